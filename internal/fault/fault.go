@@ -1,0 +1,145 @@
+// Package fault is the error type that reaches people: what happened, and what to do about it.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Exit statuses of the program.
+const (
+	ExitFailed     = 1   // failed, or findings
+	ExitUsage      = 2   // the command line is wrong
+	ExitRefused    = 3   // refused before any prompt was sent
+	ExitShort      = 4   // the turn ended short
+	ExitUnanswered = 5   // a request was denied because nobody could be asked
+	ExitCancelled  = 130 // cancelled
+)
+
+// Kind is a class of failure. Its name and code are stable: scripts branch on them.
+type Kind struct {
+	Name string
+	Code int
+	Exit int
+}
+
+// The kinds that several packages raise. A package with a failure of its own declares its own Kind.
+var (
+	Failed       = Kind{"failed", 1000, ExitFailed}
+	Usage        = Kind{"usage", 1001, ExitUsage}
+	NotFound     = Kind{"not_found", 1002, ExitFailed}
+	Config       = Kind{"config", 1003, ExitRefused}
+	Refused      = Kind{"refused", 1004, ExitRefused}
+	TooLarge     = Kind{"too_large", 1005, ExitRefused}
+	Cancelled    = Kind{"cancelled", 1006, ExitCancelled}
+	UnknownAgent = Kind{"unknown_agent", 2000, ExitRefused}
+	MissingAgent = Kind{"missing_agent", 2001, ExitRefused}
+	SignedOut    = Kind{"signed_out", 2002, ExitFailed}
+	Crash        = Kind{"crash", 2003, ExitFailed}
+	RateLimit    = Kind{"rate_limit", 2004, ExitFailed}
+	Agent        = Kind{"agent_error", 2005, ExitFailed}
+)
+
+// Error is a failure with a remedy. It keeps its shape across the socket and into Lua.
+type Error struct {
+	Code    int    `json:"code"`
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
+	Exit    int    `json:"exit"`
+	// Done is what was achieved before the failure; it marshals as a JSON object.
+	Done  any `json:"-"`
+	cause error
+}
+
+// Errorf makes an error of this kind; %w wraps as in fmt.Errorf.
+func (k Kind) Errorf(format string, args ...any) *Error {
+	cause := fmt.Errorf(format, args...)
+	return &Error{Code: k.Code, Kind: k.Name, Exit: k.Exit, Message: cause.Error(), cause: cause}
+}
+
+// Is reports whether err is of this kind.
+func (k Kind) Is(err error) bool {
+	var e *Error
+	return errors.As(err, &e) && e.Kind == k.Name
+}
+
+// Try sets the remedy.
+func (e *Error) Try(format string, args ...any) *Error {
+	e.Remedy = fmt.Sprintf(format, args...)
+	return e
+}
+
+// After returns a copy that carries what was done so far.
+func (e *Error) After(done any) *Error {
+	c := *e
+	c.Done = done
+	return &c
+}
+
+func (e *Error) Error() string { return e.Message }
+func (e *Error) Unwrap() error { return e.cause }
+
+// From turns any error into an Error that has a remedy, keeping the context that wrapping added.
+func From(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	var known *Error
+	e := Failed.Errorf("%w", err)
+	switch {
+	case errors.As(err, &known):
+		*e = *known
+		e.Message = err.Error()
+	case errors.Is(err, context.Canceled):
+		e = Cancelled.Errorf("cancelled").Try("run it again when you are ready")
+	}
+	if e.Remedy == "" {
+		e.Remedy = generalRemedy(err)
+	}
+	return e
+}
+
+func generalRemedy(err error) string {
+	switch {
+	case errors.Is(err, syscall.ENOSPC):
+		return "free some disk space, then try again"
+	case errors.Is(err, fs.ErrPermission):
+		return "check the owner and mode of that path"
+	case errors.Is(err, fs.ErrNotExist):
+		return "check the path"
+	}
+	return "run `meltemi doctor` to check this machine"
+}
+
+// Suggest returns a remedy for a word that is none of known: the nearest one, or else the list.
+func Suggest(word string, known []string) string {
+	best, least := "", max(2, len(word)/3)+1
+	for _, candidate := range known {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
+			best, least = candidate, d
+		}
+	}
+	switch {
+	case best != "":
+		return fmt.Sprintf("did you mean %q?", best)
+	case len(known) == 0:
+		return "leave it out"
+	}
+	return "use one of: " + List(known)
+}
+
+// List joins at most twenty values, and says how many more there are.
+func List(values []string) string {
+	const most = 20
+	if len(values) <= most {
+		return strings.Join(values, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
+}

@@ -1,0 +1,52 @@
+//go:build unix
+
+package scope
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+// launch starts the supervisor, which holds the far end of a lifeline. When the near end closes,
+// on purpose or because this process died, the supervisor ends the tree.
+func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error) {
+	self, err := selfPath()
+	if err != nil {
+		return nil, nil, err
+	}
+	watched, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer watched.Close()
+	supervisor, err := os.StartProcess(self, append([]string{supervisorName}, c.Argv...), &os.ProcAttr{
+		Dir: c.Dir, Env: c.Env, Files: append(stdio, watched), Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		_ = lifeline.Close()
+		return nil, nil, err
+	}
+	wait = func() int {
+		state, err := supervisor.Wait()
+		if err != nil {
+			return -1
+		}
+		status, _ := state.Sys().(syscall.WaitStatus)
+		return exitStatus(status)
+	}
+	return wait, func() { _ = lifeline.Close() }, nil
+}
+
+func exitStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// Shell returns the command that runs a line which the user wrote.
+func Shell(line string) Command { return Command{Argv: []string{"/bin/sh", "-c", line}} }
+
+// Detach makes cmd independent of this process and its terminal.
+func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }

@@ -1,0 +1,102 @@
+//go:build unix
+
+package scope
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// supervisorName is the supervisor's argv[0]. It is not the program's own name, so that killing
+// every meltemi by name leaves the supervisors to clean up.
+const supervisorName = "agent-scope"
+
+const (
+	lifelineFD = 3
+	termGrace  = 300 * time.Millisecond // between SIGTERM and SIGKILL
+)
+
+// Any binary that links this package can be its own supervisor, test binaries included.
+func init() {
+	if len(os.Args) > 1 && os.Args[0] == supervisorName {
+		syscall.Exit(supervise(os.Args[1:]))
+	}
+}
+
+// supervise runs argv until it exits or the lifeline closes, ends what is left, and returns argv's status.
+func supervise(argv []string) int {
+	const cannotRun = 127
+	syscall.CloseOnExec(lifelineFD)
+	if err := adoptOrphans(); err != nil {
+		fmt.Fprintln(os.Stderr, "no process scope can be had here:", err)
+		return cannotRun
+	}
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	child, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: childAttributes()})
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", argv[0], err)
+		return cannotRun
+	}
+	closeAll(os.Stdin, os.Stdout, os.Stderr)
+	go func() {
+		_, _ = os.NewFile(lifelineFD, "lifeline").Read(make([]byte, 1))
+		stop <- syscall.SIGHUP
+	}()
+
+	var status int
+	exited, empty := make(chan struct{}), make(chan struct{})
+	go reap(child, &status, exited, empty)
+	select {
+	case <-exited:
+	case <-stop:
+	}
+	sig, pause := syscall.SIGTERM, termGrace
+	for hasChildren() {
+		for _, pid := range descendants(os.Getpid()) {
+			_ = syscall.Kill(pid, sig)
+		}
+		_ = syscall.Kill(-child, sig)
+		select {
+		case <-empty:
+		case <-time.After(pause):
+		}
+		sig, pause = syscall.SIGKILL, 10*time.Millisecond
+	}
+	_ = syscall.Kill(-child, syscall.SIGKILL) // where orphans are not adopted, the group may remain
+	<-empty
+	return status
+}
+
+// reap collects every child, adopted ones too. It closes exited after the first child, and empty after the last.
+func reap(child int, status *int, exited, empty chan struct{}) {
+	defer close(empty)
+	for {
+		var ws syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &ws, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if pid == child {
+			*status = exitStatus(ws)
+			close(exited)
+		}
+	}
+}
+
+func descendants(root int) []int {
+	children := map[int][]int{}
+	for pid, parent := range parents() {
+		children[parent] = append(children[parent], pid)
+	}
+	found := []int{root}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i])
+	}
+	return found[1:]
+}

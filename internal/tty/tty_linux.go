@@ -1,0 +1,11 @@
+package tty
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const device = "/dev/tty"
+
+func discardInput(f *os.File) error { return unix.IoctlSetInt(int(f.Fd()), unix.TCFLSH, unix.TCIFLUSH) }
