@@ -1,0 +1,154 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"meltemi/internal/fault"
+	"meltemi/sessions"
+	"meltemi/sessions/policy"
+)
+
+// Request shows everything that a person needs in order to decide: the whole command, or the diff.
+func Request(r *sessions.Request) Styled {
+	title := Styled(strings.ReplaceAll(string(Visible(r.Title)), "\n", "\n    "))
+	out := Sprintf("%s %s wants to %s\n", Yellow(Bold(fmt.Sprintf("? %d", r.ID))), Bold(r.Name), title)
+	var details []Styled
+	if r.Reason != "" {
+		details = append(details, Dim(Sprintf("%s (%s)", r.Reason, r.Source)))
+	}
+	if r.Call != nil {
+		details = append(details, callDetails(r.Call, r.Title))
+	}
+	for _, field := range r.Fields {
+		if len(r.Fields) > 1 || field.Label != "" {
+			details = append(details, Join(": ", Cyan(field.Name), Text(field.Label)))
+		}
+		for i, choice := range field.Choices {
+			details = append(details, Sprintf("  %d. %s", i+1, choice))
+		}
+	}
+	if body := Join("\n", details...); body != "" {
+		out += body.Indent("    ") + "\n"
+	}
+	return out
+}
+
+// callDetails is a call's diffs or, where title does not already say it all, its input.
+func callDetails(call *policy.Call, title string) Styled {
+	var diffs []Styled
+	for _, content := range call.Content {
+		if content.Type == "diff" {
+			if len(call.Content) > 1 {
+				diffs = append(diffs, Bold(Visible(content.Path)))
+			}
+			diffs = append(diffs, Patch(Hunks(content.OldText, content.NewText)).trimmed())
+		}
+	}
+	if len(diffs) > 0 || len(call.RawInput) == 0 || strings.HasPrefix(title, "run ") || strings.HasPrefix(title, "read ") {
+		return Join("\n", diffs...)
+	}
+	return Dim(Visible(strings.ReplaceAll(string(call.RawInput), `\n`, "\n")))
+}
+
+func (s Styled) trimmed() Styled { return Styled(strings.TrimRight(string(s), "\n")) }
+
+// HowToAnswer lists the commands that answer r, each after prefix.
+func HowToAnswer(r *sessions.Request, prefix string) Styled {
+	if r.Call == nil {
+		return Sprintf("    %s\n", Dim(fmt.Sprintf("%sallow %d ANSWER · %[1]sdeny %[2]d", prefix, r.ID)))
+	}
+	return Sprintf("    %s\n", Dim(fmt.Sprintf("%sallow %d · %[1]sallow %[2]d --always · %[1]sdeny %[2]d", prefix, r.ID)))
+}
+
+// Decision says in one line how a request was settled.
+func Decision(d *sessions.Decision) Styled {
+	mark, by := Green("✓ allowed"), "by "+d.By
+	switch d.Outcome {
+	case sessions.Denied:
+		mark = Red("✗ denied")
+	case sessions.Withdrawn:
+		mark, by = Dim("– withdrawn"), ""
+	}
+	switch d.By {
+	case sessions.ByPerson:
+		by = "by you"
+	case sessions.ByNobody:
+		by = "because nobody could be asked"
+	}
+	return Join(" ", mark, Visible(d.Title).Fit(200), Dim(Join(": ", Text(by), Text(d.Reason))))
+}
+
+var shortEndings = map[string]string{
+	"refusal":              "the model refused to go on",
+	"max_tokens":           "it reached the model's token limit",
+	"max_turn_requests":    "it reached the agent's limit of model calls",
+	sessions.StopTimeout:   "it ran out of time",
+	sessions.StopBudget:    "it passed its cost limit",
+	sessions.StopViolation: "it did something that a rule denies, without asking",
+}
+
+// Ending says how a turn ended, and what it changed.
+func Ending(r *sessions.Result) Styled {
+	var out Styled
+	switch took := Seconds(r.Seconds); r.StopReason {
+	case sessions.StopEndTurn:
+		out = Sprintf("%s %s finished in %s", Green("✓"), Bold(r.Name), took)
+	case sessions.StopCancelled:
+		out = Sprintf("%s %s was cancelled after %s", Yellow("■"), Bold(r.Name), took)
+	case sessions.StopError:
+		out = Sprintf("%s %s failed after %s", Red("✗"), Bold(r.Name), took)
+	default:
+		why, known := shortEndings[r.StopReason]
+		if !known {
+			why = r.StopReason
+		}
+		out = Sprintf("%s %s stopped short after %s: %s", Yellow("■"), Bold(r.Name), took, why)
+	}
+	out = Join(", ", out, Changes(r.Changes), Text(Cost(r.Cost))) + "\n"
+	for _, action := range r.Unasked {
+		out += Sprintf("  %s %s\n", Yellow("! without asking:"), Visible(action).Fit(200))
+	}
+	if r.Unanswered > 0 {
+		out += Sprintf("  %s\n", Yellow(Count(r.Unanswered, "request")+" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
+	}
+	if r.Changes != nil && r.Changes.Files > 0 {
+		next := "diff %s shows it · revert %[1]s undoes the turn"
+		if r.Changes.Landable {
+			next = "diff %s shows it · land %[1]s brings it home"
+		}
+		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, r.Name)))
+	}
+	return out
+}
+
+// Changes writes "2 files +18 -4", or nothing if there are none.
+func Changes(c *sessions.Changes) Styled {
+	if c == nil || c.Files == 0 {
+		return ""
+	}
+	return Sprintf("%s %s %s", Count(c.Files, "file"), Green(fmt.Sprintf("+%d", c.Added)), Red(fmt.Sprintf("-%d", c.Removed)))
+}
+
+// Failure says what happened and what to do.
+func Failure(err error) Styled {
+	e := fault.From(err)
+	return Sprintf("%s %s\n%s\n", Red("error:"), e.Message, Dim(e.Remedy).Indent("  "))
+}
+
+// State colours a session's state.
+func State(s sessions.Summary) Styled {
+	switch {
+	case s.Cancelling:
+		return Yellow("cancelling")
+	case s.State == sessions.Waiting || s.State == sessions.Interrupted:
+		return Yellow(s.State)
+	case s.State == sessions.Failed || s.State == sessions.LeverRefused:
+		return Red(s.State)
+	case s.State == sessions.Running || s.State == sessions.Starting:
+		return Cyan(s.State)
+	case s.State == sessions.Idle:
+		return Green(s.State)
+	}
+	return Dim(s.State)
+}

@@ -1,0 +1,111 @@
+package view
+
+import (
+	"io"
+	"strings"
+	"sync"
+)
+
+// Stream is somewhere to write for a person. It is safe for concurrent use.
+type Stream struct {
+	mu sync.Mutex
+	// To receives the text. Writing to it directly bypasses cleaning: do so only for data on its way to a file.
+	To    io.Writer
+	Color bool
+	// Width is the terminal's, or 0 when To is not one.
+	Width int
+}
+
+// Write shows untrusted bytes, such as a command's output.
+func (s *Stream) Write(p []byte) (int, error) {
+	s.Print(Clean(string(p)))
+	return len(p), nil
+}
+
+// Print writes text as it is. A closed output is not the verb's failure, so errors are dropped.
+func (s *Stream) Print(text Styled) {
+	out := string(text)
+	if !s.Color && strings.Contains(out, "\x1b") {
+		out = text.Plain()
+	}
+	if out != "" {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_, _ = io.WriteString(s.To, out)
+	}
+}
+
+// Line formats as Sprintf does, and ends the line.
+func (s *Stream) Line(format string, args ...any) { s.Print(Sprintf(format, args...) + "\n") }
+
+// Table writes aligned columns under header, which may be nil. Columns that are empty throughout
+// are left out. On a terminal the widest columns are cut until the table fits.
+func (s *Stream) Table(header []string, rows [][]any) {
+	var cells [][]Styled
+	var widths []int
+	for _, row := range rows {
+		line := make([]Styled, len(row))
+		for i, value := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			if line[i] = Text(value); strings.ContainsAny(string(line[i]), "\n\t") {
+				line[i] = line[i].Fit(1 << 20)
+			}
+			widths[i] = max(widths[i], line[i].Width())
+		}
+		cells = append(cells, line)
+	}
+	if header != nil && len(rows) > 0 {
+		line := make([]Styled, len(widths))
+		for i := range min(len(widths), len(header)) {
+			if widths[i] > 0 {
+				line[i], widths[i] = Dim(header[i]), max(widths[i], len(header[i]))
+			}
+		}
+		cells = append([][]Styled{line}, cells...)
+	}
+	s.narrow(widths)
+	var b strings.Builder
+	for _, line := range cells {
+		gap := 0
+		for i, cell := range line {
+			if widths[i] == 0 {
+				continue
+			}
+			width := cell.Width()
+			if width > widths[i] {
+				cell = cell.Fit(widths[i])
+				width = cell.Width()
+			}
+			if cell != "" {
+				b.WriteString(strings.Repeat(" ", gap) + string(cell))
+				gap = 0
+			}
+			gap += widths[i] - width + columnGap
+		}
+		b.WriteByte('\n')
+	}
+	s.Print(Styled(b.String()))
+}
+
+const columnGap = 2
+
+func (s *Stream) narrow(widths []int) {
+	const narrowest = 12
+	for s.Width > 0 && len(widths) > 0 {
+		total, widest := -columnGap, 0
+		for i, width := range widths {
+			if width > 0 {
+				total += width + columnGap
+			}
+			if width >= widths[widest] {
+				widest = i
+			}
+		}
+		if total <= s.Width || widths[widest] <= narrowest {
+			return
+		}
+		widths[widest] = min(widths[widest]-1, s.Width)
+	}
+}

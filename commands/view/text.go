@@ -1,0 +1,166 @@
+// Package view draws things for a terminal: safe text, tables, diffs, Markdown and transcripts.
+//
+// A plain string is never trusted: it is cleaned on its way out. Only a Styled, which this package
+// makes, may hold escape sequences. Colours are the terminal's own sixteen, so they suit light and
+// dark themes alike.
+package view
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Styled is text that is safe to write to a terminal.
+type Styled string
+
+// Clean makes control characters visible, so that they cannot act. Tabs and line ends stay.
+func Clean(text string) Styled { return Visible(strings.ReplaceAll(text, "\r\n", "\n")) }
+
+// Visible is Clean for text on which someone will decide: it shows every carriage return.
+func Visible(text string) Styled {
+	if !strings.ContainsFunc(text, hazardous) {
+		return Styled(text)
+	}
+	var b strings.Builder
+	for _, r := range text {
+		switch {
+		case !hazardous(r) || r == utf8.RuneError:
+			b.WriteRune(r)
+		case r < ' ':
+			b.WriteRune('␀' + r)
+		default:
+			fmt.Fprintf(&b, `\u%04x`, r)
+		}
+	}
+	return Styled(b.String())
+}
+
+func hazardous(r rune) bool {
+	if r < 0x7f {
+		return r < ' ' && r != '\n' && r != '\t'
+	}
+	return r <= 0x9f || r == utf8.RuneError || unicode.Is(unicode.Bidi_Control, r)
+}
+
+// Text renders any value, cleaning all but a Styled.
+func Text(value any) Styled {
+	switch v := value.(type) {
+	case Styled:
+		return v
+	case string:
+		return Clean(v)
+	}
+	return Clean(fmt.Sprint(value))
+}
+
+// Sprintf is fmt.Sprintf that cleans every argument but a Styled.
+func Sprintf(format string, args ...any) Styled {
+	safe := make([]any, len(args))
+	for i, arg := range args {
+		switch arg.(type) {
+		case bool, int, int64, float64:
+			safe[i] = arg
+		default:
+			safe[i] = Text(arg)
+		}
+	}
+	return Styled(fmt.Sprintf(format, safe...))
+}
+
+// Join is strings.Join, leaving out empty parts.
+func Join(separator Styled, parts ...Styled) (joined Styled) {
+	for _, part := range parts {
+		if joined != "" && part != "" {
+			joined += separator
+		}
+		joined += part
+	}
+	return joined
+}
+
+// paint styles each line by itself, so that lines can be wrapped and indented one at a time.
+func paint(on, off string, value any) Styled {
+	text := string(Text(value))
+	if text == "" {
+		return ""
+	}
+	on, off = "\x1b["+on+"m", "\x1b["+off+"m"
+	return Styled(on + strings.ReplaceAll(text, "\n", off+"\n"+on) + off)
+}
+
+// Bold is for names and headings.
+func Bold(v any) Styled { return paint("1", "22", v) }
+
+// Dim is for what may be skipped.
+func Dim(v any) Styled { return paint("2", "22", v) }
+
+// Red is for failures and removals.
+func Red(v any) Styled { return paint("31", "39", v) }
+
+// Green is for successes and additions.
+func Green(v any) Styled { return paint("32", "39", v) }
+
+// Yellow is for what needs a person.
+func Yellow(v any) Styled { return paint("33", "39", v) }
+
+// Cyan is for code and commands.
+func Cyan(v any) Styled { return paint("36", "39", v) }
+
+// Plain removes the styling.
+func (s Styled) Plain() string { return ansi.Strip(string(s)) }
+
+// Width is the number of terminal cells that one line takes.
+func (s Styled) Width() int { return ansi.StringWidth(string(s)) }
+
+// Fit makes s one line of at most width cells.
+func (s Styled) Fit(width int) Styled {
+	line, _, more := strings.Cut(strings.ReplaceAll(string(s), "\t", " "), "\n")
+	if more {
+		line += " …"
+	}
+	return Styled(ansi.Truncate(line, max(width, 1), "…"))
+}
+
+// Indent puts prefix before every line.
+func (s Styled) Indent(prefix Styled) Styled {
+	return prefix + Styled(strings.ReplaceAll(string(s), "\n", "\n"+string(prefix)))
+}
+
+// Count writes a number with its noun: "1 file", "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Cost writes dollars, or nothing when the agent reported none.
+func Cost(usd *float64) string {
+	switch {
+	case usd == nil:
+		return ""
+	case *usd > 0 && *usd < 0.01:
+		return fmt.Sprintf("$%.4f", *usd)
+	}
+	return fmt.Sprintf("$%.2f", *usd)
+}
+
+// Seconds writes a length of time to the precision that a person cares about.
+func Seconds(s float64) string {
+	switch whole := int(s + 0.5); {
+	case s < 9.95:
+		return fmt.Sprintf("%.1fs", s)
+	case whole < 60:
+		return fmt.Sprintf("%ds", whole)
+	case whole < 3600:
+		return fmt.Sprintf("%dm%02ds", whole/60, whole%60)
+	case whole < 48*3600:
+		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
+	default:
+		return fmt.Sprintf("%dd", whole/86400)
+	}
+}

@@ -1,0 +1,292 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"meltemi/internal/jsonx"
+	"meltemi/sessions"
+	"meltemi/sessions/policy"
+)
+
+// previewLines is how much of a tool's output, or of an allowed diff, a transcript shows.
+const previewLines = 12
+
+// Transcript turns one session's events into text. Set its fields before the first Take.
+type Transcript struct {
+	// Answer gets what the agent says, and Aside everything else. They may be the same stream.
+	Answer, Aside *Stream
+	// Markdown renders the agent's text; otherwise it passes as written, without waiting for line ends.
+	Markdown bool
+	// Prompts also shows each prompt as its turn starts, and how the session ended.
+	Prompts bool
+	// Failures also shows why a turn failed, where no caller will.
+	Failures bool
+	// Hint, if set, says how to answer a request.
+	Hint func(*sessions.Request) Styled
+
+	pending  strings.Builder // for target, not yet written
+	target   *Stream
+	midLine  bool
+	thinking bool
+	markdown Markdown
+	prompts  map[int]*sessions.Prompt
+	calls    map[string]*shownCall
+	failed   string
+}
+
+type shownCall struct {
+	policy.Call
+	announced, diffShown, refused bool
+}
+
+// Take shows a batch of events. It is a sessions.Sink.
+func (t *Transcript) Take(events []sessions.Event) {
+	for i := range events {
+		if e := &events[i]; e.Type == sessions.RecordUpdate {
+			t.update(&e.Record)
+		} else {
+			t.record(e)
+		}
+	}
+	t.flush()
+}
+
+// Unfinished returns text that has arrived but cannot be rendered until more does.
+func (t *Transcript) Unfinished() Styled { return t.markdown.Unfinished() }
+
+// Finish writes out whatever is held back, and ends the line.
+func (t *Transcript) Finish() {
+	t.endText()
+	t.flush()
+}
+
+func (t *Transcript) write(to *Stream, text Styled) {
+	if to != t.target {
+		t.flush()
+		t.target = to
+	}
+	t.pending.WriteString(string(text))
+}
+
+func (t *Transcript) flush() {
+	if t.pending.Len() > 0 {
+		t.target.Print(Styled(t.pending.String()))
+		t.pending.Reset()
+	}
+}
+
+func (t *Transcript) endText() {
+	if rest := t.markdown.Finish(); rest != "" {
+		t.write(t.target, rest)
+	}
+	if t.midLine {
+		t.write(t.target, "\n")
+	}
+	t.midLine = false
+}
+
+func (t *Transcript) aside(text Styled) {
+	if text != "" {
+		t.endText()
+		t.write(t.Aside, text)
+	}
+}
+
+func (t *Transcript) text(chunk string, thought bool) {
+	if chunk == "" {
+		return
+	}
+	if thought != t.thinking {
+		t.endText()
+	}
+	to := t.Answer
+	if t.thinking = thought; thought {
+		to = t.Aside
+	}
+	if t.Markdown {
+		t.markdown.Width, t.markdown.Faint = to.Width, thought
+		t.write(to, t.markdown.Write(chunk))
+		return
+	}
+	if t.midLine = !strings.HasSuffix(chunk, "\n"); thought {
+		t.write(to, Dim(chunk))
+	} else {
+		t.write(to, Clean(chunk))
+	}
+}
+
+func (t *Transcript) update(r *sessions.Record) {
+	switch kind := r.UpdateKind(); kind {
+	case "agent_message_chunk", "agent_thought_chunk":
+		chunk := r.ChunkText()
+		if chunk == "" {
+			if content := gjson.GetBytes(r.Update, "content"); content.Get("type").Str != "text" && content.IsObject() {
+				t.aside(Dim(Join(" ", Sprintf("[%s]", content.Get("type").Str), Text(content.Get("uri").Str))) + "\n")
+			}
+		}
+		t.text(chunk, kind == "agent_thought_chunk")
+	case "tool_call", "tool_call_update":
+		var later policy.Call
+		if jsonx.Unmarshal(r.Update, &later) == nil {
+			t.tool(later)
+		}
+	case "plan":
+		t.aside(plan(r.Update))
+	case "notice":
+		notice := gjson.GetManyBytes(r.Update, "title", "description")
+		t.aside(Notice(Join(": ", Text(notice[0].Str), Text(notice[1].Str))))
+	}
+}
+
+// Notice marks something that Meltemi or an adapter says.
+func Notice(text any) Styled { return Sprintf("%s %s\n", Yellow("!"), text) }
+
+func plan(update jsonx.Raw) (out Styled) {
+	for _, entry := range gjson.GetBytes(update, "entries").Array() {
+		switch step := entry.Get("content").Str; entry.Get("status").Str {
+		case "completed":
+			out += Sprintf("  %s %s\n", Green("✓"), Dim(step))
+		case "in_progress":
+			out += Sprintf("  %s %s\n", Cyan("▸"), Bold(step))
+		default:
+			out += Sprintf("  %s %s\n", Dim("○"), step)
+		}
+	}
+	return out
+}
+
+func (t *Transcript) call(id string) *shownCall {
+	if t.calls == nil {
+		t.calls = map[string]*shownCall{}
+	}
+	if t.calls[id] == nil {
+		t.calls[id] = &shownCall{}
+	}
+	return t.calls[id]
+}
+
+// tool shows a call when it ends. One that needed a decision has been announced by that.
+func (t *Transcript) tool(later policy.Call) {
+	t.endText()
+	call := t.call(later.ID)
+	if call.Merge(later); !call.Finished() {
+		return
+	}
+	delete(t.calls, later.ID)
+	if call.refused {
+		return
+	}
+	if !call.announced {
+		t.aside(Sprintf("%s %s\n", Cyan("•"), Visible(call.Title).Fit(200)))
+	}
+	var shown []Styled
+	for _, content := range call.Content {
+		switch {
+		case content.Type == "diff" && !call.diffShown:
+			shown = append(shown, preview(Hunks(content.OldText, content.NewText), Patch))
+		case content.Content.Text != "" && (call.Kind == "execute" || call.Status == "failed"):
+			shown = append(shown, preview(content.Content.Text, func(text string) Styled { return Dim(strings.TrimRight(text, "\r\n")) }))
+		}
+	}
+	if call.Status == "failed" {
+		shown = append(shown, Red("failed"))
+	}
+	if body := Join("\n", shown...); body != "" {
+		t.aside(body.Indent("    ") + "\n")
+	}
+}
+
+func preview(text string, render func(string) Styled) Styled {
+	lines := strings.SplitAfterN(strings.TrimRight(text, "\n"), "\n", previewLines+1)
+	var more Styled
+	if len(lines) > previewLines {
+		more = Dim("… " + Count(strings.Count(lines[previewLines], "\n")+1, "more line"))
+		lines = lines[:previewLines]
+	}
+	for i, line := range lines {
+		if len(line) > 400 {
+			lines[i] = strings.ToValidUTF8(line[:400], "") + "…\n"
+		}
+	}
+	return Join("\n", render(strings.Join(lines, "")).trimmed(), more)
+}
+
+func (t *Transcript) record(e *sessions.Event) {
+	switch e.Type {
+	case sessions.RecordPrompt:
+		if t.prompts == nil {
+			t.prompts = map[int]*sessions.Prompt{}
+		}
+		t.prompts[e.Turn] = e.Prompt
+	case sessions.RecordTurn, sessions.RecordDropped:
+		if prompt := t.prompts[e.Turn]; t.Prompts && prompt != nil && e.Type == sessions.RecordTurn {
+			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), Bold(strings.TrimRight(prompt.Text, "\r\n"))))
+			for _, file := range prompt.Files {
+				t.aside(Dim("  attached "+file) + "\n")
+			}
+		}
+		delete(t.prompts, e.Turn)
+	case sessions.RecordRequest:
+		if e.Request.Call != nil {
+			t.call(e.Request.Call.ID).diffShown = true
+		}
+		if t.aside(Request(e.Request)); t.Hint != nil {
+			t.aside(t.Hint(e.Request))
+		}
+	case sessions.RecordDecision:
+		if e.Decision.Call != nil {
+			call := t.call(e.Decision.Call.ID)
+			call.Merge(*e.Decision.Call)
+			call.announced, call.refused = true, e.Decision.Outcome != sessions.Allowed
+		}
+		t.aside(Decision(e.Decision) + "\n")
+	case sessions.RecordUnasked:
+		t.aside(Unasked(e))
+	case sessions.RecordNotice:
+		t.aside(Notice(e.Text))
+	case sessions.RecordResult:
+		t.aside(Ending(e.Result))
+		if failure := e.Result.Failure; t.Failures && failure != nil {
+			t.failed = failure.Message
+			t.aside(Failure(failure))
+		}
+		clear(t.calls)
+	case sessions.RecordEnd:
+		if failure := e.End.Error; t.Failures && failure != nil && failure.Message != t.failed {
+			t.failed = failure.Message
+			t.aside(Sprintf("%s %s ended\n", Red("✗"), Bold(e.Name)) + Failure(failure))
+		}
+	}
+}
+
+// Unasked flags an action that the agent took without asking.
+func Unasked(e *sessions.Event) Styled {
+	return Join(" ", Yellow(fmt.Sprintf("! %s did not ask to", e.Name)), Visible(e.Decision.Title).Fit(200), Dim(e.Decision.Reason)) + "\n"
+}
+
+// Brief is the one-line notice for an event of a session that is not shown in full, or nothing.
+// Requests are shown whole all the same.
+func Brief(e *sessions.Event) Styled {
+	switch e.Type {
+	case sessions.RecordRequest:
+		return Request(e.Request)
+	case sessions.RecordDecision:
+		if d := e.Decision; d.Outcome == sessions.Denied || d.Request != 0 {
+			return Sprintf("%s %s\n", Bold(e.Name), Decision(d))
+		}
+	case sessions.RecordUnasked:
+		return Unasked(e)
+	case sessions.RecordNotice:
+		return Notice(Join(": ", Bold(e.Name), Text(e.Text)))
+	case sessions.RecordResult:
+		return Ending(e.Result)
+	case sessions.RecordUpdate:
+		if e.UpdateKind() == "notice" {
+			return Notice(Sprintf("%s: %s", Bold(e.Name), gjson.GetBytes(e.Update, "title").Str))
+		}
+	}
+	return ""
+}

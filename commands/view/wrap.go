@@ -1,0 +1,26 @@
+package view
+
+import (
+	"strings"
+
+	"charm.land/lipgloss/v2"
+)
+
+// Wrap breaks each line at spaces to fit width, keeping continuations under the line's own text.
+// A width of 0 wraps nothing.
+func (s Styled) Wrap(width int) Styled {
+	if width <= 0 || len(s) <= width && !strings.Contains(string(s), "\t") {
+		return s
+	}
+	lines := strings.Split(strings.ReplaceAll(string(s), "\t", "    "), "\n")
+	for i, line := range lines {
+		if len(line) <= width || Styled(line).Width() <= width {
+			continue
+		}
+		plain := Styled(line).Plain()
+		hang := min(Styled(plain[:len(plain)-len(strings.TrimLeft(plain, " •│!✓✗■"))]).Width(), width/2)
+		first, rest, _ := strings.Cut(lipgloss.Wrap(line, width-hang, ""), "\n")
+		lines[i] = first + "\n" + string(Styled(rest).Indent(Styled(strings.Repeat(" ", hang))))
+	}
+	return Styled(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,125 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
+)
+
+// NotResumable is the failure of a session whose conversation cannot be had again.
+var NotResumable = fault.Kind{Name: "not_resumable", Code: 2008, Exit: fault.ExitRefused}
+
+// open starts the agent and brings it to the point where a prompt may be sent.
+func (s *Session) open() error {
+	for _, note := range s.spec.Launch.Notes {
+		s.Notice(note)
+	}
+	err := s.handshake()
+	if err == nil || s.ctx.Err() != nil {
+		return cmp.Or(context.Cause(s.ctx), err)
+	}
+	refusal := fault.From(err)
+	refusal.Exit = fault.ExitRefused // whatever went wrong, no prompt was sent
+	return refusal
+}
+
+func (s *Session) handshake() (err error) {
+	if s.agent, err = Connect(s.spec.Header.Agent, s.spec.Launch, s.handler()); err != nil {
+		return err
+	}
+	if err := s.inTime(acp.AgentMethodInitialize, s.agent.Initialize); err != nil {
+		return err
+	}
+	if err := checkMCP(s.spec.Header.Agent, s.spec.Launch.MCP, s.agent.Hello.Capabilities.McpCapabilities); err != nil {
+		return err
+	}
+	if err := s.spec.Workspace.Ready(s.ctx); err != nil {
+		return err
+	}
+	earlier := s.spec.Adopt
+	if s.past.Turns > 0 { // agents keep no conversation that never had a turn
+		earlier = s.past.Opened.AgentSession
+	}
+	if err := s.converse(acp.SessionId(earlier)); err != nil {
+		return err
+	}
+	if err := s.applyLevers(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	records := []Record{{Type: RecordOpened, Opened: &Opened{
+		AgentSession: string(s.remoteID), AgentVersion: s.agent.Hello.Info.Version, Resumed: earlier != "",
+		Model: s.options.model(), Effort: s.options.effort(),
+	}}}
+	s.mu.Unlock()
+	for _, unsent := range s.past.Unsent {
+		records = append(records,
+			Record{Type: RecordDropped, Turn: unsent.Turn},
+			Record{Type: RecordNotice, Text: fmt.Sprintf("prompt %d was queued before the session ended, and is not sent now: %s", unsent.Turn, unsent.Text)})
+	}
+	return s.record(records...)
+}
+
+// converse opens a new conversation, or takes up the earlier one.
+func (s *Session) converse(earlier acp.SessionId) error {
+	header, can := &s.spec.Header, s.agent.Hello.Capabilities
+	method := acp.AgentMethodSessionNew
+	switch {
+	case earlier == "":
+	case can.SessionCapabilities.Resume != nil:
+		method = acp.AgentMethodSessionResume
+	case can.LoadSession:
+		method = acp.AgentMethodSessionLoad
+	default:
+		return NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).Try("%s", startAfresh(header))
+	}
+	request := struct {
+		SessionID acp.SessionId   `json:"sessionId,omitzero"`
+		Cwd       string          `json:"cwd"`
+		MCP       []acp.McpServer `json:"mcpServers"`
+	}{earlier, header.Dir, s.spec.Launch.MCP}
+	var answer jsonx.Raw
+	err := s.inTime(method, func(ctx context.Context) error { return s.agent.Call(ctx, method, request, &answer) })
+	if earlier != "" && fault.Agent.Is(err) {
+		return NotResumable.Errorf("%s cannot be resumed, because the agent no longer has its conversation: %w", header.Name, err).Try("%s", startAfresh(header))
+	}
+	if err != nil {
+		return err
+	}
+	var opened struct {
+		SessionID acp.SessionId `json:"sessionId"`
+	}
+	if _ = jsonx.Unmarshal(answer, &opened); earlier == "" && opened.SessionID == "" {
+		return fault.Agent.Errorf("%s answered %s without a session id", header.Agent, method).Try("check that its command starts an ACP agent")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remoteID = cmp.Or(earlier, opened.SessionID)
+	s.options.announce(answer)
+	return nil
+}
+
+func startAfresh(h *Header) string {
+	return fmt.Sprintf("open a new session; `meltemi export %s` prints this one, to hand over", h.Name)
+}
+
+// inTime runs one step of the handshake under its time limit.
+func (s *Session) inTime(method string, step func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(s.ctx, s.spec.HandshakeWait)
+	defer cancel()
+	err := step(ctx)
+	if err == nil || ctx.Err() == nil || s.ctx.Err() != nil {
+		return err
+	}
+	said := s.agent.redact(s.agent.process.Stderr())
+	if said != "" {
+		said = "; the end of its standard error:\n" + said
+	}
+	return fault.Refused.Errorf("%s did not answer %s within %s%s", s.spec.Header.Agent, method, s.spec.HandshakeWait, said).
+		Try("check that its command starts an ACP agent; for a slow one, raise handshake-wait under [sessions]")
+}

@@ -1,0 +1,146 @@
+package sessions
+
+import (
+	"context"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"meltemi/internal/jsonx"
+	"meltemi/internal/rpc"
+	"meltemi/sessions/policy"
+)
+
+// Outcome is how a request was settled.
+type Outcome string
+
+// The outcomes.
+const (
+	Allowed   Outcome = "allowed"
+	Denied    Outcome = "denied"
+	Withdrawn Outcome = "cancelled" // its turn ended first
+)
+
+// Who settled a request, where it was not a rule, a hook or the autonomy level.
+const (
+	ByPerson = "person"
+	ByNobody = "nobody" // nobody could be asked
+)
+
+// Decision records how a request was settled, and by whom.
+type Decision struct {
+	Request int             `json:"request,omitzero"` // its id in the tray, if it got that far
+	Outcome Outcome         `json:"outcome"`
+	By      string          `json:"by"`
+	Title   string          `json:"title"`
+	Reason  string          `json:"reason,omitzero"`
+	Call    *policy.Call    `json:"call,omitzero"`
+	Actions []policy.Action `json:"actions,omitempty"`
+}
+
+// toolCall is a call in progress. The session's lock guards it.
+type toolCall struct {
+	policy.Call
+	asked bool
+}
+
+func (s *Session) mergeCall(later policy.Call) *toolCall {
+	call := s.calls[later.ID]
+	if call == nil {
+		call = &toolCall{}
+		s.calls[later.ID] = call
+	}
+	call.Merge(later)
+	return call
+}
+
+// takeToolCall runs under the session's lock, in the read loop.
+func (s *Session) takeToolCall(update jsonx.Raw) {
+	var later policy.Call
+	if jsonx.Unmarshal(update, &later) == nil {
+		s.mergeCall(later)
+	}
+}
+
+type permissionParams struct {
+	Call    policy.Call `json:"toolCall"`
+	Options []struct {
+		ID   acp.PermissionOptionId   `json:"optionId"`
+		Kind acp.PermissionOptionKind `json:"kind"`
+	} `json:"options"`
+}
+
+// option returns the first option of the given kinds, in their order. Position means nothing.
+func (p *permissionParams) option(kinds ...acp.PermissionOptionKind) (acp.PermissionOptionId, bool) {
+	for _, kind := range kinds {
+		for _, option := range p.Options {
+			if option.Kind == kind {
+				return option.ID, true
+			}
+		}
+	}
+	return "", false
+}
+
+func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Reply {
+	var request permissionParams
+	if err := jsonx.Unmarshal(params, &request); err != nil {
+		s.Notice("a permission request could not be read, and was refused: " + err.Error())
+		return rpc.Fail(&rpc.Error{Code: rpc.CodeInvalidParams, Message: err.Error()})
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	merged := s.mergeCall(request.Call)
+	merged.asked, request.Call = true, merged.Call
+	return s.withinTurn(ctx, func(ctx context.Context) any {
+		var chosen acp.PermissionOptionId
+		var found bool
+		switch s.settle(s.decide(ctx, &request)) {
+		case Allowed:
+			chosen, found = request.option(acp.PermissionOptionKindAllowOnce, acp.PermissionOptionKindAllowAlways)
+		case Denied:
+			chosen, found = request.option(acp.PermissionOptionKindRejectOnce, acp.PermissionOptionKindRejectAlways)
+		}
+		if !found {
+			return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeCancelled()}
+		}
+		return acp.RequestPermissionResponse{Outcome: acp.NewRequestPermissionOutcomeSelected(chosen)}
+	})
+}
+
+// decide is the one way a permission is decided: the policy first, then a person.
+func (s *Session) decide(ctx context.Context, request *permissionParams) Decision {
+	ruling := s.spec.Policy().Decide(ctx, request.Call)
+	if _, once := request.option(acp.PermissionOptionKindAllowOnce); !once && ruling.Verdict == policy.Allow {
+		ruling.Opinion = policy.Opinion{Verdict: policy.Ask, Source: "agent", Reason: "the agent offers no way to allow this only once"}
+	}
+	d := Decision{Outcome: Denied, By: ruling.Source, Title: ruling.Summary, Reason: ruling.Reason, Call: &request.Call, Actions: ruling.Actions}
+	switch {
+	case ctx.Err() != nil:
+		d.Outcome = Withdrawn
+	case ruling.Verdict == policy.Allow:
+		d.Outcome = Allowed
+	case ruling.Verdict == policy.Ask:
+		s.askPerson(ctx, &Request{Title: d.Title, Reason: d.Reason, Source: d.By, Call: d.Call, Actions: d.Actions}, &d)
+	}
+	return d
+}
+
+// settle logs a decision and returns what the agent is to be told. What cannot be logged is denied.
+func (s *Session) settle(d Decision) Outcome {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.record(Record{Type: RecordDecision, Decision: &d}) != nil {
+		d.Outcome = Denied
+	}
+	if s.current != nil && d.Outcome == Denied {
+		s.current.denied++
+		if d.By == ByNobody {
+			s.current.unanswered++
+		}
+	}
+	if d.Request != 0 {
+		s.tray.remove(d)
+		s.announceLocked()
+	}
+	return d.Outcome
+}

@@ -1,0 +1,62 @@
+package policy
+
+import "meltemi/internal/jsonx"
+
+// Call is a tool call as the agent has described it so far, merged over all its updates. Its fields
+// are plain strings, not the ACP SDK's enumerations, which drop values they do not know.
+type Call struct {
+	ID        string     `json:"toolCallId"`
+	Title     string     `json:"title,omitempty"`
+	Kind      string     `json:"kind,omitempty"`
+	Name      string     `json:"name,omitempty"`
+	Status    string     `json:"status,omitempty"`
+	RawInput  jsonx.Raw  `json:"rawInput,omitzero"`
+	Locations []Location `json:"locations,omitempty"`
+	Content   []Content  `json:"content,omitempty"`
+	Meta      jsonx.Raw  `json:"_meta,omitzero"`
+}
+
+// Location is a file that a call touches.
+type Location struct {
+	Path string `json:"path"`
+}
+
+// Content is a diff, or a piece of a call's description or output.
+type Content struct {
+	Type    string  `json:"type"`
+	Path    string  `json:"path,omitempty"`
+	OldText *string `json:"oldText,omitempty"`
+	NewText string  `json:"newText,omitempty"`
+	Content struct {
+		Text string `json:"text"`
+	} `json:"content,omitzero"`
+}
+
+// Merge applies a later description. An empty field says nothing: agents send {} and [] for what
+// they have already told.
+func (c *Call) Merge(later Call) {
+	for field, value := range map[*string]string{
+		&c.ID: later.ID, &c.Title: later.Title, &c.Kind: later.Kind, &c.Name: later.Name, &c.Status: later.Status,
+	} {
+		if value != "" {
+			*field = value
+		}
+	}
+	if says(later.RawInput) {
+		c.RawInput = later.RawInput
+	}
+	if says(later.Meta) {
+		c.Meta = later.Meta
+	}
+	if len(later.Locations) > 0 {
+		c.Locations = later.Locations
+	}
+	if len(later.Content) > 0 {
+		c.Content = later.Content
+	}
+}
+
+func says(value jsonx.Raw) bool { return len(value) > len("{}") && value.Kind() != 'n' }
+
+// Finished reports whether the call has ended, well or badly.
+func (c *Call) Finished() bool { return c.Status == "completed" || c.Status == "failed" }

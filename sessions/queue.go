@@ -1,0 +1,156 @@
+package sessions
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"meltemi/internal/fault"
+)
+
+// Turn is a prompt on its way through a session.
+type Turn struct {
+	Number int
+
+	offset  int64 // a position in the log before all of its records
+	prompt  Prompt
+	timeout time.Duration
+	ctx     context.Context // ends when the turn is to stop
+	cancel  context.CancelCauseFunc
+	done    chan struct{}
+	outcome Result
+	err     *fault.Error
+
+	// Guarded by the session's lock while the turn runs.
+	text       answer
+	unanswered int
+	denied     int
+	unasked    []string
+}
+
+func (t *Turn) settle(result Result, err *fault.Error) {
+	t.cancel(nil)
+	t.outcome, t.err, t.text, t.prompt = result, err, answer{}, Prompt{}
+	close(t.done)
+}
+
+// Outcome waits for the turn to end. A failure carries what was done so far.
+func (t *Turn) Outcome() (Result, error) {
+	<-t.done
+	if t.err != nil {
+		return t.outcome, t.err.After(t.outcome)
+	}
+	return t.outcome, nil
+}
+
+// Enqueue accepts a prompt: when it returns, the prompt is in the log. A timeout of 0 leaves the session's own.
+func (s *Session) Enqueue(prompt Prompt, timeout time.Duration) (*Turn, error) {
+	if err := prompt.Check(); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, ErrEnding
+	}
+	if err := s.meter.admit(s.turns + len(s.queue)); err != nil {
+		return nil, err
+	}
+	timeout = cmp.Or(timeout, time.Duration(s.spec.Header.Settings.Timeout*float64(time.Second)))
+	turn := &Turn{Number: s.prompts + 1, prompt: prompt, timeout: timeout, done: make(chan struct{})}
+	if turn.offset, _ = s.log.position(); s.prompts == s.past.Prompts {
+		turn.offset = s.started // whoever sends the first prompt also sees what was said at the opening
+	}
+	if err := s.record(Record{Type: RecordPrompt, Turn: turn.Number, Prompt: &prompt}); err != nil {
+		return nil, err
+	}
+	turn.ctx, turn.cancel = context.WithCancelCause(s.ctx)
+	s.prompts, s.queue = turn.Number, append(s.queue, turn)
+	s.announceLocked()
+	s.nudge()
+	return turn, nil
+}
+
+// nextTurn makes the first queued prompt the current one. A draining session that has none ends.
+func (s *Session) nextTurn() *Turn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.queue) == 0 {
+		if s.draining {
+			s.stop(errClosed)
+		}
+		return nil
+	}
+	s.current = s.queue[0]
+	s.queue = slices.Delete(s.queue, 0, 1)
+	return s.current
+}
+
+// Queue lists the prompts that have not been sent.
+func (s *Session) Queue() (queued []Queued) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, turn := range s.queue {
+		queued = append(queued, Queued{turn.Number, turn.prompt})
+	}
+	return queued
+}
+
+// Drop takes a prompt out of the queue, and reports whether it was there.
+func (s *Session) Drop(number int) bool {
+	s.mu.Lock()
+	i := slices.IndexFunc(s.queue, func(t *Turn) bool { return t.Number == number })
+	if i < 0 {
+		s.mu.Unlock()
+		return false
+	}
+	turn := s.queue[i]
+	s.queue = slices.Delete(s.queue, i, i+1)
+	_ = s.record(Record{Type: RecordDropped, Turn: number})
+	s.announceLocked()
+	s.mu.Unlock()
+	turn.settle(s.result(turn, StopCancelled), nil)
+	return true
+}
+
+// Cancel stops the running turn and returns it, or nil if there is none. Queued prompts go on. A
+// session that is still starting ends, and sends nothing.
+func (s *Session) Cancel() *Turn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	turn := s.current
+	if turn == nil && len(s.queue) > 0 {
+		turn = s.queue[0] // about to start
+	}
+	if !s.opened {
+		s.stop(errClosed)
+	} else if turn != nil {
+		turn.cancel(stopped(StopCancelled))
+	}
+	return turn
+}
+
+// Withdraw drops turn if it is queued, and cancels it if it runs.
+func (s *Session) Withdraw(turn *Turn) {
+	if !s.Drop(turn.Number) {
+		turn.cancel(stopped(StopCancelled))
+	}
+}
+
+// Settled waits until nothing runs or is queued, and returns the latest turn of this run, if any.
+func (s *Session) Settled(ctx context.Context) (*Turn, error) {
+	for {
+		s.mu.Lock()
+		state, last, changed := s.summaryLocked().State, s.last, s.changed
+		s.mu.Unlock()
+		if state == Idle || !state.Live() {
+			return last, nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}

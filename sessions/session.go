@@ -1,0 +1,282 @@
+// Package sessions is one conversation with one agent: the ACP client, its queue and its log.
+//
+// A session has one goroutine, which shakes hands and then runs queued prompts one at a time.
+// Everything it learns goes to the log first; watchers read the log, and so cannot slow it.
+package sessions
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"meltemi/fleet"
+	"meltemi/internal/fault"
+	"meltemi/sessions/policy"
+)
+
+// Spec is all that a session needs from its owner.
+type Spec struct {
+	Header    Header
+	Log       Log
+	Launch    fleet.Launch
+	Workspace Workspace
+	// Adopt is the agent's own id of a conversation to continue in a new session.
+	Adopt string
+	// Policy returns the policy in force; it may change while the session lives.
+	Policy func() *policy.Policy
+	Asking Asking
+	Budget *Budget // shared with other sessions, if set
+
+	HandshakeWait time.Duration
+	LeverWait     time.Duration
+	IdleClose     time.Duration // 0 keeps an idle session open
+
+	// Changed is told of every change to the summary, in order, the end last. It must not call the session.
+	Changed func(Summary)
+}
+
+// Session is a live conversation. Its methods are safe for concurrent use.
+type Session struct {
+	spec    Spec
+	log     *journal
+	past    History
+	agent   *Connection
+	ctx     context.Context // ends when the session is to end
+	stop    context.CancelCauseFunc
+	wake    chan struct{} // the queue changed
+	ready   chan struct{}
+	done    chan struct{}
+	started int64 // where this run's records begin in the log
+
+	mu       sync.Mutex
+	opened   bool
+	draining bool     // end when the queue is empty
+	end      *Summary // set once it accepts no more prompts
+	changed  chan struct{}
+	remoteID acp.SessionId
+	prompts  int
+	turns    int
+	queue    []*Turn
+	current  *Turn
+	last     *Turn
+	prompted bool // a prompt has been sent to this process; until then, conversation updates are a replay
+	calls    map[string]*toolCall
+	commands []Command
+	tray     tray
+	options  optionSet
+	meter    meter
+}
+
+// errClosed is the cause of an end that was asked for.
+var errClosed = errors.New("the session was closed")
+
+// ErrEnding says that a session takes no more prompts. Once it is Done, it can be resumed.
+var ErrEnding = errors.New("the session is ending")
+
+// Start opens the session in spec.Log, or resumes it if that log has content. It returns before the
+// agent is up: prompts queue meanwhile.
+func Start(spec Spec) (*Session, error) {
+	log, err := openJournal(string(spec.Log))
+	if err != nil {
+		return nil, err
+	}
+	log.hide(spec.Launch.Secrets)
+	s := &Session{
+		spec: spec, log: log, started: log.size, calls: map[string]*toolCall{},
+		wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}),
+	}
+	if log.size == 0 {
+		err = log.append(Record{Type: RecordHeader, Header: &spec.Header})
+	} else {
+		s.past, err = spec.Log.History()
+		s.prompts, s.turns = s.past.Prompts, s.past.Turns
+	}
+	if err != nil {
+		log.close()
+		return nil, err
+	}
+	if spec.Asking.Attended {
+		s.tray.attendants++
+	}
+	s.meter = newMeter(&spec, s.past)
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	go s.run()
+	return s, nil
+}
+
+func (s *Session) run() {
+	err := s.open()
+	if err == nil {
+		s.update(func() { s.opened = true })
+		close(s.ready)
+		err = s.work()
+	}
+	s.finish(err)
+}
+
+// work runs prompts until the session is to end.
+func (s *Session) work() error {
+	for s.ctx.Err() == nil {
+		if turn := s.nextTurn(); turn != nil {
+			s.runTurn(turn)
+			continue
+		}
+		var idle <-chan time.Time
+		if s.spec.IdleClose > 0 {
+			idle = time.After(s.spec.IdleClose)
+		}
+		select {
+		case <-s.wake:
+		case <-s.ctx.Done():
+		case <-idle:
+			s.Drain()
+		case <-s.agent.peer.Ended():
+			return s.agent.exitedIdle()
+		}
+	}
+	return context.Cause(s.ctx)
+}
+
+// finish ends the agent, closes the log and releases everyone who waits.
+func (s *Session) finish(cause error) {
+	s.stop(cause)
+	state, failure := Closed, (*fault.Error)(nil)
+	if cause = context.Cause(s.ctx); cause != nil && !errors.Is(cause, errClosed) {
+		state, failure = Failed, fault.From(cause)
+		if LeverRefusal.Is(cause) {
+			state = LeverRefused
+		}
+	}
+	if s.agent != nil {
+		s.agent.Close()
+	}
+	if note, err := s.spec.Workspace.Close(); err != nil {
+		s.Notice(err.Error())
+	} else if note != "" {
+		s.Notice(note)
+	}
+
+	s.mu.Lock()
+	end := s.summaryLocked()
+	end.State, end.Error, end.Pending = state, failure, nil
+	s.end = &end
+	unsent := s.queue
+	s.queue = nil
+	s.mu.Unlock()
+
+	_ = s.log.append(Record{Type: RecordEnd, End: &end}) // without it the session lists as interrupted
+	s.log.close()
+	s.update(func() {})
+	for _, turn := range unsent {
+		turn.settle(s.result(turn, StopCancelled), failure)
+	}
+	close(s.done)
+}
+
+// update changes the session's state under its lock and tells those who watch it.
+func (s *Session) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.announceLocked()
+}
+
+func (s *Session) announceLocked() {
+	close(s.changed)
+	s.changed = make(chan struct{})
+	if s.spec.Changed != nil {
+		s.spec.Changed(s.summaryLocked())
+	}
+}
+
+// record logs, and ends the session if it cannot: nothing may happen off the record.
+func (s *Session) record(records ...Record) error {
+	err := s.log.append(records...)
+	if err != nil {
+		s.stop(err)
+	}
+	return err
+}
+
+// Notice says something to whoever watches the session, and logs it.
+func (s *Session) Notice(text string) { _ = s.record(Record{Type: RecordNotice, Text: text}) }
+
+// Header returns what the session is.
+func (s *Session) Header() *Header { return &s.spec.Header }
+
+// Log returns the session's log.
+func (s *Session) Log() Log { return s.spec.Log }
+
+// Summary describes the session now.
+func (s *Session) Summary() Summary {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.summaryLocked()
+}
+
+func (s *Session) summaryLocked() Summary {
+	if s.end != nil {
+		return *s.end
+	}
+	summary := s.spec.Header.Summary(Idle)
+	summary.Pending = s.tray.ids()
+	switch {
+	case len(summary.Pending) > 0:
+		summary.State = Waiting
+	case !s.opened:
+		summary.State = Starting
+	case s.current != nil || len(s.queue) > 0:
+		summary.State = Running
+	}
+	summary.Cancelling = s.current != nil && s.current.ctx.Err() != nil
+	summary.Turns, summary.Queued, summary.Cost = s.turns, len(s.queue), s.meter.total()
+	summary.Model, summary.Effort = s.options.model(), s.options.effort()
+	return summary
+}
+
+// Ready waits for the handshake, and returns why the session ended if it did so first.
+func (s *Session) Ready(ctx context.Context) error {
+	select {
+	case <-s.ready:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-s.done:
+	}
+	select {
+	case <-s.ready:
+		return nil
+	default:
+	}
+	if failure := s.Summary().Error; failure != nil {
+		return failure
+	}
+	return context.Canceled
+}
+
+// Done is closed once the agent has ended and the log is closed.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Close cancels any turn, ends the agent and waits. Queued prompts stay in the log, unsent.
+func (s *Session) Close() {
+	s.stop(errClosed)
+	<-s.done
+}
+
+// Drain closes the session once its queue is empty.
+func (s *Session) Drain() {
+	s.mu.Lock()
+	s.draining = true
+	s.mu.Unlock()
+	s.nudge()
+}
+
+func (s *Session) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
