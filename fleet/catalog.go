@@ -16,6 +16,7 @@ type Entry struct {
 	ID      string            `toml:"id"`
 	Name    string            `toml:"name"`
 	Alias   string            `toml:"alias"`
+	Level   int               `toml:"level"`
 	Command []string          `toml:"command"`
 	Builtin string            `toml:"builtin"` // the adapter in this binary that is launched instead of Command
 	Install string            `toml:"install"`

@@ -116,7 +116,7 @@ func (d *Daemon) Detach(c *Caller, method string, params, result any) error {
 func (d *Daemon) Bridge(ctx context.Context, r io.Reader, w io.Writer) (bool, error) {
 	conn, err := ipc.Dial(ctx, d.ServeEndpoint())
 	if err != nil {
-		return false, nil //nolint:nilerr // nothing listens there
+		return false, nil // nothing listens there
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()

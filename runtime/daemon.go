@@ -71,8 +71,8 @@ type Daemon struct {
 	// OnOffer, if set, shows a request of a session that lives elsewhere, and returns when ctx ends.
 	OnOffer func(ctx context.Context, r sessions.Request)
 
-	stopOnce sync.Once
-	stopping chan struct{}
+	stopOnce, closeOnce sync.Once
+	stopping            chan struct{}
 
 	mu         sync.Mutex
 	sessions   []*sessions.Session
@@ -101,8 +101,19 @@ func (d *Daemon) Sessions() []*sessions.Session {
 	return slices.Clone(d.sessions)
 }
 
-// Stop asks the process to end; whoever runs the daemon waits on Stopping.
-func (d *Daemon) Stop() { d.stopOnce.Do(func() { close(d.stopping) }) }
+// Stop closes every session and asks the process to end; whoever runs the daemon waits on Stopping.
+func (d *Daemon) Stop() {
+	d.closeSessions()
+	d.stopOnce.Do(func() { close(d.stopping) })
+}
+
+// Drain lets every session run its queue and close, unless ctx ends first.
+func (d *Daemon) Drain(ctx context.Context) {
+	for _, s := range d.Sessions() {
+		s.Drain()
+	}
+	d.Outlast(ctx)
+}
 
 // Stopping is closed by Stop.
 func (d *Daemon) Stopping() <-chan struct{} { return d.stopping }
@@ -122,18 +133,25 @@ func (d *Daemon) Outlast(ctx context.Context) {
 
 // Close ends every session, answers the clients that waited on them, and stops listening.
 func (d *Daemon) Close() {
+	d.closeSessions()
 	d.mu.Lock()
-	d.closed = true
 	server := d.server
 	d.server = nil
+	d.mu.Unlock()
+	if server != nil {
+		server.close()
+	}
+	d.closeOnce.Do(d.governance.close)
+}
+
+// closeSessions also refuses new ones.
+func (d *Daemon) closeSessions() {
+	d.mu.Lock()
+	d.closed = true
 	d.mu.Unlock()
 	var closing sync.WaitGroup
 	for _, s := range d.Sessions() {
 		closing.Go(s.Close)
 	}
 	closing.Wait()
-	if server != nil {
-		server.close()
-	}
-	d.governance.close()
 }

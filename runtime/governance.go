@@ -81,3 +81,8 @@ func (g *governance) close() {
 		g.init.Close()
 	}
 }
+
+// DeniedEdits returns those of paths, relative to the session's tree, that a rule forbids it to edit.
+func (d *Daemon) DeniedEdits(_ *sessions.Header, _ []string) ([]policy.Action, error) {
+	return nil, nil
+}

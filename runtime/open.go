@@ -64,7 +64,7 @@ func (d *Daemon) Open(c *Caller, options Options) (*sessions.Session, error) {
 	}
 	header := &sessions.Header{
 		Version: sessions.FormatVersion, ID: newID(), Name: options.Name, Created: time.Now().Truncate(time.Millisecond),
-		Agent: agent.Name, Entry: agent.Entry.ID, Account: agent.Account, Project: project.Root, Tree: project.Root, Dir: c.Dir,
+		Agent: agent.Name, Entry: agent.Entry.ID, Level: agent.Entry.Level, Account: agent.Account, Project: project.Root, Tree: project.Root, Dir: c.Dir,
 		Settings: sessions.Settings{
 			Model: cmp.Or(options.Model, agent.Model), Effort: cmp.Or(options.Effort, agent.Effort), Provider: cmp.Or(options.Provider, agent.Provider),
 			Autonomy:  cmp.Or(options.Autonomy, agent.Autonomy, project.Config.Sessions.Autonomy, options.DefaultAutonomy),

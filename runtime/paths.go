@@ -18,11 +18,11 @@ type Paths struct {
 // FindPaths returns the platform's folders, unless MELTEMI_CONFIG_DIR or MELTEMI_DATA_DIR name others.
 func FindPaths() (Paths, error) {
 	configRoot, _ := os.UserConfigDir()
-	dataRoot := configRoot
-	switch home, _ := os.UserHomeDir(); {
-	case goruntime.GOOS == "windows":
+	var dataRoot string
+	switch home, _ := os.UserHomeDir(); goruntime.GOOS {
+	case "windows":
 		dataRoot = os.Getenv("LocalAppData")
-	case goruntime.GOOS == "darwin":
+	case "darwin":
 		dataRoot = under(configRoot, "meltemi-data")
 	default:
 		dataRoot = cmp.Or(os.Getenv("XDG_DATA_HOME"), under(home, ".local/share"))

@@ -32,6 +32,8 @@ type Project struct {
 	Config  Config
 	Fleet   *fleet.Fleet
 	Trusted bool
+	// Untrusted lists the files, relative to Root, that wait for `trust`.
+	Untrusted []string
 }
 
 // Project reads the configuration for dir afresh. An untrusted project's own is left out.

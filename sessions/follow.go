@@ -12,6 +12,16 @@ import (
 // Started returns the position in the log at which this run of the session began.
 func (s *Session) Started() int64 { return s.started }
 
+// Opening passes on what has been logged since this run began, without waiting for more.
+func (s *Session) Opening(sink Sink) error {
+	cursor, err := s.spec.Log.Open(s.started)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	return cursor.Drain(func(events []Event) { sink(s.spec.Header.Label(events)) })
+}
+
 // Follow passes the log from offset on to sink, as it grows, until the session ends or ctx does.
 func (s *Session) Follow(ctx context.Context, offset int64, sink Sink) error {
 	return s.follow(ctx, offset, func(events []Event) bool {

@@ -114,9 +114,9 @@ func (s *Session) Drop(number int) bool {
 	return true
 }
 
-// Cancel stops the running turn and returns it, or nil if there is none. Queued prompts go on. A
-// session that is still starting ends, and sends nothing.
-func (s *Session) Cancel() *Turn {
+// Cancel stops the running turn; queued prompts go on. A session that is still starting ends, and
+// sends nothing. The channel is closed when that is over, and is nil if there was nothing to stop.
+func (s *Session) Cancel() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	turn := s.current
@@ -125,10 +125,13 @@ func (s *Session) Cancel() *Turn {
 	}
 	if !s.opened {
 		s.stop(errClosed)
-	} else if turn != nil {
-		turn.cancel(stopped(StopCancelled))
+		return s.done
 	}
-	return turn
+	if turn == nil {
+		return nil
+	}
+	turn.cancel(stopped(StopCancelled))
+	return turn.done
 }
 
 // Withdraw drops turn if it is queued, and cancels it if it runs.

@@ -291,3 +291,28 @@ func (l Log) Amend(records ...Record) error {
 	}
 	return j.append(records...)
 }
+
+// CopyTo writes the log's lines as they are, leaving out any that are damaged.
+func (l Log) CopyTo(w io.Writer) error {
+	cursor, err := l.Open(0)
+	if err != nil {
+		return err
+	}
+	defer cursor.Close()
+	for {
+		batch, err := cursor.lines.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for line := range bytes.Lines(batch) {
+			if !jsonx.Valid(line) {
+				continue
+			}
+			if _, err := w.Write(line); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -64,6 +64,7 @@ type Header struct {
 	Created  time.Time `json:"created"`
 	Agent    string    `json:"agent"`            // the id or profile that was asked for
 	Entry    string    `json:"entry"`            // the catalog or custom id behind Agent
+	Level    int       `json:"level,omitzero"`   // the integration level; at 3 the agent has no permission channel
 	Account  string    `json:"account,omitzero"` // the profile, if Agent is one
 	Project  string    `json:"project"`          // the main tree
 	Tree     string    `json:"tree"`             // the root of the files it works on
@@ -128,6 +129,7 @@ type Summary struct {
 	Queued     int          `json:"queued,omitzero"`
 	Pending    []int        `json:"pending,omitempty"` // ids of the requests that wait for a person
 	Cancelling bool         `json:"cancelling,omitzero"`
+	Title      string       `json:"title,omitzero"` // of an agent's own session
 	Error      *fault.Error `json:"error,omitzero"`
 }
 

@@ -42,7 +42,7 @@ func callDetails(call *policy.Call, title string) Styled {
 			if len(call.Content) > 1 {
 				diffs = append(diffs, Bold(Visible(content.Path)))
 			}
-			diffs = append(diffs, Patch(Hunks(content.OldText, content.NewText)).trimmed())
+			diffs = append(diffs, Patch(Hunks(content.OldText, content.NewText)).Trimmed())
 		}
 	}
 	if len(diffs) > 0 || len(call.RawInput) == 0 || strings.HasPrefix(title, "run ") || strings.HasPrefix(title, "read ") {
@@ -50,8 +50,6 @@ func callDetails(call *policy.Call, title string) Styled {
 	}
 	return Dim(Visible(strings.ReplaceAll(string(call.RawInput), `\n`, "\n")))
 }
-
-func (s Styled) trimmed() Styled { return Styled(strings.TrimRight(string(s), "\n")) }
 
 // HowToAnswer lists the commands that answer r, each after prefix.
 func HowToAnswer(r *sessions.Request, prefix string) Styled {

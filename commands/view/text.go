@@ -8,6 +8,7 @@ package view
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -125,6 +126,9 @@ func (s Styled) Fit(width int) Styled {
 	return Styled(ansi.Truncate(line, max(width, 1), "…"))
 }
 
+// Trimmed removes the line ends at the end.
+func (s Styled) Trimmed() Styled { return Styled(strings.TrimRight(string(s), "\n")) }
+
 // Indent puts prefix before every line.
 func (s Styled) Indent(prefix Styled) Styled {
 	return prefix + Styled(strings.ReplaceAll(string(s), "\n", "\n"+string(prefix)))
@@ -158,9 +162,20 @@ func Seconds(s float64) string {
 		return fmt.Sprintf("%ds", whole)
 	case whole < 3600:
 		return fmt.Sprintf("%dm%02ds", whole/60, whole%60)
-	case whole < 48*3600:
-		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
 	default:
-		return fmt.Sprintf("%dd", whole/86400)
+		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
 	}
+}
+
+// Age writes how old something is, in its largest unit.
+func Age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", int(d.Seconds()))
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", int(d.Minutes()))
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", int(d.Hours()))
+	}
+	return fmt.Sprintf("%dd", int(d.Hours()/24))
 }

@@ -211,7 +211,7 @@ func preview(text string, render func(string) Styled) Styled {
 			lines[i] = strings.ToValidUTF8(line[:400], "") + "…\n"
 		}
 	}
-	return Join("\n", render(strings.Join(lines, "")).trimmed(), more)
+	return Join("\n", render(strings.Join(lines, "")).Trimmed(), more)
 }
 
 func (t *Transcript) record(e *sessions.Event) {

@@ -4,18 +4,33 @@ package adapters
 import (
 	"io"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
+	"meltemi/fleet/adapters/claude"
+	"meltemi/fleet/adapters/codex"
 	"meltemi/fleet/adapters/demo"
+	"meltemi/fleet/adapters/headless"
+	"meltemi/fleet/adapters/pi"
 	"meltemi/internal/fault"
 )
 
 var builtin = map[string]func(in io.Reader, out io.Writer) error{
-	"demo": demo.Serve,
+	"claude":   claude.Serve,
+	"codex":    codex.Serve,
+	"pi":       pi.Serve,
+	"headless": headless.Serve,
+	"demo":     demo.Serve,
 }
 
-// Role recognises a command line that asks for an adapter: `meltemi adapter NAME`.
+// Role recognises a command line that asks for an adapter: `meltemi adapter NAME`, or a copy or
+// link of the binary called meltemi-NAME-acp.
 func Role(argv []string) (name string, ok bool) {
+	program := strings.TrimSuffix(filepath.Base(argv[0]), ".exe")
+	if name, ok = strings.CutSuffix(strings.TrimPrefix(program, "meltemi-"), "-acp"); ok {
+		return name, true
+	}
 	if len(argv) == 3 && argv[1] == "adapter" {
 		return argv[2], true
 	}

@@ -28,3 +28,6 @@ func Indent(v any) ([]byte, error) { return json.Marshal(v, dialect, jsontext.Wi
 
 // Unmarshal decodes data into v, ignoring names that v lacks.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, dialect) }
+
+// Valid reports whether data is one JSON value.
+func Valid(data []byte) bool { return Raw(data).IsValid(dialect) }

@@ -50,3 +50,8 @@ func Shell(line string) Command { return Command{Argv: []string{"/bin/sh", "-c",
 
 // Detach makes cmd independent of this process and its terminal.
 func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+
+// Unscoped returns c as an ordinary command, for one that is given the user's terminal.
+func (c Command) Unscoped() *exec.Cmd {
+	return &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Env: c.Env, Dir: c.Dir}
+}

@@ -76,3 +76,8 @@ func Shell(line string) Command {
 func Detach(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.DETACHED_PROCESS | windows.CREATE_NEW_PROCESS_GROUP}
 }
+
+// Unscoped returns c as an ordinary command, for one that is given the user's terminal.
+func (c Command) Unscoped() *exec.Cmd {
+	return &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Env: c.Env, Dir: c.Dir, SysProcAttr: &syscall.SysProcAttr{CmdLine: c.WindowsLine}}
+}

@@ -36,11 +36,16 @@ func Read(path string) (string, error) {
 
 // ReadAll is Read for a stream of at most limit bytes, called name in errors.
 func ReadAll(r io.Reader, name string, limit int64) (string, error) {
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, 2*limit+4), unicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(io.LimitReader(Decoded(r), limit+1))
 	if int64(len(text)) > limit {
 		return "", fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", name, limit>>20).Try("split it or shorten it")
 	}
 	return string(text), err
+}
+
+// Decoded drops a byte-order mark from r.
+func Decoded(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Replace writes data to path so that readers, and a crash, see either the old file or the new one.

@@ -1,0 +1,23 @@
+package commands
+
+import (
+	"meltemi/internal/fault"
+	"meltemi/sessions"
+)
+
+func fleetVerbs() []*Verb { return nil }
+
+func init() {
+	completers["agent"] = func(c *Call, _ func(string) string) (all []Completion) {
+		if project, err := c.Daemon.Project(c.Dir); err == nil {
+			for _, name := range project.Fleet.Names() {
+				all = append(all, Completion{Word: name})
+			}
+		}
+		return all
+	}
+}
+
+func nativeSessions(_ *Call, agent string) ([]sessions.Summary, error) {
+	return nil, fault.Refused.Errorf("%s cannot list its sessions", agent).Try("leave out --native")
+}

@@ -1,0 +1,3 @@
+package commands
+
+func leverVerbs() []*Verb { return nil }

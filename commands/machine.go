@@ -1,0 +1,3 @@
+package commands
+
+func machineVerbs() []*Verb { return nil }

@@ -1,0 +1,3 @@
+package commands
+
+func policyVerbs() []*Verb { return nil }

@@ -1,0 +1,193 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+
+	"meltemi/commands/view"
+	"meltemi/internal/fault"
+	"meltemi/internal/version"
+	"meltemi/runtime"
+)
+
+func runVerbs() []*Verb {
+	return []*Verb{
+		Define(Spec{
+			Name: "shell", Summary: "Open the shell, which holds many sessions at once", Owns: true,
+			Help:     "Bare `meltemi` on a terminal does the same. Piped input runs line by line, waits for each turn and stops at the first failure.",
+			Examples: []string{"shell", "shell < commands.txt"},
+		}, outsideShell(func(c *Call) error { return c.App.Shell(c, "") }), nil),
+		Define(Spec{
+			Name: "run", Summary: "Run a Lua script", Owns: true, Long: true, Passthrough: true,
+			Help:     "The script's sessions end with it. Its arguments are in `arg` and `...`.",
+			Examples: []string{"run flow.lua", `run examples/best-of-n.lua "fix the failing test"`},
+		}, func(c *Call, p runParams) (Done, error) { return Done{}, c.App.Script(c, p.Script, p.Args) }, nil),
+		Define(Spec{
+			Name: "serve", Summary: "Answer on a socket with a stable path, until stopped", Owns: true,
+			Examples: []string{"serve"},
+		}, outsideShell(serve), nil),
+		Define(Spec{
+			Name: "bridge", Summary: "Speak the socket's protocol on standard input and output", Owns: true,
+			Help:     "It connects to `serve` if that runs, and otherwise is a daemon of its own, so `ssh HOST meltemi bridge` is remote access.",
+			Examples: []string{"bridge"},
+		}, outsideShell(bridge), nil),
+		Define(Spec{
+			Name: "status", Summary: "Show the running meltemi processes, their sessions and the folders in use",
+			Examples: []string{"status", "status --json"},
+		}, status, showStatus),
+		Define(Spec{
+			Name: "stop", Summary: "End serve and the background owners of detached sessions",
+			Help:     "Their sessions close, and can be resumed. A shell is never stopped.",
+			Examples: []string{"stop"},
+		}, stop, showStopped),
+	}
+}
+
+type runParams struct {
+	Script string   `json:"script" arg:"SCRIPT" help:"a Lua file" complete:"file"`
+	Args   []string `json:"args" arg:"[ARG...]" help:"its arguments" complete:"file"`
+}
+
+// outsideShell makes a verb of something that takes over the whole process.
+func outsideShell(run func(*Call) error) func(*Call, Done) (Done, error) {
+	return func(c *Call, _ Done) (Done, error) {
+		if c.Shell != nil {
+			return Done{}, fault.Usage.Errorf("`%s` needs a process of its own, and this one is the shell", c.Verb.Name).Try("run `meltemi %s` in another terminal", c.Verb.Name)
+		}
+		return Done{}, run(c)
+	}
+}
+
+func serve(c *Call) error {
+	c.Daemon.Role = runtime.RoleServe
+	if err := os.Chdir(c.Dir); err != nil { // the folder of a client that names none
+		return err
+	}
+	endpoint, err := c.Daemon.Listen()
+	if err != nil {
+		return err
+	}
+	c.Console.Err.Line("listening on %s", endpoint)
+	select {
+	case <-c.Context.Done():
+	case <-c.Daemon.Stopping():
+	}
+	c.Daemon.Close()
+	return nil
+}
+
+func bridge(c *Call) error {
+	if joined, err := c.Daemon.Bridge(c.Context, c.Console.In, c.Console.Out.To); joined {
+		return err
+	}
+	c.Daemon.Role = runtime.RoleBridge
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		c.Daemon.ServeStreams(c.Context, c.Console.In, c.Console.Out.To, c.Dir)
+	}()
+	select {
+	case <-served:
+	case <-c.Context.Done():
+	}
+	return c.Context.Err()
+}
+
+// StatusReport is the result of `status`.
+type StatusReport struct {
+	Version  string `json:"version"`
+	Contract int    `json:"contract"`
+	runtime.Paths
+	Endpoint  string          `json:"endpoint"` // where `serve` listens, or would
+	Serving   bool            `json:"serving"`
+	Processes []ProcessReport `json:"processes"`
+}
+
+// ProcessReport is a running meltemi with the names of its sessions.
+type ProcessReport struct {
+	runtime.Process
+	Sessions []string `json:"sessions"`
+}
+
+func status(c *Call, _ Done) (StatusReport, error) {
+	report := StatusReport{Version: version.Number, Contract: runtime.ContractVersion, Paths: c.Daemon.Paths, Endpoint: c.Daemon.ServeEndpoint()}
+	processes, err := c.Daemon.Processes()
+	if err != nil {
+		return report, err
+	}
+	live, err := c.Daemon.Live()
+	for _, process := range processes {
+		row := ProcessReport{Process: process}
+		for _, session := range live {
+			if session.Endpoint == process.Endpoint {
+				row.Sessions = append(row.Sessions, session.Name)
+			}
+		}
+		report.Processes, report.Serving = append(report.Processes, row), report.Serving || process.Role == runtime.RoleServe
+	}
+	return report, err
+}
+
+func showStatus(console *Console, r StatusReport) {
+	serving := view.Dim("(not running)")
+	if r.Serving {
+		serving = view.Green("(running)")
+	}
+	console.Out.Line("meltemi %s, socket contract %d\nconfig  %s\ndata    %s\nserve   %s %s", r.Version, r.Contract, r.Config, r.Data, r.Endpoint, serving)
+	var rows [][]any
+	for _, p := range r.Processes {
+		rows = append(rows, []any{p.PID, p.Role, view.Age(time.Since(p.Started)), fault.List(p.Sessions)})
+	}
+	if rows != nil {
+		console.Out.Line("")
+		console.Out.Table([]string{"PID", "ROLE", "AGE", "SESSIONS"}, rows)
+	}
+}
+
+// Stopped is the result of `stop`.
+type Stopped struct {
+	Stopped []ProcessReport `json:"stopped"`
+}
+
+func stop(c *Call, _ Done) (Stopped, error) {
+	stoppable := func(role runtime.Role) bool { return role == runtime.RoleServe || role == runtime.RoleDetached }
+	if c.Forwarded {
+		if stoppable(c.Daemon.Role) {
+			c.Daemon.Stop()
+		}
+		return Stopped{}, nil
+	}
+	report, err := status(c, Done{})
+	if err != nil {
+		return Stopped{}, err
+	}
+	result := Stopped{slices.DeleteFunc(report.Processes, func(p ProcessReport) bool { return !stoppable(p.Role) })}
+	for _, p := range result.Stopped {
+		if p.PID == os.Getpid() {
+			defer c.Daemon.Stop()
+			continue
+		}
+		if err := runtime.Forward(&runtime.Caller{Context: c.Context, Dir: c.Dir}, p.Endpoint, c.Verb.Name, Done{}, nil); err != nil && !runtime.Unreachable.Is(err) {
+			return result, err
+		}
+	}
+	return result, nil
+}
+
+func showStopped(console *Console, r Stopped) {
+	if len(r.Stopped) == 0 {
+		console.Out.Line("Nothing to stop: neither serve nor a detached session is running.")
+	}
+	for _, p := range r.Stopped {
+		console.Out.Line("%s", view.Join(", which closed ", view.Sprintf("stopped %s (process %d)", p.Role, p.PID), view.Text(fault.List(p.Sessions))))
+	}
+}
+
+// RunDetached is the life of a background owner: one call on its standard streams, then as long as its sessions last.
+func (a *App) RunDetached(ctx context.Context) {
+	a.Daemon.Role = runtime.RoleDetached
+	a.Daemon.ServeStreams(ctx, os.Stdin, os.Stdout, "")
+	a.Daemon.Outlast(ctx)
+}

@@ -1,0 +1,3 @@
+package commands
+
+func usageVerbs() []*Verb { return nil }

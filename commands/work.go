@@ -1,0 +1,3 @@
+package commands
+
+func workVerbs() []*Verb { return nil }

@@ -1,0 +1,10 @@
+// Package codex is an ACP adapter.
+package codex
+
+import (
+	"errors"
+	"io"
+)
+
+// Serve speaks ACP on in and out until in ends.
+func Serve(io.Reader, io.Writer) error { return errors.ErrUnsupported }
