@@ -1,10 +1,5 @@
 package commands
 
-import (
-	"meltemi/internal/fault"
-	"meltemi/sessions"
-)
-
 func fleetVerbs() []*Verb { return nil }
 
 func init() {
@@ -16,8 +11,4 @@ func init() {
 		}
 		return all
 	}
-}
-
-func nativeSessions(_ *Call, agent string) ([]sessions.Summary, error) {
-	return nil, fault.Refused.Errorf("%s cannot list its sessions", agent).Try("leave out --native")
 }

@@ -85,7 +85,7 @@ func Table() []*Verb {
 			{"Run", runVerbs()},
 			{"Sessions", slices.Concat(sessionVerbs(), recordVerbs(), leverVerbs(), usageVerbs())},
 			{"Permissions", slices.Concat(trayVerbs(), policyVerbs())},
-			{"Fleet", slices.Concat(fleetVerbs(), machineVerbs())},
+			{"Fleet", slices.Concat(fleetVerbs(), machineVerbs(), skillVerbs())},
 			{"Work", workVerbs()},
 			{"Method", methodVerbs()},
 		} {

@@ -1,0 +1,3 @@
+package commands
+
+func skillVerbs() []*Verb { return nil }
