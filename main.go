@@ -27,7 +27,7 @@ func run() int {
 	if err != nil {
 		return commands.StatusOf(console.Fail(err))
 	}
-	app := &commands.App{Daemon: runtime.NewDaemon(paths), Shell: repl.Run}
+	app := &commands.App{Daemon: runtime.NewDaemon(paths), Shell: repl.Run, Say: console.Err.Print}
 	app.Daemon.Methods = app.Method
 	scripting.Install(app)
 	defer app.Daemon.Close()

@@ -81,7 +81,7 @@ func (c *Call) tree(args []string) *cobra.Command {
 	})
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 && c.Shell == nil && c.Console.Interactive {
-			return c.App.Shell(c, "")
+			return c.App.Shell(c, nil)
 		}
 		return needSubcommand(cmd, args)
 	}

@@ -10,6 +10,7 @@ import (
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/runtime"
 	"meltemi/sessions"
 )
 
@@ -91,6 +92,18 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	inner, console := *c, c.Console
 	if c.shellShowsSessions() && mode != WatchLog {
+		inner.Sink = func(events []sessions.Event) { // only what no session's log holds
+			for i := range events {
+				if events[i].Session == "" {
+					console.Err.Print(view.Brief(&events[i]))
+				}
+			}
+		}
+		if mode == WatchTurn {
+			inner.Opened = func(s *sessions.Session) {
+				c.Shell.Show(runtime.Found{Header: s.Header(), Log: s.Log(), Local: s}, true)
+			}
+		}
 		return &inner, func() {}
 	}
 	transcript := &view.Transcript{Answer: console.Out, Aside: console.Err, Markdown: console.Out.Width > 0}

@@ -80,6 +80,7 @@ type logParams struct {
 	SessionArg
 	Follow bool `json:"follow,omitzero" short:"f" help:"go on until the session ends"`
 	Turns  int  `json:"turns,omitzero" help:"start this many prompts from the end"`
+	Offset int  `json:"offset,omitzero" help:"start at this byte of the log" hidden:"true"`
 }
 
 // Records is a stretch of a log. It is read as it is shown or marshalled, to an array of events.
@@ -117,7 +118,7 @@ func (r Records) MarshalJSON() ([]byte, error) {
 func (*Records) UnmarshalJSON([]byte) error { return nil }
 
 func readLog(c *Call, found runtime.Found, p logParams) (records Records, err error) {
-	records = Records{header: found.Header, log: found.Log}
+	records = Records{header: found.Header, log: found.Log, offset: int64(p.Offset)}
 	if p.Turns > 0 {
 		if records.offset, err = found.Log.TurnOffset(p.Turns); err != nil {
 			return Records{}, err

@@ -18,7 +18,7 @@ func runVerbs() []*Verb {
 			Name: "shell", Summary: "Open the shell, which holds many sessions at once", Owns: true,
 			Help:     "Bare `meltemi` on a terminal does the same. Piped input runs line by line, waits for each turn and stops at the first failure.",
 			Examples: []string{"shell", "shell < commands.txt"},
-		}, outsideShell(func(c *Call) error { return c.App.Shell(c, "") }), nil),
+		}, outsideShell(func(c *Call) error { return c.App.Shell(c, nil) }), nil),
 		Define(Spec{
 			Name: "run", Summary: "Run a Lua script", Owns: true, Long: true, Passthrough: true,
 			Help:     "The script's sessions end with it. Its arguments are in `arg` and `...`.",

@@ -25,7 +25,7 @@ func sessionVerbs() []*Verb {
 			Name: "direct", Summary: "Send a session its next prompt, resuming it if it has ended", Watch: WatchTurn,
 			Help:     "The prompt joins the session's queue, whichever terminal owns it. A resumed session has its history, account, model and effort.",
 			Examples: []string{`direct api "now add a regression test"`, `direct api --no-wait --file shot.png "match this layout"`},
-		}, atOwner(direct), showTurn),
+		}, onSession(routeDirect), showTurn),
 		Define(Spec{
 			Name: "attach", Summary: "Watch a session and type prompts to it", Owns: true,
 			Help:     "While attached, a line is a prompt, /VERB is a verb and /detach goes back. Any other /word, or //word, goes to the agent.",
@@ -123,12 +123,13 @@ func sessionInShell(c *Call, p sessionParams) (bool, error) {
 	if p.Prompt != "" || p.Detach || c.Shell != nil || !c.Console.Interactive {
 		return false, nil
 	}
-	c.Keep, c.Daemon.Role, c.Daemon.Attended = true, runtime.RoleShell, true
-	opened, err := openSession(c, p)
-	if err != nil {
-		return true, err
-	}
-	return true, c.App.Shell(c, opened.Session)
+	return true, c.App.Shell(c, func(c *Call) error {
+		opened, err := c.Invoke("session", p)
+		if result, ok := opened.(sessions.Result); ok {
+			return c.Present("attach", SessionArg{result.Session})
+		}
+		return err
+	})
 }
 
 // awaitReady waits for a session's handshake, and passes on what was said during it.
@@ -148,9 +149,7 @@ func (c *Call) awaitReady(s *sessions.Session) error {
 
 // send queues a prompt and, unless it is to be left or the shell will show it, waits for its turn.
 func (c *Call) send(s *sessions.Session, prompt sessions.Prompt, timeout runtime.Duration, leave bool) (sessions.Result, error) {
-	if c.shellShowsSessions() {
-		c.Shell.Show(runtime.Found{Header: s.Header(), Log: s.Log(), Local: s})
-	} else if !leave {
+	if !leave && !c.shellShowsSessions() {
 		return c.Daemon.Ask(&c.Caller, s, prompt, time.Duration(timeout))
 	}
 	result := s.Header().Blank()
@@ -176,6 +175,14 @@ type directParams struct {
 	NoWait  bool             `json:"no_wait,omitzero" help:"return once the prompt is logged"`
 	Timeout runtime.Duration `json:"timeout,omitzero" help:"cancel the turn if it takes longer"`
 	AskWait runtime.Duration `json:"ask_wait,omitzero" help:"on resume, how long a request waits when nobody is watching"`
+}
+
+func routeDirect(c *Call, found runtime.Found, p directParams) (sessions.Result, error) {
+	if p.Session = found.Header.ID; c.shellShowsSessions() {
+		p.NoWait = true
+		c.Shell.Show(found, true)
+	}
+	return viaOwner(c, found, p, direct)
 }
 
 func direct(c *Call, found runtime.Found, p directParams) (none sessions.Result, err error) {
@@ -221,7 +228,7 @@ func attach(c *Call, found runtime.Found, _ SessionArg) (Done, error) {
 	if c.Shell != nil {
 		return Done{}, c.Shell.Attach(found)
 	}
-	return Done{}, c.App.Shell(c, found.Header.ID)
+	return Done{}, c.App.Shell(c, func(c *Call) error { return c.Shell.Attach(found) })
 }
 
 type waitParams struct {

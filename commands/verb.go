@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"meltemi/commands/view"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 	"meltemi/runtime"
@@ -126,10 +127,12 @@ func unknownVerb(name string, known []string) error {
 // App is the daemon, with the front ends that live above this package.
 type App struct {
 	Daemon *runtime.Daemon
-	// Shell runs the shell on c's console, attached to the named session if there is one.
-	Shell func(c *Call, attach string) error
+	// Shell runs the shell on c's console, starting with first, if that is set, in place of its greeting.
+	Shell func(c *Call, first func(*Call) error) error
 	// Script runs a Lua file.
 	Script func(c *Call, path string, args []string) error
+	// Say reaches the person with text that belongs to no call, such as what init.lua prints.
+	Say func(view.Styled)
 	// UserVerbs returns the verbs that init.lua adds in c.Dir.
 	UserVerbs func(c *Call) ([]*Verb, error)
 }
@@ -152,8 +155,8 @@ type Call struct {
 type Shell interface {
 	// Interactive reports whether the shell shows every session as it works, so that a prompt need not be waited for.
 	Interactive() bool
-	// Show streams a session in full.
-	Show(found runtime.Found)
+	// Show has the shell follow a session, in full or with none in full.
+	Show(found runtime.Found, inFull bool)
 	// Attach makes lines prompts to that session.
 	Attach(found runtime.Found) error
 	// Shown refuses a request that was not on the screen when the line was begun.

@@ -17,7 +17,7 @@ import (
 // piped is the shell without a terminal: it runs one line at a time, and stops at the first failure.
 type piped struct{ *interpreter }
 
-func runPiped(c *commands.Call, attach string) error {
+func runPiped(c *commands.Call, first func(*commands.Call) error) error {
 	p := &piped{}
 	p.interpreter = newInterpreter(c, p)
 	console := *c.Console
@@ -25,8 +25,8 @@ func runPiped(c *commands.Call, attach string) error {
 	watched, finish := p.base.Watching(commands.WatchNotices)
 	defer finish()
 	p.lua = sync.OnceValue(func() *scripting.Prompt { return scripting.NewPrompt(watched) })
-	if attach != "" {
-		if err := execute(p.base, "attach", attach); err != nil {
+	if first != nil {
+		if err := first(p.base); err != nil {
 			return err
 		}
 	}
@@ -54,9 +54,9 @@ func runPiped(c *commands.Call, attach string) error {
 	}
 }
 
-func (*piped) Interactive() bool  { return false }
-func (*piped) Show(runtime.Found) {}
-func (*piped) Shown(int) error    { return nil }
+func (*piped) Interactive() bool        { return false }
+func (*piped) Show(runtime.Found, bool) {}
+func (*piped) Shown(int) error          { return nil }
 
 func (p *piped) Attach(found runtime.Found) error {
 	p.setAttached(found.Header)

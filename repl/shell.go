@@ -4,6 +4,7 @@ package repl
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -17,9 +18,12 @@ import (
 	"meltemi/sessions"
 )
 
-// Run is the shell, attached to the named session if there is one.
-func Run(c *commands.Call, attach string) error {
-	return runPiped(c, attach)
+// Run is the shell, which starts with first if that is set.
+func Run(c *commands.Call, first func(*commands.Call) error) error {
+	if c.Console.Interactive && os.Getenv("TERM") != "dumb" {
+		return runLive(c, first)
+	}
+	return runPiped(c, first)
 }
 
 // interpreter gives a line its meaning, whichever way it was read.
@@ -126,9 +130,13 @@ func (in *interpreter) verb(c *commands.Call, line string) error {
 		return errExit
 	case "detach":
 		in.setAttached(nil)
+		c.Shell.Show(runtime.Found{}, false)
 		return nil
 	case "help":
 		defer showLanguage(c.Console.Out)
+	}
+	for i := range words {
+		words[i] = expandHome(words[i])
 	}
 	return execute(c, words...)
 }
@@ -148,7 +156,8 @@ func showLanguage(out *view.Stream) {
 		{"!COMMAND", "Run a system command"},
 		{"/VERB", "Run a verb while attached; /detach goes back"},
 		{"Tab, Ctrl-R", "Complete; search the history"},
-		{"Ctrl-J, Ctrl-G", "New line; edit in $EDITOR"},
+		{"Alt-Enter", "Start a new line; so does \\ before Enter"},
+		{"Ctrl-G", "Edit the line in $EDITOR"},
 		{"Ctrl-C, Ctrl-D", "Clear the line, else cancel the turn in view; detach, else exit"},
 	} {
 		out.Line("  %s%s", view.Cyan(fmt.Sprintf("%-16s", row[0])), row[1])
@@ -184,8 +193,12 @@ func (in *interpreter) address(c *commands.Call, addressees, text string) error 
 type directParams struct {
 	Session string `json:"session"`
 	Prompt  string `json:"prompt"`
-	NoWait  bool   `json:"no_wait"`
 }
+
+// outOfView is a shell that streams none of the sessions it is asked to.
+type outOfView struct{ commands.Shell }
+
+func (o outOfView) Show(found runtime.Found, _ bool) { o.Shell.Show(found, false) }
 
 // prompt queues text on the sessions. From a pipe it waits for them all, and streams one that is alone.
 func (in *interpreter) prompt(c *commands.Call, ids []string, text string) error {
@@ -195,15 +208,13 @@ func (in *interpreter) prompt(c *commands.Call, ids []string, text string) error
 	}
 	failures := make([]error, len(ids))
 	if c.Shell.Interactive() {
+		if several {
+			c.Shell = outOfView{c.Shell}
+		}
 		for i, id := range ids {
-			_, err := c.Invoke("direct", directParams{id, text, true})
+			_, err := c.Invoke("direct", directParams{id, text})
 			failures[i] = c.Console.Fail(err)
 		}
-		var one runtime.Found
-		if !several {
-			one, _ = c.Daemon.Find(c.Dir, ids[0])
-		}
-		c.Shell.Show(one)
 		return errors.Join(failures...)
 	}
 	watched, finish := c.Watching(commands.WatchNotices)

@@ -1,6 +1,8 @@
 package repl
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"unicode"
 )
@@ -51,4 +53,16 @@ func escapes(open, next rune) bool {
 // quote writes word so that split gives it back.
 func quote(word string) string {
 	return strings.NewReplacer(`\`, `\\`, `"`, `\"`, `'`, `\'`, ` `, `\ `).Replace(word)
+}
+
+// expandHome reads a leading ~/ in a word that names something there, and leaves any other word alone.
+func expandHome(word string) string {
+	home, err := os.UserHomeDir()
+	if !strings.HasPrefix(word, "~/") || err != nil {
+		return word
+	}
+	if _, err := os.Stat(filepath.Dir(home + word[1:])); err != nil {
+		return word
+	}
+	return home + word[1:]
 }

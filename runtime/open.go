@@ -203,11 +203,11 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 	if init != nil {
 		init.Watch(s)
 	}
-	if d.OnSession != nil {
-		d.OnSession(s)
-	}
 	if c.Opened != nil {
 		c.Opened(s)
+	}
+	if d.OnSession != nil {
+		d.OnSession(s)
 	}
 	return s, nil
 }

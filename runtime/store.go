@@ -219,8 +219,14 @@ func (d *Daemon) At(log sessions.Log) (Found, error) {
 		return Found{}, err
 	}
 	found := Found{Header: header, Log: log}
-	if live, held := claim.Read[Live](d.livePath(header.Name)); held && live.Session == header.ID {
+	if live, held := d.LiveState(header); held {
 		found.Owner = live.Endpoint
 	}
 	return found, nil
+}
+
+// LiveState returns what a session's owner publishes, if it has one.
+func (d *Daemon) LiveState(h *sessions.Header) (Live, bool) {
+	live, held := claim.Read[Live](d.livePath(h.Name))
+	return live, held && live.Session == h.ID
 }

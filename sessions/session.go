@@ -103,6 +103,7 @@ func Start(spec Spec) (*Session, error) {
 	}
 	s.meter = newMeter(&spec, s.past)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.update(func() {})
 	go s.run()
 	return s, nil
 }

@@ -20,8 +20,9 @@ type Transcript struct {
 	Answer, Aside *Stream
 	// Markdown renders the agent's text; otherwise it passes as written, without waiting for line ends.
 	Markdown bool
-	// Prompts also shows each prompt as its turn starts, and how the session ended.
+	// Prompts also shows each prompt as its turn starts, but for those that Echoed, if set, says are on the screen.
 	Prompts bool
+	Echoed  func(turn *sessions.Event, text string) bool
 	// Failures also shows why a turn failed, where no caller will.
 	Failures bool
 	// Hint, if set, says how to answer a request.
@@ -222,7 +223,7 @@ func (t *Transcript) record(e *sessions.Event) {
 		}
 		t.prompts[e.Turn] = e.Prompt
 	case sessions.RecordTurn, sessions.RecordDropped:
-		if prompt := t.prompts[e.Turn]; t.Prompts && prompt != nil && e.Type == sessions.RecordTurn {
+		if prompt := t.prompts[e.Turn]; t.Prompts && prompt != nil && e.Type == sessions.RecordTurn && (t.Echoed == nil || !t.Echoed(e, prompt.Text)) {
 			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), Bold(strings.TrimRight(prompt.Text, "\r\n"))))
 			for _, file := range prompt.Files {
 				t.aside(Dim("  attached "+file) + "\n")

@@ -1,0 +1,132 @@
+package repl
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"meltemi/commands/view"
+)
+
+// backlog is how much output may wait for the terminal before writers wait too.
+const backlog = 256 << 10
+
+// printer is the one way text reaches the scrollback. Bubble Tea leaves junk there if it is given
+// a line wider than the terminal, or more rows than fit above the live view, so the printer wraps
+// and portions. The live view keeps to half the terminal's height.
+type printer struct {
+	width, height atomic.Int64
+
+	mu      sync.Mutex
+	changed sync.Cond
+	text    strings.Builder // waiting; the last line may be unfinished
+	then    []func()        // to call once text is on the screen
+	closed  bool
+}
+
+func newPrinter(width, height int) *printer {
+	p := &printer{}
+	p.changed.L = &p.mu
+	p.resize(width, height)
+	return p
+}
+
+func (p *printer) resize(width, height int) {
+	p.width.Store(int64(max(width, 10)))
+	p.height.Store(int64(max(height, 4)))
+}
+
+func (p *printer) columns() int  { return int(p.width.Load()) }
+func (p *printer) viewRows() int { return int(p.height.Load()) / 2 }
+
+// Write queues text that is already safe for the terminal. It waits while the terminal is far behind.
+func (p *printer) Write(text []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.text.Len() > backlog && !p.closed {
+		p.changed.Wait()
+	}
+	p.text.Write(text)
+	p.changed.Broadcast()
+	return len(text), nil
+}
+
+// echo is Write for the event loop, which must never wait.
+func (p *printer) echo(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.text.WriteString(text)
+	p.changed.Broadcast()
+}
+
+// after calls then once everything written so far has been printed, an unfinished line included.
+func (p *printer) after(then func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.then = append(p.then, then)
+	p.changed.Broadcast()
+}
+
+// flush waits for everything written so far.
+func (p *printer) flush() {
+	printed := make(chan struct{})
+	p.after(func() { close(printed) })
+	<-printed
+}
+
+func (p *printer) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	p.changed.Broadcast()
+}
+
+// take waits for whole lines, or for someone who waits on them.
+func (p *printer) take() (lines string, then []func(), open bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		text := p.text.String()
+		end := strings.LastIndexByte(text, '\n') + 1
+		if p.then != nil || p.closed || end == 0 && len(text) > backlog {
+			end = len(text)
+		}
+		if end > 0 || p.then != nil || p.closed {
+			then, p.then = p.then, nil
+			p.text.Reset()
+			p.text.WriteString(text[end:])
+			p.changed.Broadcast()
+			return text[:end], then, !p.closed
+		}
+		p.changed.Wait()
+	}
+}
+
+// run hands portions to show, which returns once it has them, until the printer is closed.
+func (p *printer) run(show func(rows string)) {
+	for open := true; open; {
+		var lines string
+		var then []func()
+		lines, then, open = p.take()
+		var rows []string
+		emit := func() {
+			if len(rows) > 0 {
+				show(strings.Join(rows, "\n") + ansi.ResetStyle) // which also keeps an empty row from being dropped
+				rows = rows[:0]
+			}
+		}
+		for line := range strings.Lines(lines) {
+			for row := range strings.SplitSeq(string(view.Styled(strings.TrimSuffix(line, "\n")).Wrap(p.columns())), "\n") {
+				if rows = append(rows, row); len(rows) >= max(1, p.viewRows()-1) {
+					emit()
+				}
+			}
+		}
+		emit()
+		for _, done := range then {
+			done()
+		}
+	}
+}

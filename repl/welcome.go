@@ -1,0 +1,41 @@
+package repl
+
+import (
+	"strings"
+
+	"meltemi/commands"
+	"meltemi/commands/view"
+	"meltemi/internal/version"
+)
+
+// enter runs first, or else greets and offers to trust the project.
+func (l *live) enter(first func(*commands.Call) error, firstStart bool) {
+	out := l.stream()
+	if first != nil {
+		c := *l.base
+		_ = c.Console.Fail(first(&c))
+		l.board.edit(func() {})
+		return
+	}
+	project, err := l.base.Daemon.Project(l.base.Dir)
+	if err != nil {
+		out.Print(view.Failure(err))
+		return
+	}
+	found := project.Fleet.Installed()
+	agents := view.Sprintf("agents: %s", strings.Join(found, ", "))
+	if len(found) == 0 {
+		agents = "no agent found; `fleet` says how to install one"
+	}
+	out.Line("%s %s", view.Bold("Meltemi "+version.Number), view.Dim("· "+agents))
+	if firstStart || len(found) == 0 {
+		next := `session -a demo "show me around"`
+		if len(found) > 0 {
+			next = "session -a " + found[0] + ` "explain this project"`
+		}
+		out.Line("Try  %s  %s", view.Cyan(next), view.Dim("or `help`. Tab completes."))
+	}
+	if len(project.Untrusted) > 0 {
+		_ = l.runLine(line{text: "trust"})
+	}
+}
