@@ -126,7 +126,7 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	if inner.Attended = console.Terminal != nil && mode != WatchLog; inner.Attended {
 		asker = newAsker(c)
 	} else {
-		transcript.Hint = func(r *sessions.Request) view.Styled { return view.HowToAnswer(r, "meltemi ") }
+		transcript.Hints = true
 	}
 	var mu sync.Mutex
 	inner.Sink = func(events []sessions.Event) {

@@ -108,19 +108,19 @@ const spinnerStep = 120 * time.Millisecond
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 
-// draw returns at most the given number of rows, and whether they change with time alone.
-func (b *board) draw(most, width int) (rows []view.Styled, moving bool) {
+// draw returns at most the given number of rows, and whether they change with time alone. Verbs are typed after prefix.
+func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	spin := view.Cyan(string(spinner[int(time.Now().UnixMilli()/spinnerStep.Milliseconds())%len(spinner)]))
 	for _, id := range slices.Sorted(maps.Keys(b.requests)) {
 		if r := b.requests[id]; !r.at.IsZero() {
-			keys := view.Dim(fmt.Sprintf("  allow %d · deny %[1]d", id))
-			asks := view.Sprintf("%s %s wants to %s", view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name), view.Visible(r.Title[:min(len(r.Title), 4*width)]))
-			rows = append(rows, asks.Fit(width-1-keys.Width())+keys)
+			keys := "  " + view.HowToAnswer(r.Request, prefix)
+			asks := view.Sprintf("%s %s: %s", view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name), view.Visible(r.Title[:min(len(r.Title), 4*width)]))
+			rows = append(rows, asks.Fit(max(width-1-keys.Width(), 20))+keys)
 		}
 	}
-	rows = limited(rows, max(1, most/2), "requests; `pending` shows them")
+	rows = limited(rows, max(1, most/2), " requests; `pending` shows them")
 	for _, j := range b.jobs {
 		rows, moving = append(rows, view.Sprintf("%s %s  %s", spin, j.name, view.Dim(elapsed(j.since)))), true
 	}
@@ -157,8 +157,7 @@ func limited(rows []view.Styled, most int, rest string) []view.Styled {
 	if len(rows) <= most || most < 2 {
 		return rows[:min(len(rows), max(most, 0))]
 	}
-	more := fmt.Sprintf("  and %d more %s", len(rows)-most+1, rest)
-	return append(rows[:most-1], view.Dim(strings.Replace(more, " ;", ";", 1)))
+	return append(rows[:most-1], view.Dim(fmt.Sprintf("  and %d more%s", len(rows)-most+1, rest)))
 }
 
 func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {

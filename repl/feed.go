@@ -32,7 +32,7 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 	ctx, stop := context.WithCancel(l.feeding)
 	f := &feed{shell: l, header: found.Header, stream: l.stream(), stop: stop, done: make(chan struct{})}
 	f.transcript = view.Transcript{
-		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true, Hint: hint,
+		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true,
 		Echoed: func(e *sessions.Event, text string) bool { return e.Time >= f.replayed && l.justTyped(text) },
 	}
 	if replay {
@@ -102,8 +102,6 @@ func (f *feed) trackElsewhere(ctx context.Context) {
 	})
 }
 
-func hint(r *sessions.Request) view.Styled { return view.HowToAnswer(r, "") }
-
 func (f *feed) take(events []sessions.Event) {
 	l := f.shell
 	f.stream.Width = l.printer.columns()
@@ -152,8 +150,6 @@ func (f *feed) brief(e *sessions.Event) {
 		} else if kind == "tool_call" {
 			f.lastWords = append(f.lastWords, '\n')
 		}
-	case sessions.RecordRequest:
-		text += hint(e.Request)
 	case sessions.RecordResult:
 		said := strings.TrimSpace(string(f.lastWords))
 		first, rest, _ := strings.Cut(string(text), "\n")
@@ -201,7 +197,7 @@ func (l *live) showOffer(ctx context.Context, r sessions.Request) {
 	followed := l.feeds[r.Session] != nil
 	l.mu.Unlock()
 	if !followed {
-		l.stream().Print(view.Request(&r) + hint(&r))
+		l.stream().Print(view.Request(&r))
 		l.markShown(&r, true)
 	}
 	<-ctx.Done()

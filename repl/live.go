@@ -312,7 +312,7 @@ func (e entry) Attach(found runtime.Found) error {
 		return err
 	}
 	e.setAttached(found.Header)
-	e.stream().Line("%s", view.Dim(view.Sprintf("Attached to %s. A line is now a prompt; /VERB runs a verb, and /detach or Ctrl-D goes back.", found.Header.Name)))
+	e.stream().Line("%s", view.Dim(view.Sprintf("Attached to %s: a line is a prompt, /VERB is a verb, /detach goes back.", found.Header.Name)))
 	e.mu.Lock()
 	streaming := e.feeds[found.Header.ID] != nil && e.board.focused() == found.Header.ID
 	e.mu.Unlock()

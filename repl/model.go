@@ -148,7 +148,11 @@ func (m *model) draw() (moving bool) {
 	} else if m.menu != nil {
 		below = m.menu.rows(max(1, room-2))
 	}
-	above, moving := m.shell.board.draw(room-len(asked)-len(below), width)
+	var prefix string
+	if m.shell.attachedTo() != nil {
+		prefix = "/"
+	}
+	above, moving := m.shell.board.draw(room-len(asked)-len(below), width, prefix)
 	above = append(above, asked...)
 
 	var frame strings.Builder

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -106,6 +107,7 @@ func (d *Daemon) Listen() (string, error) {
 		s.claim.Release()
 		return "", err
 	}
+	s.clients.Go(d.sweep)
 	s.closing, s.hangUp = context.WithCancel(context.Background())
 	s.clients.Go(func() { d.accept(s) })
 	d.server = s
@@ -256,4 +258,11 @@ func fromWire(err error) error {
 		wire.Error.Done = wire.Done
 	}
 	return &wire.Error
+}
+
+// sweep removes what killed processes left behind: their claims and their sockets.
+func (d *Daemon) sweep() {
+	claim.Sweep(d.Paths.InData("owners"), func(name string) {
+		_ = os.Remove(ipc.Endpoint(d.Paths.InData("run"), strings.TrimSuffix(name, ".json")))
+	})
 }

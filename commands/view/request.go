@@ -54,9 +54,9 @@ func callDetails(call *policy.Call, title string) Styled {
 // HowToAnswer lists the commands that answer r, each after prefix.
 func HowToAnswer(r *sessions.Request, prefix string) Styled {
 	if r.Call == nil {
-		return Sprintf("    %s\n", Dim(fmt.Sprintf("%sallow %d ANSWER · %[1]sdeny %[2]d", prefix, r.ID)))
+		return Dim(fmt.Sprintf("%sallow %d ANSWER · %[1]sdeny %[2]d", prefix, r.ID))
 	}
-	return Sprintf("    %s\n", Dim(fmt.Sprintf("%sallow %d · %[1]sallow %[2]d --always · %[1]sdeny %[2]d", prefix, r.ID)))
+	return Dim(fmt.Sprintf("%sallow %d [--always] · %[1]sdeny %[2]d", prefix, r.ID))
 }
 
 // Decision says in one line how a request was settled.

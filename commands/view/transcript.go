@@ -25,8 +25,8 @@ type Transcript struct {
 	Echoed  func(turn *sessions.Event, text string) bool
 	// Failures also shows why a turn failed, where no caller will.
 	Failures bool
-	// Hint, if set, says how to answer a request.
-	Hint func(*sessions.Request) Styled
+	// Hints also says how to answer each request from another terminal.
+	Hints bool
 
 	pending  strings.Builder // for target, not yet written
 	target   *Stream
@@ -234,8 +234,8 @@ func (t *Transcript) record(e *sessions.Event) {
 		if e.Request.Call != nil {
 			t.call(e.Request.Call.ID).diffShown = true
 		}
-		if t.aside(Request(e.Request)); t.Hint != nil {
-			t.aside(t.Hint(e.Request))
+		if t.aside(Request(e.Request)); t.Hints {
+			t.aside("    " + HowToAnswer(e.Request, "meltemi ") + "\n")
 		}
 	case sessions.RecordDecision:
 		if e.Decision.Call != nil {

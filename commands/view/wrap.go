@@ -19,8 +19,17 @@ func (s Styled) Wrap(width int) Styled {
 		}
 		plain := Styled(line).Plain()
 		hang := min(Styled(plain[:len(plain)-len(strings.TrimLeft(plain, " •│!✓✗■"))]).Width(), width/2)
-		first, rest, _ := strings.Cut(lipgloss.Wrap(line, width-hang, ""), "\n")
+		first, rest, _ := strings.Cut(wrapAtSpaces(line, width-hang), "\n")
 		lines[i] = first + "\n" + string(Styled(rest).Indent(Styled(strings.Repeat(" ", hang))))
 	}
 	return Styled(strings.Join(lines, "\n"))
+}
+
+// wrapAtSpaces hides hyphens from the library, which would break --force after its first dash.
+func wrapAtSpaces(line string, width int) string {
+	const unbreakable = "\u2011"
+	if strings.Contains(line, unbreakable) {
+		return lipgloss.Wrap(line, width, "")
+	}
+	return strings.ReplaceAll(lipgloss.Wrap(strings.ReplaceAll(line, "-", unbreakable), width, ""), unbreakable, "-")
 }

@@ -70,6 +70,18 @@ type Claim struct{ file *os.File }
 
 // Take claims path and publishes v in it, or returns ErrHeld.
 func Take(path string, v any) (*Claim, error) {
+	c, err := take(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.Publish(v); err != nil {
+		c.Release()
+		return nil, err
+	}
+	return c, nil
+}
+
+func take(path string) (*Claim, error) {
 	for {
 		f, err := create(path)
 		if err != nil {
@@ -85,12 +97,7 @@ func Take(path string, v any) (*Claim, error) {
 			_ = Close(f)
 			continue
 		}
-		c := &Claim{f}
-		if err := c.Publish(v); err != nil {
-			c.Release()
-			return nil, err
-		}
-		return c, nil
+		return &Claim{f}, nil
 	}
 }
 
@@ -144,4 +151,19 @@ func List[T any](dir string) ([]T, error) {
 		}
 	}
 	return all, err
+}
+
+// Sweep removes the claims in dir whose holders have died, calling tidy with each one's name first.
+// It holds each for an instant, so it suits names that nobody takes twice.
+func Sweep(dir string, tidy func(name string)) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err != nil || info.Size() == 0 { // one that is being taken is still empty
+			continue
+		}
+		if dead, err := take(filepath.Join(dir, entry.Name())); err == nil {
+			tidy(entry.Name())
+			dead.Release()
+		}
+	}
 }

@@ -25,7 +25,7 @@ const BinVariable = "MELTEMI_TEST_BIN"
 // Patience bounds every wait in a test. It is long because it is only reached on failure.
 const Patience = 2 * time.Minute
 
-// Bin is the only folder on a sandbox's PATH. It holds meltemi and links to tools.
+// Bin is the only folder on a sandbox's PATH. It holds meltemi, the puppet agent and links to tools.
 var Bin string
 
 var tools = strings.Fields(`git sh bash env cat ls cp mv rm mkdir rmdir touch ln chmod sleep true false test echo printf pwd
@@ -58,7 +58,7 @@ func Build() (cleanup func()) {
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	build := exec.Command("go", append(args, ".")...)
+	build := exec.Command("go", append(args, ".", "./test/puppet")...)
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("building meltemi: %v\n%s", err, out))
@@ -247,7 +247,7 @@ func (b *Box) Eventually(what string, holds func() bool) {
 }
 
 func (o Outcome) String() string {
-	clip := func(text string) string { return text[:min(len(text), 8<<10)] }
+	clip := func(text string) string { return text[:min(len(text), 4<<10)] }
 	return fmt.Sprintf("%s\nexit %d\n[stdout]\n%s\n[stderr]\n%s", clip(o.line), o.Status, clip(o.Stdout), clip(o.Stderr))
 }
 

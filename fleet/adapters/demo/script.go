@@ -18,14 +18,16 @@ type directive struct{ verb, rest string }
 
 const verbs = `say|think|run|read|write|ask|sleep|cost|stop|fail`
 
-const tour = "think This is a script, not a model.\n" +
-	"say I am Meltemi's **demo agent**: a fixed script with no model behind it, so this costs nothing.\\n\\n" +
-	"say A real agent asks before it acts, and so do I. Your rules and hooks answer first; if they are silent, you do.\n" +
-	"run git --version\n" +
-	"say That is the whole loop. To rehearse a policy or a flow, send me directives, one to a line or joined by ` ;; `:\\n\\n" +
-	"- `say TEXT`, `think TEXT`, `ask QUESTION`\\n" +
-	"- `run COMMAND`, `read PATH`, `write PATH TEXT`\\n" +
-	"- `sleep 2s`, `cost 0.25`, `stop refusal`, `fail MESSAGE`\n"
+var tour = []directive{
+	{"think", "This is a script, not a model."},
+	{"say", "I am Meltemi's **demo agent**: a fixed script, so this costs nothing."},
+	{"say", "Like a real agent, I ask before I act. Your rules and hooks answer first; if they are silent, you do."},
+	{"run", "git --version"},
+	{"say", "That is the whole loop. To rehearse a policy or a flow, send me directives, one to a line or joined by ` ;; `:\n" +
+		"- `say TEXT`, `think TEXT`, `ask QUESTION`\n" +
+		"- `run COMMAND`, `read PATH`, `write PATH TEXT`\n" +
+		"- `sleep 2s`, `cost 0.25`, `stop refusal`, `fail MESSAGE`\n"},
+}
 
 // parse finds the directives in a prompt. If its first line is one, every line that starts with a
 // verb is; in prose, only lines that start with "@verb", so that "run the tests" runs nothing. Prose
@@ -40,7 +42,7 @@ func parse(prompt string) (script []directive) {
 		}
 	}
 	if script == nil {
-		return parse(tour)
+		return tour
 	}
 	return script
 }
