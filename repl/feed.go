@@ -15,16 +15,16 @@ import (
 
 // feed shows one session: in full while it is in view, and otherwise in one-line notices.
 type feed struct {
-	shell      *live
-	header     *sessions.Header
-	stream     *view.Stream
-	transcript view.Transcript
-	full       bool
-	replayed   int64  // events older than this, in Unix milliseconds, have been announced before
-	lastWords  []byte // the end of the answer so far
-	failure    string // the latest that was shown
-	stop       context.CancelFunc
-	done       chan struct{}
+	shell         *live
+	header        *sessions.Header
+	stream        *view.Stream
+	transcript    view.Transcript
+	full, midTurn bool
+	replayed      int64  // events older than this, in Unix milliseconds, have been announced before
+	lastWords     []byte // the end of the answer so far
+	failure       string // the latest that was shown
+	stop          context.CancelFunc
+	done          chan struct{}
 }
 
 // follow starts showing a session from offset, in place of any feed that it has.
@@ -111,18 +111,28 @@ func (f *feed) take(events []sessions.Event) {
 			f.brief(&events[i])
 		}
 	} else {
-		f.full = true
+		f.enterView(events)
 		f.transcript.Take(events)
 		l.board.edit(func() { l.board.partial = f.transcript.Unfinished() })
 	}
 	for i := range events {
 		switch e := &events[i]; e.Type {
+		case sessions.RecordTurn, sessions.RecordResult:
+			f.midTurn = e.Type == sessions.RecordTurn
 		case sessions.RecordRequest:
 			l.markShown(e.Request, e.Time > f.replayed)
 		case sessions.RecordDecision:
 			l.board.edit(func() { delete(l.board.requests, e.Decision.Request) })
 		}
 	}
+}
+
+// enterView names the session when its stream is taken up in the middle of a turn.
+func (f *feed) enterView(next []sessions.Event) {
+	if !f.full && f.midTurn && next[0].Type == sessions.RecordUpdate {
+		f.stream.Line("%s", view.Dim(view.Sprintf("── %s, continued", f.header.Name)))
+	}
+	f.full = true
 }
 
 func (f *feed) leaveView() {

@@ -27,7 +27,7 @@ func LoadTOML(path string, v any) error {
 // DecodeTOML decodes text into the struct v. A syntax error, a wrong type or a key that v lacks is
 // reported with path and line.
 func DecodeTOML(path, text string, v any) error {
-	meta, err := toml.Decode(text, v)
+	meta, err := toml.Decode(strings.ReplaceAll(text, "\r\n", "\n"), v) // or its line numbers are off
 	var syntax toml.ParseError
 	if errors.As(err, &syntax) {
 		return fault.Config.Errorf("%s:%d: %s", path, syntax.Position.Line, syntax.Message).Try("correct that line")
