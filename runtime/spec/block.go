@@ -1,0 +1,77 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+)
+
+const (
+	markerStem = "<!-- meltemi:context:"
+	blockBegin = markerStem + "begin"
+	blockEnd   = markerStem + "end -->"
+)
+
+// findBlock locates the managed block: the first end marker, and the nearest begin marker before
+// it, so that a stray begin marker never claims the text after it. Markers shown in a code fence
+// are examples, unless that fence is never closed.
+func findBlock(text string) (start, end int, found bool) {
+	start = -1
+	var fencedStart, fencedEnd int
+	for l := range lines(text) {
+		if l.openFence == 0 {
+			fencedEnd = 0
+		}
+		switch {
+		case strings.HasPrefix(l.text, blockBegin):
+			start, fencedStart = l.start, l.openFence
+		case strings.TrimSpace(l.text) != blockEnd || start < 0:
+		case fencedStart == 0:
+			return start, l.end, true
+		default:
+			end, fencedEnd, fencedStart, start = l.end, start+1, 0, -1
+		}
+	}
+	return fencedEnd - 1, end, fencedEnd > 0
+}
+
+// HasBlock reports whether text holds a managed block.
+func HasBlock(text string) bool {
+	_, _, found := findBlock(text)
+	return found
+}
+
+// WithBlock returns text with content as its managed block, replacing the one that is there or else
+// following a blank line. Every byte outside the block stays.
+func WithBlock(text, content string) string {
+	content = strings.TrimRight(strings.ReplaceAll(withEnding(content, "\n"), markerStem, "<!-- meltemi: context:"), "\n")
+	content = closeFence(content)
+	ending := lineEnding(text)
+	block := withEnding(fmt.Sprintf("%s sha256=%x -->\n%s\n%s\n", blockBegin, sha256.Sum256([]byte(content)), content, blockEnd), ending)
+	if start, end, found := findBlock(text); found {
+		return text[:start] + block + text[end:]
+	}
+	switch plain := Plain(text); {
+	case plain == "" || strings.HasSuffix(plain, "\n\n"):
+	case strings.HasSuffix(plain, "\n"):
+		text += ending
+	default:
+		text += ending + ending
+	}
+	return text + block
+}
+
+// closeFence ends a code fence that content leaves open, which would hide what follows the block.
+func closeFence(content string) string {
+	var closing string
+	for l := range lines(content) {
+		switch l.openFence {
+		case 0:
+			closing = ""
+		case l.number:
+			marks, _ := fenceMarks(l.text, true)
+			closing = "\n" + marks
+		}
+	}
+	return content + closing
+}

@@ -1,0 +1,100 @@
+package spec
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Library is a project's living specs.
+type Library struct {
+	Dialect Dialect
+	Specs   map[string]*Document // by capability
+}
+
+// Check returns what is wrong with the living specs.
+func (l *Library) Check() (findings []Finding) {
+	for _, d := range l.Specs {
+		findings = append(findings, d.Check(l.Dialect)...)
+	}
+	return Sorted(findings)
+}
+
+// Index returns the document's requirements by the Key of their names. A nil document has none.
+func (d *Document) Index() map[string]*Requirement {
+	index := map[string]*Requirement{}
+	if d != nil {
+		for i := range slices.Backward(d.Requirements) {
+			index[Key(d.Requirements[i].Name)] = &d.Requirements[i]
+		}
+	}
+	return index
+}
+
+// Apply checks a change's deltas and merges them. It returns the new text of each capability that
+// they touch, which is fit to keep only if there are no findings.
+func (l *Library) Apply(deltas []*Document) (merged map[string]string, findings []Finding) {
+	merged = map[string]string{}
+	after := map[string]*Document{}
+	maps.Copy(after, l.Specs)
+	for _, delta := range deltas {
+		own := delta.Check(l.Dialect)
+		if len(own)+len(delta.Requirements) == 0 {
+			own = append(own, Found(delta.File, 0, "empty-delta", "there is no operation under ADDED, MODIFIED, REMOVED or RENAMED Requirements"))
+		}
+		text, conflicts := Merge(l.Dialect, l.Specs[delta.Capability], delta)
+		findings = append(append(findings, own...), conflicts...)
+		merged[delta.Capability], after[delta.Capability] = text, ParseLiving(delta.Capability, delta.File, text)
+	}
+	return merged, Sorted(append(findings, dangling(deltas, after)...))
+}
+
+// dangling finds the references that the deltas write, or break, and that lead nowhere after them.
+func dangling(deltas []*Document, after map[string]*Document) (findings []Finding) {
+	var known nameSet
+	missing := func(reference string) bool {
+		if known == nil {
+			known = nameSet{}
+			for _, d := range after {
+				for i := range d.Requirements {
+					known[Loose(d.Requirements[i].Name)] = true
+				}
+			}
+		}
+		return !known.resolves(reference)
+	}
+	written, gone := map[string]bool{}, nameSet{}
+	var firstGone Finding
+	for _, delta := range deltas {
+		for _, op := range delta.Requirements {
+			if op.Operation == Removed || op.Operation == Renamed {
+				if gone[Loose(op.Target())] = true; firstGone.File == "" {
+					firstGone = Finding{File: delta.File, Line: op.Line}
+				}
+				continue
+			}
+			written[op.Description] = true
+			for _, reference := range references(op.Description) {
+				if missing(reference) {
+					findings = append(findings, Found(delta.File, op.Line, "dangling-reference", "%q refers to Requirement: %s, and there is none after this change", op.Name, cited(reference)))
+				}
+			}
+		}
+	}
+	if len(gone) == 0 {
+		return findings
+	}
+	for _, capability := range slices.Sorted(maps.Keys(after)) {
+		for _, r := range after[capability].Requirements {
+			if written[r.Description] || !strings.Contains(r.Description, "Requirement:") {
+				continue
+			}
+			for _, reference := range references(r.Description) {
+				if gone.resolves(reference) && missing(reference) {
+					findings = append(findings, Found(firstGone.File, firstGone.Line, "dangling-reference", "%q of %s refers to Requirement: %s, which this change removes or renames", r.Name, capability, cited(reference)))
+				}
+			}
+		}
+	}
+	return findings
+}

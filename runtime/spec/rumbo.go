@@ -1,0 +1,72 @@
+package spec
+
+import "strings"
+
+// When a direction document is put before an agent. The Spanish words are the format's.
+const (
+	Always    = "siempre"
+	ByPattern = "por-patrón"
+	Manual    = "manual"
+)
+
+// Rumbo is a direction document.
+type Rumbo struct {
+	File      string
+	Inclusion string // empty if the front matter is missing or wrong
+	FileMatch []string
+	Body      string
+}
+
+// ParseRumbo reads a direction document and checks its front matter.
+func ParseRumbo(file, text string) (Rumbo, []Finding) {
+	r := Rumbo{File: file, Body: Plain(text)}
+	inclusion, inclusionLine, closed := "", 1, false
+	for l := range lines(text) {
+		if fence := strings.TrimSpace(l.text) == "---"; l.number == 1 && !fence {
+			break
+		} else if l.number > 1 && fence {
+			r.Body, closed = Plain(text[l.end:]), true
+			break
+		}
+		switch key, value, _ := strings.Cut(l.text, ":"); strings.TrimSpace(key) {
+		case "inclusion":
+			inclusion, inclusionLine = Key(unquote(value)), l.number
+		case "fileMatch":
+			r.FileMatch = globs(value)
+		}
+	}
+	switch {
+	case !closed:
+		return r, []Finding{Found(file, 1, "missing-front-matter", "the file must open with an `inclusion:` line between two `---` lines")}
+	case inclusion != Always && inclusion != ByPattern && inclusion != Manual:
+		return r, []Finding{Found(file, inclusionLine, "missing-front-matter", "inclusion must be %s, %s or %s", Always, ByPattern, Manual)}
+	}
+	if r.Inclusion = inclusion; inclusion == ByPattern && r.FileMatch == nil {
+		return r, []Finding{Found(file, inclusionLine, "on-match-without-file-match", "%s needs a `fileMatch: [glob, ...]` line", ByPattern)}
+	}
+	return r, nil
+}
+
+func unquote(value string) string { return strings.Trim(strings.TrimSpace(value), `"'`) }
+
+// globs splits a one-line list at the commas that are not inside a glob's braces.
+func globs(list string) (patterns []string) {
+	if list = strings.TrimSpace(list); strings.HasPrefix(list, "[") {
+		list = strings.TrimSuffix(list[1:], "]")
+	}
+	depth, start := 0, 0
+	for i, r := range list + "," {
+		switch {
+		case r == '{':
+			depth++
+		case r == '}':
+			depth--
+		case r == ',' && (depth <= 0 || i == len(list)):
+			if pattern := unquote(list[start:i]); pattern != "" {
+				patterns = append(patterns, pattern)
+			}
+			start = i + 1
+		}
+	}
+	return patterns
+}
