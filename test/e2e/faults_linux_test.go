@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"math/rand/v2"
@@ -17,16 +16,12 @@ import (
 	"meltemi/test/harness"
 )
 
-// processesOf lists the running processes that have the sandbox's environment.
-func processesOf(b *harness.Box) (found []string) {
-	environments, _ := filepath.Glob("/proc/[0-9]*/environ")
-	for _, path := range environments {
-		if env, _ := os.ReadFile(path); bytes.Contains(env, []byte("HOME="+b.Root+"/home\x00")) {
-			line, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "cmdline"))
-			found = append(found, strings.ReplaceAll(string(line), "\x00", " "))
-		}
+func processesOf(b *harness.Box) (lines []string) {
+	for _, pid := range b.Processes() {
+		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		lines = append(lines, strings.ReplaceAll(string(line), "\x00", " "))
 	}
-	return found
+	return lines
 }
 
 func awaitNoProcess(b *harness.Box) {
