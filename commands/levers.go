@@ -1,3 +1,216 @@
 package commands
 
-func leverVerbs() []*Verb { return nil }
+import (
+	"errors"
+	"slices"
+
+	"meltemi/commands/view"
+	"meltemi/internal/claim"
+	"meltemi/internal/fault"
+	"meltemi/runtime"
+	"meltemi/sessions"
+)
+
+func leverVerbs() []*Verb {
+	return []*Verb{
+		Define(Spec{
+			Name: "options", Summary: "List the options that a session's agent announces, with their values",
+			Help:     "With an ID, it lists every value of that option.",
+			Examples: []string{"options api", "options api model"},
+		}, atOwner(listOptions), showOptions),
+		Define(Spec{
+			Name: "set-option", Summary: "Change a session's model, effort or another option", Long: true,
+			Help: "The change waits for a running turn, and comes before any queued prompt. A model or effort is kept, and set and verified " +
+				"again on every resume; those two can also be changed once the session has ended. Options that bear on whether the agent asks are locked.",
+			Examples: []string{"set-option api model opus", "set-option api effort high"},
+		}, atOwner(setOption), showOptionSet),
+	}
+}
+
+// SessionOptions is the result of `options`.
+type SessionOptions struct {
+	Session string           `json:"session"`
+	Name    string           `json:"name"`
+	Agent   string           `json:"agent"`
+	Live    bool             `json:"live"` // if not, the values are those that the agent last announced
+	Options sessions.Options `json:"options"`
+	// ID is the option that was asked about, or set.
+	ID string `json:"id,omitzero"`
+}
+
+func optionsOf(c *Call, found runtime.Found) (r SessionOptions, err error) {
+	r = SessionOptions{Session: found.Header.ID, Name: found.Header.Name, Agent: found.Header.Agent, Live: found.Local != nil}
+	if !r.Live {
+		r.Options, err = found.Log.Options(c.Daemon.Announced(r.Agent).Read())
+		return r, err
+	}
+	err = found.Local.Ready(c.Context)
+	r.Options = found.Local.Options()
+	return r, err
+}
+
+type optionsParams struct {
+	SessionArg
+	ID string `json:"id,omitzero" arg:"[ID]" help:"one option, to list all its values" complete:"option"`
+}
+
+func listOptions(c *Call, found runtime.Found, p optionsParams) (SessionOptions, error) {
+	r, err := optionsOf(c, found)
+	if err != nil || p.ID == "" {
+		return r, err
+	}
+	option, announced := r.Options.Find(p.ID)
+	if !announced {
+		return r, fault.NotFound.Errorf("%s announced no option %q", r.Agent, p.ID).Try("`options %s` lists them", r.Name)
+	}
+	r.ID, r.Options = option.ID, sessions.Options{option}
+	return r, nil
+}
+
+func showOptions(console *Console, r SessionOptions) {
+	switch {
+	case len(r.Options) == 0:
+		console.Err.Line("%s", view.Dim(r.Agent+" announced no options."))
+		return
+	case r.ID != "":
+		showChoices(console, r.Options[0].Values, r.Options[0].Current)
+	default:
+		var rows [][]any
+		for _, option := range r.Options {
+			values := view.Text(fault.List(option.Words()))
+			if option.Locked {
+				values = view.Dim("locked: it bears on what is asked")
+			}
+			rows = append(rows, []any{view.Bold(option.ID), option.Current, values})
+		}
+		console.Out.Table([]string{"ID", "CURRENT", "VALUES"}, rows)
+	}
+	if !r.Live {
+		console.Err.Line("%s", view.Dim(view.Sprintf("%s has ended; this is what %s last announced.", r.Name, r.Agent)))
+	}
+}
+
+// showChoices lists values one to a line, each first on its line and never cut, so that it can be copied.
+func showChoices(console *Console, choices []sessions.Choice, current string) {
+	width := 0
+	for _, choice := range choices {
+		width = max(width, view.Text(choice.Value).Width())
+	}
+	for _, choice := range choices {
+		var name, mark view.Styled
+		if choice.Name != choice.Value {
+			name = view.Dim(view.Text(choice.Name).Fit(60))
+		}
+		if choice.Value == current {
+			mark = view.Green("(current)")
+		}
+		value := view.Text(choice.Value).Fit(1 << 10)
+		if about := view.Join(" ", name, mark); about != "" {
+			value += view.Sprintf("%*s%s", min(width, 40)-min(value.Width(), 40)+2, "", about)
+		}
+		console.Out.Line("%s", value)
+	}
+}
+
+type setOptionParams struct {
+	SessionArg
+	ID    string `json:"id" arg:"ID" help:"an id that options lists, or model or effort" complete:"option"`
+	Value string `json:"value" arg:"VALUE" help:"a value that the agent announces" complete:"option-value"`
+}
+
+// OptionSet is the result of `set-option`.
+type OptionSet struct {
+	SessionOptions
+	Value string `json:"value"`
+}
+
+func setOption(c *Call, found runtime.Found, p setOptionParams) (r OptionSet, err error) {
+	if s := found.Local; s != nil {
+		err = s.SetOption(c.Context, p.ID, p.Value, func() { c.Say(found.Header.Name, "the change waits for the running turn to end") })
+		if errors.Is(err, sessions.ErrEnding) && c.Context.Err() == nil {
+			<-s.Done()
+			found.Local = nil
+		}
+	}
+	if found.Local == nil {
+		err = found.Log.SetLever(c.Daemon.Announced(found.Header.Agent).Read(), p.ID, p.Value)
+	}
+	if errors.Is(err, claim.ErrHeld) { // it was resumed just now
+		return r, errOwnerLeft
+	}
+	if err != nil {
+		return r, err
+	}
+	r.SessionOptions, err = optionsOf(c, found)
+	r.ID, r.Value = p.ID, p.Value
+	return r, err
+}
+
+func showOptionSet(console *Console, r OptionSet) {
+	switch {
+	case !r.Live:
+		console.Out.Line("%s: %s will be %s when it resumes", view.Bold(r.Name), r.ID, r.Value)
+	case !console.InShell: // the shell shows the session's own notice
+		console.Out.Line("%s: %s is now %s", view.Bold(r.Name), r.ID, r.Value)
+	}
+}
+
+func init() {
+	completers["model"] = completeLever(sessions.ModelLever)
+	completers["effort"] = completeLever(sessions.EffortLever)
+	completers["option"] = func(c *Call, given func(string) string) (all []Completion) {
+		for _, option := range rememberedOptions(c, given("session")) {
+			if !option.Locked {
+				all = append(all, Completion{option.ID, option.Name})
+			}
+		}
+		return all
+	}
+	completers["option-value"] = func(c *Call, given func(string) string) []Completion {
+		if option, _ := rememberedOptions(c, given("session")).Find(given("id")); !option.Locked {
+			return completeChoices(nil, option)
+		}
+		return nil
+	}
+}
+
+// rememberedOptions starts no agent and contacts no other process.
+func rememberedOptions(c *Call, session string) sessions.Options {
+	found, err := c.Daemon.Find(c.Dir, session)
+	switch {
+	case err != nil:
+		return nil
+	case found.Local != nil:
+		return found.Local.Options()
+	}
+	return c.Daemon.Announced(found.Header.Agent).Read()
+}
+
+func completeLever(lever sessions.Lever) completer {
+	return func(c *Call, given func(string) string) (all []Completion) {
+		project, err := c.Daemon.Project(c.Dir)
+		if err != nil {
+			return nil
+		}
+		agent, _ := project.Fleet.Resolve(given("agent"))
+		options := c.Daemon.Announced(agent.Name).Read()
+		if options == nil { // a profile that has not run yet
+			options = c.Daemon.Announced(agent.Entry.ID).Read()
+		}
+		for _, option := range options.Of(lever) {
+			all = completeChoices(all, option)
+		}
+		return all
+	}
+}
+
+func completeChoices(all []Completion, option sessions.Option) []Completion {
+	all = slices.Grow(all, len(option.Values))
+	for _, choice := range option.Values {
+		if choice.Name == choice.Value {
+			choice.Name = ""
+		}
+		all = append(all, Completion{choice.Value, choice.Name})
+	}
+	return all
+}

@@ -1,0 +1,208 @@
+package sessions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"meltemi/internal/fault"
+)
+
+// findSettable returns the option that id names, unless it is missing or locked.
+func (r request) findSettable(all Options) (Option, error) {
+	option, found := all.Find(r.what)
+	switch {
+	case len(all) == 0:
+		return option, r.refuse("it announced no options").Try("choose it in the agent's own settings")
+	case !found:
+		return option, r.refuse("it announced no such option, only %s", fault.List(all.ids())).Try("%s", fault.Suggest(r.what, all.ids()))
+	case option.Locked:
+		return option, LeverRefusal.Errorf("%s's option %s is locked: it bears on whether the agent asks, and what it does not ask, no rule can stop", r.agent, option.ID).
+			Try("allow more with rules or --autonomy; for planning, open a session with --autonomy read-only")
+	}
+	return option, nil
+}
+
+// SetOption changes an option between turns: after the running one, of which it tells waiting, and
+// before any that is queued. It returns ErrEnding, having changed nothing, if the session ends first.
+// If the agent is left in a state that nobody chose, the session ends as refused.
+func (s *Session) SetOption(ctx context.Context, id, value string, waiting func()) error {
+	if err := s.Ready(ctx); err != nil {
+		return errors.Join(ctx.Err(), ErrEnding)
+	}
+	asked := request{s.spec.Header.Agent, id, value}
+	if option, err := asked.findSettable(s.Options()); option.Locked {
+		return err
+	}
+	release, err := s.betweenTurns(ctx, waiting)
+	defer release()
+	if err != nil {
+		return err
+	}
+	before := s.optionsNow()
+	option, err := asked.findSettable(before.all)
+	if err != nil {
+		return err
+	}
+	if err := asked.check(option); err != nil {
+		return err
+	}
+	if err = s.change(asked, option, &before); err == nil {
+		err = s.keepLevers(option, &before)
+	}
+	if errors.Is(err, errClosed) {
+		return ErrEnding
+	}
+	s.rememberOptions()
+	return err
+}
+
+// change is setVerified for a session that goes on if the agent stays as it was.
+func (s *Session) change(asked request, option Option, before *optionSet) error {
+	was := s.optionsNow().all
+	err := s.setVerified(asked, option, before)
+	if err == nil {
+		s.Notice(fmt.Sprintf("%s is now %s", option.ID, asked.value))
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	astray := errors.Is(err, errNoAnswer) || s.options.gateMove(before) != ""
+	for _, lever := range levers {
+		astray = astray || s.options.all.Current(lever) != was.Current(lever)
+	}
+	if !astray {
+		return err
+	}
+	s.options.all = before.all // what the session ran with
+	err = fault.From(err).Try("the session has ended, so that no prompt goes astray; `meltemi direct %s` resumes it as it was", s.spec.Header.Name)
+	s.stop(err)
+	return err
+}
+
+// keepLevers logs what a resume must set again, now that changed has a new value.
+func (s *Session) keepLevers(changed Option, before *optionSet) error {
+	past, err := s.spec.Log.History()
+	if err != nil {
+		return err
+	}
+	settings := past.Settings
+	for _, lever := range levers {
+		kept, all := lever.in(&settings), s.Options()
+		found := all.Of(lever)
+		switch {
+		case changed.Category == lever.category:
+			*kept = all.Current(lever)
+		case *kept == "":
+		case len(found) == 1 && found[0].offers(*kept) && lever == EffortLever && changed.Category == categoryModel:
+			// A new model starts at its own default effort.
+			if err := s.change(request{s.spec.Header.Agent, lever.Name, *kept}, found[0], before); s.ctx.Err() != nil {
+				return err
+			}
+		}
+		if now := s.Options().Current(lever); *kept != "" && now != *kept {
+			s.Notice(fmt.Sprintf("%s %s no longer holds, and is left to the agent", lever.Name, *kept))
+			*kept = ""
+		}
+	}
+	if settings == past.Settings {
+		return nil
+	}
+	return s.record(Record{Type: RecordSettings, Settings: &settings})
+}
+
+// betweenTurns waits for the running turn and for other changes, and holds back prompts until release.
+func (s *Session) betweenTurns(ctx context.Context, waiting func()) (release func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	var mine, busy bool
+	inTurn := func() bool { return s.current != nil && s.current == s.options.admitted }
+	s.update(func() { s.options.changes, busy = s.options.changes+1, inTurn() })
+	if busy {
+		waiting()
+	}
+	err = s.awaitLocked(ctx, func() bool {
+		if mine = !s.options.changing && !inTurn(); mine {
+			s.options.changing = true
+		}
+		return mine
+	})
+	if s.ctx.Err() != nil {
+		err = ErrEnding
+	}
+	return func() {
+		s.update(func() { s.options.changes, s.options.changing = s.options.changes-1, s.options.changing && !mine })
+	}, err
+}
+
+// awaitOptions holds a turn back while an option is being changed.
+func (s *Session) awaitOptions(turn *Turn) error {
+	return s.awaitLocked(turn.ctx, func() bool {
+		if s.options.changes > 0 {
+			return false
+		}
+		s.options.admitted = turn
+		return true
+	})
+}
+
+// Options describes an ended session's options, given those that its agent last announced.
+func (l Log) Options(announced Options) (Options, error) {
+	past, err := l.History()
+	if err != nil {
+		return nil, err
+	}
+	ran := Settings{Model: past.Opened.Model, Effort: past.Opened.Effort}
+	all := append(Options{}, announced...)
+	for i := range all {
+		all[i].Current = ""
+		for _, lever := range levers {
+			if all[i].Category != lever.category {
+				continue
+			}
+			if all[i].Current = *lever.in(&past.Settings); !all[i].offers(all[i].Current) {
+				all[i].Current = *lever.in(&ran)
+			}
+		}
+	}
+	return all, nil
+}
+
+// SetLever changes the model or effort of an ended session. The next resume sets and verifies it.
+// An option that the agent no longer announces can still be cleared, with "default".
+func (l Log) SetLever(announced Options, id, value string) error {
+	header, err := l.Header()
+	if err != nil {
+		return err
+	}
+	past, err := l.History()
+	if err != nil {
+		return err
+	}
+	asked := request{header.Agent, id, value}
+	option, unsettable := asked.findSettable(announced)
+	if option.Locked {
+		return unsettable
+	}
+	for _, lever := range levers {
+		if option.Category != lever.category && (id != lever.Name || unsettable == nil) {
+			continue
+		}
+		switch {
+		case value == "default" && !option.offers(value):
+			value = ""
+		case unsettable == nil:
+			if err := asked.check(option); err != nil {
+				return err
+			}
+		}
+		*lever.in(&past.Settings) = value
+		return l.Amend(Record{Type: RecordSettings, Settings: &past.Settings})
+	}
+	if unsettable != nil {
+		return unsettable
+	}
+	return fault.Refused.Errorf("%s has ended, and only its model and effort last across a resume", header.Name).
+		Try("resume it with `meltemi direct %s --no-wait PROMPT` or in the shell, and set %s then", header.Name, id)
+}
