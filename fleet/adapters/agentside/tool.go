@@ -1,0 +1,113 @@
+package agentside
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	acp "github.com/coder/acp-go-sdk"
+)
+
+// Tool is a tool call, with all that a client needs to judge it.
+type Tool struct {
+	ID      string
+	Name    string // the tool's own
+	Title   string
+	Kind    acp.ToolKind
+	Input   []byte   // JSON; it has "command" for a command and "url" for a fetch
+	Paths   []string // every file it touches; absolute, or relative to the session's directory
+	Content []acp.ToolCallContent
+}
+
+// Abs resolves path as the system will, leaving any ".." for the client to see.
+func (s *Session) Abs(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return s.Dir + string(filepath.Separator) + path
+}
+
+func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
+	call := &acp.SessionUpdateToolCall{
+		ToolCallId: acp.ToolCallId(t.ID), Name: &t.Name, Title: cmp.Or(t.Title, t.Name), Kind: cmp.Or(t.Kind, acp.ToolKindOther),
+		Status: acp.ToolCallStatusPending, RawInput: json.RawMessage(t.Input), Content: t.Content,
+	}
+	for _, path := range t.Paths {
+		call.Locations = append(call.Locations, acp.ToolCallLocation{Path: s.Abs(path)})
+	}
+	return call
+}
+
+// Show announces a call, unless it has been announced and is still open.
+func (s *Session) Show(t Tool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running[t.ID] {
+		return
+	}
+	if s.running == nil {
+		s.running = map[string]bool{}
+	}
+	s.running[t.ID] = true
+	s.sendLocked(acp.SessionUpdate{ToolCall: s.describe(t)})
+}
+
+// Permit shows a call and asks the client whether it may run. Anything but a clear yes is a no.
+func (s *Session) Permit(ctx context.Context, t Tool) bool {
+	s.Show(t)
+	call := s.describe(t)
+	request := acp.ToolCallUpdate{ToolCallId: call.ToolCallId, Name: acp.PatchSet(t.Name), Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind)}
+	if call.RawInput != nil {
+		request.RawInput = acp.PatchSet(call.RawInput)
+	}
+	if call.Locations != nil {
+		request.Locations = acp.PatchSet(call.Locations)
+	}
+	if call.Content != nil {
+		request.Content = acp.PatchSet(call.Content)
+	}
+	answer, err := s.conn.RequestPermission(ctx, acp.RequestPermissionRequest{
+		SessionId: s.ID, ToolCall: request,
+		Options: []acp.PermissionOption{
+			{OptionId: "allow", Name: "Allow", Kind: acp.PermissionOptionKindAllowOnce},
+			{OptionId: "reject", Name: "Reject", Kind: acp.PermissionOptionKindRejectOnce},
+		},
+	})
+	allowed := err == nil && ctx.Err() == nil && answer.Outcome.Selected != nil && answer.Outcome.Selected.OptionId == "allow"
+	if allowed {
+		s.Send(acp.UpdateToolCall(call.ToolCallId, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
+	}
+	return allowed
+}
+
+// Finish ends a call that is open. Output, if there is any, replaces the call's content.
+func (s *Session) Finish(id string, succeeded bool, output string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.running[id] {
+		return
+	}
+	delete(s.running, id)
+	status := acp.ToolCallStatusFailed
+	if succeeded {
+		status = acp.ToolCallStatusCompleted
+	}
+	result := []acp.ToolCallUpdateOpt{acp.WithUpdateStatus(status)}
+	if output != "" {
+		result = append(result, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))}))
+	}
+	s.sendLocked(acp.UpdateToolCall(acp.ToolCallId(id), result...))
+}
+
+// failUnfinished ends the calls that a turn left open.
+func (s *Session) failUnfinished() {
+	s.mu.Lock()
+	open := slices.Sorted(maps.Keys(s.running))
+	s.mu.Unlock()
+	for _, id := range open {
+		s.Finish(id, false, "")
+	}
+}
