@@ -10,6 +10,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/version"
 	"meltemi/runtime"
+	"meltemi/sessions"
 )
 
 func runVerbs() []*Verb {
@@ -23,7 +24,10 @@ func runVerbs() []*Verb {
 			Name: "run", Summary: "Run a Lua script", Owns: true, Long: true, Passthrough: true,
 			Help:     "The script's sessions end with it. Its arguments are in `arg` and `...`.",
 			Examples: []string{"run flow.lua", `run examples/best-of-n.lua "fix the failing test"`},
-		}, func(c *Call, p runParams) (Done, error) { return Done{}, c.App.Script(c, p.Script, p.Args) }, nil),
+		}, func(c *Call, p runParams) (Done, error) {
+			c.Budget = &sessions.Budget{Ceiling: p.MaxCost}
+			return Done{}, c.App.Script(c, p.Script, p.Args)
+		}, nil),
 		Define(Spec{
 			Name: "serve", Summary: "Answer on a socket with a stable path, until stopped", Owns: true,
 			Examples: []string{"serve"},
@@ -46,8 +50,9 @@ func runVerbs() []*Verb {
 }
 
 type runParams struct {
-	Script string   `json:"script" arg:"SCRIPT" help:"a Lua file" complete:"file"`
-	Args   []string `json:"args" arg:"[ARG...]" help:"its arguments" complete:"file"`
+	Script  string   `json:"script" arg:"SCRIPT" help:"a Lua file" complete:"file"`
+	Args    []string `json:"args" arg:"[ARG...]" help:"its arguments" complete:"file"`
+	MaxCost float64  `json:"max_cost,omitzero" help:"a budget in dollars, shared by all the script's sessions; give it before SCRIPT"`
 }
 
 // outsideShell makes a verb of something that takes over the whole process.

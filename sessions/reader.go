@@ -78,6 +78,8 @@ func parseRecord(line []byte, r *Record) bool {
 		return r.Decision != nil
 	case RecordResult:
 		return r.Result != nil
+	case RecordUsage:
+		return r.Usage != nil
 	case RecordEnd:
 		return r.End != nil
 	}
@@ -196,6 +198,8 @@ type History struct {
 	Unsent   []Queued // accepted, but neither sent nor dropped
 	Cost     *float64
 	Last     *Result // of the latest turn that ended, without its text
+	// RunningCost is the agent's own running cost, as it last reported it.
+	RunningCost float64
 }
 
 // History reads the whole log but for its updates.
@@ -216,8 +220,12 @@ func (l Log) History() (History, error) {
 			fallthrough
 		case RecordDropped:
 			h.Unsent = slices.DeleteFunc(h.Unsent, func(q Queued) bool { return q.Turn == r.Turn })
+		case RecordUsage:
+			if h.Cost = addCost(h.Cost, r.Usage.Cost); r.Usage.Running != nil {
+				h.RunningCost = *r.Usage.Running
+			}
 		case RecordResult:
-			h.Last, h.Cost = r.Result, addCost(h.Cost, r.Result.Cost)
+			h.Last = r.Result
 			h.Opened.Model, h.Opened.Effort = r.Result.Model, r.Result.Effort
 		}
 	})

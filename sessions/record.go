@@ -28,6 +28,7 @@ const (
 	RecordDecision RecordType = "decision" // Decision
 	RecordUnasked  RecordType = "unasked"  // Decision; the agent acted without asking
 	RecordResult   RecordType = "result"   // Result, without its text; the turn is over
+	RecordUsage    RecordType = "usage"    // Usage; cost or tokens, each counted once
 	RecordNotice   RecordType = "notice"   // Text for the person
 	RecordNoise    RecordType = "noise"    // Text from the agent that is not part of the protocol
 	RecordEnd      RecordType = "end"      // End; the owner let go
@@ -46,6 +47,7 @@ type Record struct {
 	Request  *Request   `json:"request,omitzero"`
 	Decision *Decision  `json:"decision,omitzero"`
 	Result   *Result    `json:"result,omitzero"`
+	Usage    *Usage     `json:"usage,omitzero"`
 	Text     string     `json:"text,omitzero"`
 	End      *Summary   `json:"end,omitzero"`
 }

@@ -101,7 +101,7 @@ func Start(spec Spec) (*Session, error) {
 	if spec.Asking.Attended {
 		s.tray.attendants++
 	}
-	s.meter = newMeter(&spec, s.past)
+	s.meter = newMeter(&s.spec, s.past)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.update(func() {})
 	go s.run()

@@ -103,7 +103,7 @@ func (s *Session) runTurn(turn *Turn) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.meter.settle(reply, &result)
+	s.settleUsage(reply, &result)
 	result.Model, result.Effort = s.options.model(), s.options.effort()
 	result.Denied, result.Unanswered, result.Unasked = turn.denied, turn.unanswered, turn.unasked
 	if err := s.record(Record{Type: RecordResult, Turn: turn.Number, Result: &result}); err != nil {

@@ -81,10 +81,7 @@ func (s *Session) takeUpdate(now int64, update jsonx.Raw) {
 	case "tool_call", "tool_call_update":
 		s.takeToolCall(update)
 	case "usage_update", "agent_message_chunk":
-		if s.meter.observe(update) && s.current != nil {
-			s.current.cancel(stopped(StopBudget))
-		}
-		s.announceLocked()
+		s.count(s.meter.observe(update, s.prompted))
 	case "config_option_update", "current_mode_update":
 		s.options.announce(update)
 		s.announceLocked()
