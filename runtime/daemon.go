@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"meltemi/fleet"
 	"meltemi/internal/jsonx"
 	"meltemi/sessions"
 	"meltemi/sessions/policy"
@@ -60,6 +61,8 @@ type Daemon struct {
 	Role  Role
 	// Attended says that a person sees the requests of every session here, as in the shell.
 	Attended bool
+	// Agents, if set, resolves names in place of each project's own fleet.
+	Agents *fleet.Fleet
 	// Methods runs a verb for a socket client.
 	Methods func(c Caller, method string, params jsonx.Raw) (any, error)
 	// LoadInit runs the init.lua files for the project at dir.

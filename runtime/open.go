@@ -124,7 +124,7 @@ func (d *Daemon) resolve(dir, name string, noProject bool) (*Project, fleet.Agen
 	if err != nil {
 		return nil, fleet.Agent{}, err
 	}
-	agent, err := project.Fleet.Resolve(name)
+	agent, err := cmp.Or(d.Agents, project.Fleet).Resolve(name)
 	return project, agent, err
 }
 
@@ -149,7 +149,7 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 	}()
 	header, settings, config := l.header, l.header.Settings, l.project.Config
 	spec := sessions.Spec{
-		Log: l.log, Adopt: l.options.Adopt, Budget: c.Budget,
+		Log: l.log, Adopt: l.options.Adopt, Budget: c.Budget, Announced: d.Announced(header.Agent),
 		HandshakeWait: config.Sessions.HandshakeWait.Or(defaultHandshakeWait), LeverWait: config.Sessions.leverWait(),
 		Asking: sessions.Asking{Wait: time.Duration(l.options.AskWait), NextID: d.nextRequestID, Attended: d.Attended},
 		Changed: func(summary sessions.Summary) {

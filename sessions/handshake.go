@@ -41,10 +41,7 @@ func (s *Session) handshake() (err error) {
 	if err := s.spec.Workspace.Ready(s.ctx); err != nil {
 		return err
 	}
-	earlier := s.spec.Adopt
-	if s.past.Turns > 0 { // agents keep no conversation that never had a turn
-		earlier = s.past.Opened.AgentSession
-	}
+	earlier := s.earlierConversation()
 	if err := s.converse(acp.SessionId(earlier)); err != nil {
 		return err
 	}
@@ -63,6 +60,15 @@ func (s *Session) handshake() (err error) {
 			Record{Type: RecordNotice, Text: fmt.Sprintf("prompt %d was queued before the session ended, and is not sent now: %s", unsent.Turn, unsent.Text)})
 	}
 	return s.record(records...)
+}
+
+// earlierConversation returns the agent's id of the conversation to take up, if there is one.
+// Agents keep none that never had a turn.
+func (s *Session) earlierConversation() string {
+	if s.past.Turns > 0 || s.past.Opened.Resumed {
+		return s.past.Opened.AgentSession
+	}
+	return s.spec.Adopt
 }
 
 // converse opens a new conversation, or takes up the earlier one.

@@ -166,6 +166,7 @@ func (l Log) Summary() (Summary, error) {
 	}
 	summary := header.Summary(Interrupted)
 	summary.Turns, summary.Queued, summary.Cost, summary.Model = past.Turns, len(past.Unsent), past.Cost, past.Opened.Model
+	summary.Effort = past.Opened.Effort
 	return summary, nil
 }
 

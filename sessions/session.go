@@ -30,6 +30,9 @@ type Spec struct {
 	Asking Asking
 	Budget *Budget // shared with other sessions, if set
 
+	// Announced is where the agent's options are remembered, for completion.
+	Announced Announced
+
 	HandshakeWait time.Duration
 	LeverWait     time.Duration
 	IdleClose     time.Duration // 0 keeps an idle session open

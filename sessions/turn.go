@@ -156,6 +156,9 @@ func (s *Session) exchange(turn *Turn) (reason string, reply jsonx.Raw, err erro
 }
 
 func (s *Session) prepare(turn *Turn) ([]acp.ContentBlock, error) {
+	if err := s.awaitOptions(turn); err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	err := s.meter.admit(s.turns)
 	s.mu.Unlock()

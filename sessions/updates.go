@@ -70,7 +70,7 @@ func (s *Session) takeUpdate(now int64, update jsonx.Raw) {
 	kind := r.UpdateKind()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.prompted && (s.past.Turns > 0 || s.spec.Adopt != "") && isConversation(kind) {
+	if !s.prompted && s.earlierConversation() != "" && isConversation(kind) {
 		return // the agent is replaying what the log already has
 	}
 	s.log.buffer(now, update)
