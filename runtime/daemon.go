@@ -44,6 +44,8 @@ type Caller struct {
 	Opened func(*sessions.Session)
 	// Conn is the socket that the call came in on, or nil for a caller in this process.
 	Conn net.Conn
+	// Scopes are the owners of the agent scopes that the call came from, as earlier hops found them.
+	Scopes []int
 	// Forwarded says that another process found this one to be the owner, so the call goes no further.
 	Forwarded bool
 }

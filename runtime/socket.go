@@ -43,6 +43,7 @@ type Hello struct {
 	Events    bool   `json:"events,omitzero" help:"send event notifications while verbs run"`
 	Attended  bool   `json:"attended,omitzero" help:"a person sees those events, so requests wait for them"`
 	Forwarded bool   `json:"forwarded,omitzero" help:"set by meltemi itself when it relays a verb to a session's owner"`
+	Scopes    []int  `json:"scopes,omitempty" help:"set by meltemi itself, for a verb that came from inside an agent's scope"`
 }
 
 // Welcome is the answer to initialize.
@@ -212,6 +213,7 @@ func greet(params jsonx.Raw, c *Caller) (*Hello, error) {
 	}
 	dir, err := WorkingDir(c.Dir, hello.Dir)
 	c.Dir, c.Attended, c.Forwarded = dir, hello.Attended, hello.Forwarded
+	c.Scopes = append(c.Scopes, hello.Scopes...)
 	if err != nil {
 		return nil, err
 	}
