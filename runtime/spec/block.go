@@ -13,26 +13,26 @@ const (
 )
 
 // findBlock locates the managed block: the first end marker, and the nearest begin marker before
-// it, so that a stray begin marker never claims the text after it. Markers shown in a code fence
-// are examples, unless that fence is never closed.
+// it, so that a stray begin marker never claims the text after it. Markers in a code fence are an
+// example, unless their hash shows that they were written there, after a fence that was left open.
 func findBlock(text string) (start, end int, found bool) {
-	start = -1
-	var fencedStart, fencedEnd int
+	var begin line
 	for l := range lines(text) {
-		if l.openFence == 0 {
-			fencedEnd = 0
-		}
 		switch {
 		case strings.HasPrefix(l.text, blockBegin):
-			start, fencedStart = l.start, l.openFence
-		case strings.TrimSpace(l.text) != blockEnd || start < 0:
-		case fencedStart == 0:
-			return start, l.end, true
+			begin = l
+		case strings.TrimSpace(l.text) != blockEnd || begin.number == 0:
+		case !begin.fenced || begin.text == beginMarker(strings.TrimSuffix(withEnding(text[begin.end:l.start], "\n"), "\n")):
+			return begin.start, l.end, true
 		default:
-			end, fencedEnd, fencedStart, start = l.end, start+1, 0, -1
+			begin = line{}
 		}
 	}
-	return fencedEnd - 1, end, fencedEnd > 0
+	return 0, 0, false
+}
+
+func beginMarker(content string) string {
+	return fmt.Sprintf("%s sha256=%x -->", blockBegin, sha256.Sum256([]byte(content)))
 }
 
 // HasBlock reports whether text holds a managed block.
@@ -47,7 +47,7 @@ func WithBlock(text, content string) string {
 	content = strings.TrimRight(strings.ReplaceAll(withEnding(content, "\n"), markerStem, "<!-- meltemi: context:"), "\n")
 	content = closeFence(content)
 	ending := lineEnding(text)
-	block := withEnding(fmt.Sprintf("%s sha256=%x -->\n%s\n%s\n", blockBegin, sha256.Sum256([]byte(content)), content, blockEnd), ending)
+	block := withEnding(beginMarker(content)+"\n"+content+"\n"+blockEnd, ending)
 	if start, end, found := findBlock(text); found {
 		return text[:start] + block + text[end:]
 	}

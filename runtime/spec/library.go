@@ -98,3 +98,13 @@ func dangling(deltas []*Document, after map[string]*Document) (findings []Findin
 	}
 	return findings
 }
+
+// Refs names every living requirement.
+func (l *Library) Refs() (refs []Ref) {
+	for capability, d := range l.Specs {
+		for i := range d.Requirements {
+			refs = append(refs, Ref{capability, d.Requirements[i].Name})
+		}
+	}
+	return refs
+}
