@@ -36,4 +36,4 @@ func (a Announced) Write(all Options) {
 	}
 }
 
-func (s *Session) rememberOptions() {}
+func (s *Session) rememberOptions() { s.spec.Announced.Write(s.Options()) }

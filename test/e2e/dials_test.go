@@ -18,6 +18,7 @@ import (
 // to $HOME/heard. Its arguments:
 //
 //	legacy, bare, twice, uncategorised, many   how it announces its model
+//	retired                                   no longer offers the model "big"
 //	late                                      answers a change with {}, and then sends an update
 //	signed-out                                refuses sessions until $HOME/signed-in exists
 //	--login                                   makes that file, after reading a line
