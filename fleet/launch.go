@@ -1,56 +1,26 @@
 package fleet
 
 import (
-	"os"
-	"os/exec"
-	"path/filepath"
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
 	"meltemi/internal/scope"
 )
 
-// Config is the [fleet] table of config.toml.
-type Config struct {
-	Custom []Custom `toml:"custom"`
-}
-
-// Custom is an ACP agent that the user declares.
-type Custom struct {
-	ID      string   `toml:"id"`
-	Name    string   `toml:"name"`
-	Command []string `toml:"command"`
-}
-
-// Default is the [agent] table of config.toml: the agent used when none is named.
-type Default struct {
-	ID      string   `toml:"id"`
-	Command []string `toml:"command"`
-}
-
-// Fleet is every agent that can be named in one project.
-type Fleet struct {
-	Config  Config
-	Default Default
-}
-
-// Agent is a resolved name.
-type Agent struct {
-	Name                    string // the id or profile name, which resolves to this agent again on resume
-	Short                   string // the stem of its sessions' default names
-	Account                 string // the profile, if Name is one
-	Autonomy                string // the profile's level, if it sets one
-	Model, Effort, Provider string // the profile's, if it sets them
-	Entry                   Entry
-}
+// LeverUnsupported is the refusal of a model or effort by an agent that declares its levers, but not that one.
+var LeverUnsupported = fault.Kind{Name: "lever_not_supported", Code: 2006, Exit: fault.ExitRefused}
 
 // Site is where, and with what, an agent is asked to work.
 type Site struct {
 	Dir      string // the agent's working directory, which may still be being checked out
 	Project  string // the project's main tree
-	Trusted  bool
+	Trusted  bool   // the project's own agent settings may apply
 	Model    string
 	Effort   string
 	Provider string
@@ -68,105 +38,137 @@ type Launch struct {
 	Notes   []string // said as the session opens
 	MCP     []acp.McpServer
 	Secrets []string // values that must reach no log
+	// Model and Effort are what the agent's options must hold before a prompt is sent, in its own
+	// words. They are empty when none was asked for, and when the launch itself settles it, as for a
+	// headless command or most providers.
+	Model, Effort string
+	// Levers are those that the entry declares: the agent was told them at launch.
+	Levers []string
 }
 
-// literalName is the name of the agent that agent.command launches.
-const literalName = "agent.command"
-
-func (f *Fleet) entries() []Entry {
-	var all []Entry
-	if len(f.Default.Command) > 0 {
-		all = append(all, Entry{ID: literalName, Alias: "agent", Command: f.Default.Command})
-	}
-	for _, c := range slices.Backward(f.Config.Custom) {
-		all = append(all, Entry{ID: c.ID, Alias: c.ID, Name: c.Name, Command: c.Command})
-	}
-	return append(all, Catalog()...)
+// launcher composes one Launch.
+type launcher struct {
+	Agent
+	environment
+	site   Site
+	args   []string // of the agent's own program
+	told   agentside.Launch
+	launch Launch
 }
 
-// Names lists every name that resolves.
-func (f *Fleet) Names() (names []string) {
-	for _, e := range f.entries() {
-		names = append(names, e.ID)
-	}
-	return names
-}
-
-// Installed lists the agents that can be launched now, the demo agent aside.
-func (f *Fleet) Installed() (names []string) {
-	for _, e := range f.entries() {
-		if _, err := e.argv(); err == nil && e.ID != "demo" {
-			names = append(names, e.ID)
-		}
-	}
-	return names
-}
-
-// Resolve finds the agent called name, or the configured one if name is empty. It never substitutes another.
-func (f *Fleet) Resolve(name string) (Agent, error) {
-	switch {
-	case name != "":
-	case len(f.Default.Command) > 0:
-		name = literalName
-	case f.Default.ID != "":
-		name = f.Default.ID
-	default:
-		return Agent{}, fault.UnknownAgent.Errorf("no agent was named, and none is configured").
-			Try("pass --agent NAME (`meltemi fleet` lists them), or set agent.id in config.toml")
-	}
-	for _, e := range f.entries() {
-		if name == e.ID || name == e.Alias {
-			_, err := e.argv()
-			return Agent{Name: e.ID, Short: e.Alias, Entry: e}, err
-		}
-	}
-	return Agent{}, fault.UnknownAgent.Errorf("unknown agent %q", name).Try("%s", fault.Suggest(name, f.Names()))
-}
-
-func (e Entry) argv() ([]string, error) {
-	if e.Builtin != "" {
-		self, err := os.Executable()
-		return []string{self, "adapter", e.Builtin}, err
-	}
-	if len(e.Command) == 0 {
-		return nil, fault.Config.Errorf("agent %s has no command", e.ID).Try("add command = [...] to its entry")
-	}
-	path, err := exec.LookPath(e.Command[0])
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
-	if err != nil {
-		return nil, fault.MissingAgent.Errorf("agent %s is not installed: %s was not found", e.ID, e.Command[0]).Try("install it: %s", e.Install)
-	}
-	return append([]string{path}, e.Command[1:]...), nil
-}
-
-// Launch composes the command that starts a at site.
+// Launch composes the command that starts a at site. It creates nothing in the project.
 func (a Agent) Launch(site Site) (Launch, error) {
-	argv, err := a.Entry.argv()
-	env := os.Environ()
-	for name, value := range a.Entry.Gate {
-		env = append(env, name+"="+value)
+	layers, err := a.startable()
+	if err != nil {
+		return Launch{}, err
 	}
-	return Launch{Command: scope.Command{Argv: argv, Env: env, Dir: site.Dir}, Quirks: a.Entry.Quirks, Login: a.Entry.Login}, err
+	if err := cmp.Or(a.checkHeadless(site), a.checkLever("model", site.Model), a.checkLever("effort", site.Effort)); err != nil {
+		return Launch{}, err
+	}
+	e := a.Entry
+	l := &launcher{Agent: a, site: site, args: slices.Clone(e.Command[min(1, len(e.Command)):])}
+	if l.environment, err = a.environment(); err != nil {
+		return Launch{}, err
+	}
+	l.launch = Launch{Quirks: e.Quirks, Login: a.Gesture(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
+	l.told = agentside.Launch{Model: site.Model, Effort: site.Effort, Trusted: site.Trusted, Project: site.Project, Tree: site.Tree, Login: l.launch.Login}
+	if e.Overrides {
+		l.note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
+	}
+	for _, step := range []func() error{l.gate, l.route, l.passMCP} {
+		if err := step(); err != nil {
+			return Launch{}, err
+		}
+	}
+	if l.pinned {
+		l.told.Account = a.Account
+		if len(l.withheld) > 0 {
+			l.note("%s uses its own login, so it is not given %s", a.Name, fault.List(l.withheld))
+		}
+	}
+	return l.finish(layers)
 }
 
-// New returns the fleet that the configuration describes, with the accounts linked in configDir.
-func New(config Config, preferred Default, configDir, dataDir string) (*Fleet, error) {
-	return &Fleet{Config: config, Default: preferred}, nil
+func (l *launcher) note(format string, args ...any) {
+	l.launch.Notes = append(l.launch.Notes, fmt.Sprintf(format, args...))
 }
 
-// Check reports a mistake in the [fleet] table of the file at path.
-func (c Config) Check(path string) error { return nil }
-
-// Overlay returns c with top's entries after its own, where they win.
-func (c Config) Overlay(top Config) Config {
-	return Config{Custom: slices.Concat(c.Custom, top.Custom)}
+func (a Agent) checkHeadless(site Site) error {
+	if a.Entry.Level != LevelHeadless || site.Isolated && site.Autonomy == "autonomous" {
+		return nil
+	}
+	remedy := "pass --autonomy autonomous"
+	if !site.Isolated {
+		remedy = "run it in a git repository, without --here, and with --autonomy autonomous"
+	}
+	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel, so it runs only in a worktree of its own, and only autonomously", a.Name).Try("%s", remedy)
 }
 
-// MCP is the [mcp] table of config.toml.
-type MCP struct {
-	Servers []struct {
-		Name string `toml:"name"`
-	} `toml:"servers"`
+func (a Agent) checkLever(lever, value string) error {
+	declares := len(a.Entry.Levers) > 0 || a.Entry.Level == LevelHeadless
+	if value == "" || !declares || slices.Contains(a.Entry.Levers, lever) {
+		return nil
+	}
+	remedy := "leave out --" + lever
+	if a.Account != "" {
+		remedy += ", and the profile's " + lever
+	}
+	if a.Entry.Source == SourceCustom {
+		remedy += ", or put {" + lever + "} in its command"
+	}
+	return LeverUnsupported.Errorf("%s takes no %s", a.Name, lever).Try("%s", remedy)
 }
+
+func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
+	own, launched := layers[0], layers[len(layers)-1]
+	argv := append([]string{launched.Path}, l.args...)
+	if launched.Found == builtIn {
+		argv = []string{launched.Path, "adapter", l.Entry.Builtin}
+	} else if l.Entry.Builtin != "" {
+		argv = argv[:1]
+	}
+	if own.Kind == "cli" && len(layers) > 1 {
+		l.told.CLI = own.Path
+	}
+	if l.Entry.Level == LevelHeadless {
+		l.told.Headless = append([]string{own.Path}, withLevers(l.args, l.told.Model, l.told.Effort)...)
+		for _, dir := range l.Entry.State {
+			l.told.Writable = append(l.told.Writable, l.Expand(dir))
+		}
+		l.launch.Model, l.launch.Effort = "", ""
+	}
+	// An inherited value belongs to an outer session, in which this meltemi is running.
+	name, value, _ := strings.Cut(l.told.Variable(), "=")
+	if l.vars.unset(name); l.Entry.Builtin != "" {
+		l.vars.set(name, value)
+	}
+	if l.site.Dir != "" {
+		l.vars.set("PWD", l.site.Dir) // some agents believe it over their working directory
+	}
+	if l.launch.Command, err = scope.Program(argv); err != nil {
+		return Launch{}, err
+	}
+	l.launch.Command.Env, l.launch.Command.Dir = l.vars.list(), l.site.Dir
+	// Longest first, so that a secret which holds another is hidden whole.
+	slices.SortFunc(l.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	l.launch.Secrets = slices.Compact(l.secrets)
+	return l.launch, nil
+}
+
+// withLevers fills in {model} and {effort}. An argument that names one which is not set is left
+// out, with its flag if it stands alone after one.
+func withLevers(args []string, model, effort string) (filled []string) {
+	fill := strings.NewReplacer("{model}", model, "{effort}", effort)
+	for i, arg := range args {
+		unset := model == "" && strings.Contains(arg, "{model}") || effort == "" && strings.Contains(arg, "{effort}")
+		switch {
+		case !unset:
+			filled = append(filled, fill.Replace(arg))
+		case i > 0 && !isFlag(arg) && isFlag(args[i-1]) && !strings.ContainsAny(args[i-1], "={"):
+			filled = filled[:len(filled)-1]
+		}
+	}
+	return filled
+}
+
+func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }
