@@ -78,18 +78,17 @@ func (c *Console) Confirm(ctx context.Context, question string) bool {
 
 // printJSON writes one value: indented for a person, on one line for a program.
 func (c *Console) printJSON(value any) error {
-	encode := jsonx.Marshal
-	if c.Out.Width > 0 && !c.Events {
-		encode = jsonx.Indent
+	if c.Out.Width == 0 {
+		return jsonx.Write(c.Out.To, value)
+	}
+	encode := jsonx.Indent
+	if c.Events {
+		encode = jsonx.Marshal
 	}
 	encoded, err := encode(value)
-	if err != nil {
-		return err
+	if err == nil {
+		c.Out.Line("%s", string(encoded)) // cleaned, since JSON leaves C1 controls raw
 	}
-	if c.Out.Width > 0 {
-		encoded = []byte(view.Visible(string(encoded))) // JSON leaves C1 controls raw
-	}
-	_, err = c.Out.To.Write(append(encoded, '\n'))
 	return err
 }
 

@@ -3,15 +3,18 @@ package commands
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
-	"meltemi/internal/jsonx"
 	"meltemi/runtime"
 	"meltemi/sessions"
 )
@@ -79,7 +82,7 @@ func showSessions(console *Console, all []sessions.Summary) {
 type logParams struct {
 	SessionArg
 	Follow bool `json:"follow,omitzero" short:"f" help:"go on until the session ends"`
-	Turns  int  `json:"turns,omitzero" help:"start this many prompts from the end"`
+	Turns  int  `json:"turns,omitzero" help:"start this many turns from the end"`
 	Offset int  `json:"offset,omitzero" help:"start at this byte of the log" hidden:"true"`
 }
 
@@ -102,16 +105,27 @@ func (r Records) each(sink sessions.Sink) error {
 	return cursor.Drain(func(events []sessions.Event) { sink(r.header.Label(events)) })
 }
 
-// MarshalJSON implements json.Marshaler.
-func (r Records) MarshalJSON() ([]byte, error) {
-	array := []byte{'['}
+// MarshalJSONTo implements json.MarshalerTo.
+func (r Records) MarshalJSONTo(out *jsontext.Encoder) error {
+	failed := out.WriteToken(jsontext.BeginArray)
 	err := r.each(func(events []sessions.Event) {
-		for i := range events {
-			encoded, _ := jsonx.Marshal(&events[i])
-			array = append(append(array, encoded...), ',')
+		for i := 0; i < len(events) && failed == nil; i++ {
+			failed = json.MarshalEncode(out, &events[i])
 		}
 	})
-	return append(bytes.TrimSuffix(array, []byte{','}), ']'), err
+	return cmp.Or(failed, err, out.WriteToken(jsontext.EndArray))
+}
+
+// maxInOneValue is how much log Lua or the socket may take as one result, in bytes.
+const maxInOneValue = 64 << 20
+
+// checkFits refuses to build a value too large to be of use. A console streams, so it has no limit.
+func (c *Call) checkFits(size int64) error {
+	if c.Console != nil || size <= maxInOneValue {
+		return nil
+	}
+	return fault.TooLarge.Errorf("that is %d MiB of log, and the limit for one result is %d MiB", size>>20, maxInOneValue>>20).
+		Try("ask `log` for fewer turns, or give `export` an output file")
 }
 
 // UnmarshalJSON takes the answer to a forwarded `log --follow`, whose records came as events.
@@ -127,7 +141,7 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 	console := c.Console
 	switch {
 	case !p.Follow && (console == nil || !console.Events):
-		return records, nil
+		return records, c.checkFits(found.Log.Size() - records.offset)
 	case !p.Follow || found.Ended() && c.Sink != nil:
 		return Records{}, records.each(c.Sink)
 	case c.Sink == nil || console != nil && console.JSON && !console.Events:
@@ -189,7 +203,7 @@ func export(c *Call, found runtime.Found, p exportParams) (Export, error) {
 		result = Export{Format: "jsonl", Text: found.Log.CopyTo}
 	}
 	if p.Output == "" {
-		return result, nil
+		return result, c.checkFits(found.Log.Size())
 	}
 	path := c.Path(p.Output)
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

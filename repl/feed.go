@@ -2,7 +2,6 @@ package repl
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -212,15 +211,6 @@ func (l *live) showOffer(ctx context.Context, r sessions.Request) {
 	}
 	<-ctx.Done()
 	l.board.edit(func() { delete(l.board.requests, r.ID) })
-}
-
-// logEnd is where a feed starts that is to show only what is new.
-func logEnd(log sessions.Log) int64 {
-	info, err := os.Stat(string(log))
-	if err != nil {
-		return 0
-	}
-	return info.Size()
 }
 
 // markListed lets a request be answered that was printed on demand. Its session is not followed, so it stays out of the tray.

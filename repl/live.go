@@ -285,7 +285,7 @@ func (e entry) Show(found runtime.Found, inFull bool) {
 	followed := found.Header == nil || e.feeds[found.Header.ID] != nil
 	e.mu.Unlock()
 	if !followed && found.Owner != "" {
-		e.follow(found, logEnd(found.Log), false)
+		e.follow(found, found.Log.Size(), false)
 	}
 	if !inFull {
 		found.Header = nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
@@ -39,15 +38,13 @@ func (l Log) Open(offset int64) (*Cursor, error) {
 // Close releases the file.
 func (c *Cursor) Close() { _ = c.file.Close() }
 
-var updatePrefix = []byte(`{"type":"update",`)
-
 // Next returns the next batch, valid until the next call, or io.EOF. Damaged lines are skipped.
 func (c *Cursor) Next() ([]Event, error) {
 	batch, err := c.lines.Next()
 	c.Offset += int64(len(batch))
 	c.events = c.events[:0]
 	for line := range bytes.Lines(batch) {
-		if c.SkipUpdates && bytes.HasPrefix(line, updatePrefix) {
+		if c.SkipUpdates && isRecord(line, RecordUpdate) {
 			continue
 		}
 		c.events = append(c.events, Event{})
@@ -190,104 +187,6 @@ func readEnd(file *os.File) *Summary {
 	return nil
 }
 
-// History is what a log says about a session's past.
-type History struct {
-	Opened   Opened   // the latest handshake, with the model and effort of the latest turn
-	Settings Settings // the latest
-	Prompts  int      // the number of the latest prompt
-	Turns    int      // prompts that were sent
-	Unsent   []Queued // accepted, but neither sent nor dropped
-	Cost     *float64
-	Last     *Result // of the latest turn that ended, without its text
-	// RunningCost is the agent's own running cost, as it last reported it.
-	RunningCost float64
-}
-
-// History reads the whole log but for its updates.
-func (l Log) History() (History, error) {
-	var h History
-	err := l.Each(func(r *Record) {
-		switch r.Type {
-		case RecordHeader:
-			h.Settings = r.Header.Settings
-		case RecordSettings:
-			h.Settings = *r.Settings
-		case RecordOpened:
-			h.Opened = *r.Opened
-		case RecordPrompt:
-			h.Prompts, h.Unsent = r.Turn, append(h.Unsent, Queued{r.Turn, *r.Prompt})
-		case RecordTurn:
-			h.Turns++
-			fallthrough
-		case RecordDropped:
-			h.Unsent = slices.DeleteFunc(h.Unsent, func(q Queued) bool { return q.Turn == r.Turn })
-		case RecordUsage:
-			if h.Cost = addCost(h.Cost, r.Usage.Cost); r.Usage.Running != nil {
-				h.RunningCost = *r.Usage.Running
-			}
-		case RecordResult:
-			h.Last = r.Result
-			h.Opened.Model, h.Opened.Effort = r.Result.Model, r.Result.Effort
-		}
-	})
-	return h, err
-}
-
-// TurnOffset returns a position shortly before the start of the nth turn from the end, or 0.
-func (l Log) TurnOffset(n int) (int64, error) {
-	cursor, err := l.Open(0)
-	if err != nil {
-		return 0, err
-	}
-	defer cursor.Close()
-	var starts []int64
-	for {
-		offset := cursor.Offset
-		batch, err := cursor.lines.Next()
-		for line := range bytes.Lines(batch) {
-			if bytes.HasPrefix(line, []byte(`{"type":"prompt",`)) {
-				starts = append(starts, cursor.Offset)
-			}
-			cursor.Offset += int64(len(line))
-		}
-		if cursor.Offset == offset {
-			if !errors.Is(err, io.EOF) {
-				return 0, err
-			}
-			break
-		}
-	}
-	if n >= len(starts) {
-		return 0, nil
-	}
-	return starts[len(starts)-n], nil
-}
-
-// LastResult returns the latest turn that ended, with its text, or nil.
-func (l Log) LastResult() (*Result, error) {
-	cursor, err := l.Open(0)
-	if err != nil {
-		return nil, err
-	}
-	defer cursor.Close()
-	var last *Result
-	var text answer
-	err = cursor.Drain(func(events []Event) {
-		for i := range events {
-			switch r := &events[i].Record; r.Type {
-			case RecordTurn:
-				text = answer{}
-			case RecordUpdate:
-				text.take(r.UpdateKind(), r)
-			case RecordResult:
-				last = r.Result
-				last.Text = text.String()
-			}
-		}
-	})
-	return last, err
-}
-
 // Amend appends to the log of a session that has ended, leaving its state as it is.
 func (l Log) Amend(records ...Record) error {
 	j, err := openJournal(string(l))
@@ -299,29 +198,4 @@ func (l Log) Amend(records ...Record) error {
 		records = append(records, Record{Type: RecordEnd, End: end})
 	}
 	return j.append(records...)
-}
-
-// CopyTo writes the log's lines as they are, leaving out any that are damaged.
-func (l Log) CopyTo(w io.Writer) error {
-	cursor, err := l.Open(0)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	for {
-		batch, err := cursor.lines.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for line := range bytes.Lines(batch) {
-			if !jsonx.Valid(line) {
-				continue
-			}
-			if _, err := w.Write(line); err != nil {
-				return err
-			}
-		}
-	}
 }

@@ -5,6 +5,10 @@
 package jsonx
 
 import (
+	"bufio"
+	"cmp"
+	"io"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	v1 "github.com/go-json-experiment/json/v1"
@@ -22,6 +26,12 @@ var dialect = json.JoinOptions(
 
 // Marshal encodes v on one line.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, dialect) }
+
+// Write streams v to w, as one line.
+func Write(w io.Writer, v any) error {
+	buffered := bufio.NewWriterSize(w, 64<<10)
+	return cmp.Or(json.MarshalWrite(buffered, v, dialect), buffered.WriteByte('\n'), buffered.Flush())
+}
 
 // Indent encodes v for people to read.
 func Indent(v any) ([]byte, error) { return json.Marshal(v, dialect, jsontext.WithIndent("  ")) }
