@@ -46,7 +46,7 @@ func parseConfig(path, text string) (c Config, err error) {
 	if wait := c.Sessions.LeverWait; wait != nil && time.Duration(*wait) < time.Second {
 		return c, fault.Config.Errorf("%s: lever-wait is less than a second", path).Try("set it to 1 or more")
 	}
-	return c, c.Fleet.Check(path)
+	return c, cmp.Or(c.Fleet.Check(path), c.MCP.Check(path))
 }
 
 // overlay returns c with everything that top sets. In lists, top's entries come later and so win.

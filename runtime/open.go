@@ -26,7 +26,7 @@ const (
 type Tuning struct {
 	Model     string   `json:"model,omitzero" help:"model to use; no prompt is sent unless the agent takes it" complete:"model"`
 	Effort    string   `json:"effort,omitzero" help:"reasoning effort, in the agent's own words" complete:"effort"`
-	Provider  string   `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at"`
+	Provider  string   `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at" complete:"provider"`
 	Autonomy  string   `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,autonomous"`
 	Here      bool     `json:"here,omitzero" help:"work in place, not in a worktree"`
 	NoProject bool     `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
