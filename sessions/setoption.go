@@ -206,3 +206,6 @@ func (l Log) SetLever(announced Options, id, value string) error {
 	return fault.Refused.Errorf("%s has ended, and only its model and effort last across a resume", header.Name).
 		Try("resume it with `meltemi direct %s --no-wait PROMPT` or in the shell, and set %s then", header.Name, id)
 }
+
+// Ending reports whether the session takes no more prompts or changes.
+func (s *Session) Ending() bool { return s.ctx.Err() != nil }
