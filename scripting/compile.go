@@ -1,6 +1,8 @@
 package scripting
 
 import (
+	"errors"
+	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
@@ -10,46 +12,82 @@ import (
 	"github.com/yuin/gopher-lua/parse"
 )
 
-// compile is the only way that source becomes code, so that every chunk gets repairAssignments.
+// maxSyntaxDepth bounds the nesting of source code, which the compiler follows by recursion.
+const maxSyntaxDepth = 5000
+
 func compile(L *lua.LState, source, name string) (*lua.LFunction, error) {
-	if strings.HasPrefix(source, "#") {
-		source = "--" + source // a #! line
-	}
-	chunk, err := parse.Parse(strings.NewReader(source), name)
-	if err != nil {
-		return nil, err
-	}
-	repairAssignments(reflect.ValueOf(chunk))
-	proto, err := lua.Compile(chunk, name)
+	proto, err := compileProto(source, name)
 	if err != nil {
 		return nil, err
 	}
 	return L.NewFunctionFromProto(proto), nil
 }
 
-// repairAssignments rewrites every multiple assignment under node. gopher-lua stores each value as
-// soon as it has it, so that `a, b = b, a` gives both the same.
-func repairAssignments(node reflect.Value) {
+// compileProto is the only way that source becomes code, so that every chunk gets repaired.
+func compileProto(source, name string) (proto *lua.FunctionProto, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			proto, err = nil, fmt.Errorf("%s cannot be compiled: %v", name, cause)
+		}
+	}()
+	if strings.HasPrefix(source, "#") {
+		source = "--" + source // a #! line
+	}
+	chunk, err := parse.Parse(strings.NewReader(source), name)
+	if err == nil {
+		repair(reflect.ValueOf(chunk), 0)
+		proto, err = lua.Compile(chunk, name)
+	}
+	return proto, withPosition(err, source, name)
+}
+
+// withPosition words a compiler's error as Lua does, "file:line: message".
+func withPosition(err error, source, name string) error {
+	var syntax *parse.Error
+	var semantic *lua.CompileError
+	switch {
+	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
+		return fmt.Errorf("%s:%d: %s at the end of the text", name, strings.Count(strings.TrimRight(source, "\n"), "\n")+1, syntax.Message)
+	case errors.As(err, &syntax):
+		return fmt.Errorf("%s:%d: %s near '%.40s'", name, syntax.Pos.Line, syntax.Message, syntax.Token)
+	case errors.As(err, &semantic):
+		return fmt.Errorf("%s:%d: %s", name, semantic.Line, semantic.Message)
+	}
+	return err
+}
+
+// repair rewrites the multiple assignments and the concatenations under node.
+func repair(node reflect.Value, depth int) {
+	if depth > maxSyntaxDepth {
+		panic("it is nested too deeply")
+	}
 	switch node.Kind() {
-	case reflect.Interface, reflect.Pointer:
-		repairAssignments(node.Elem())
+	case reflect.Pointer:
+		repair(node.Elem(), depth)
 	case reflect.Struct:
-		for field, value := range node.Fields() {
-			if field.IsExported() {
-				repairAssignments(value)
+		for i := range node.NumField() {
+			if field := node.Field(i); field.CanSet() && field.Kind() != reflect.Struct { // an embedded struct holds only the position
+				repair(field, depth+1)
 			}
 		}
 	case reflect.Slice:
 		for i := range node.Len() {
-			repairAssignments(node.Index(i))
-			if assign, ok := node.Index(i).Interface().(*ast.AssignStmt); ok && (len(assign.Lhs) > 1 || len(assign.Rhs) > 1) {
-				node.Index(i).Set(reflect.ValueOf(throughTemporaries(assign)))
-			}
+			repair(node.Index(i), depth)
+		}
+	case reflect.Interface:
+		if joined, ok := node.Interface().(*ast.StringConcatOpExpr); ok {
+			node.Set(reflect.ValueOf(withinLimit(joined, depth)))
+			return
+		}
+		repair(node.Elem(), depth)
+		if assign, ok := node.Interface().(*ast.AssignStmt); ok && (len(assign.Lhs) > 1 || len(assign.Rhs) > 1) {
+			node.Set(reflect.ValueOf(throughTemporaries(assign)))
 		}
 	}
 }
 
-// throughTemporaries evaluates tables, keys and values into locals first, and then assigns one at a time.
+// throughTemporaries evaluates tables, keys and values into locals first, and then assigns one at a
+// time. gopher-lua stores each value as soon as it has it, so that `a, b = b, a` gives both the same.
 func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 	block := at(assign, &ast.DoBlockStmt{})
 	count := 0
@@ -65,7 +103,10 @@ func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 	}
 	for _, target := range assign.Lhs {
 		if field, ok := target.(*ast.AttrGetExpr); ok {
-			field.Object, field.Key = declare(1, field.Object)[0], declare(1, field.Key)[0]
+			field.Object = declare(1, field.Object)[0]
+			if !isLiteral(field.Key) {
+				field.Key = declare(1, field.Key)[0]
+			}
 		}
 	}
 	for i, value := range declare(len(assign.Lhs), assign.Rhs...) {
@@ -74,8 +115,36 @@ func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 	return block
 }
 
-func at[N ast.PositionHolder](origin ast.PositionHolder, node N) N {
-	node.SetLine(origin.Line())
-	node.SetLastLine(origin.LastLine())
+// withinLimit repairs the operands of a chain of `..`, and has its length checked if it could double.
+func withinLimit(chain *ast.StringConcatOpExpr, depth int) ast.Expr {
+	variables := 0
+	operand := func(expr *ast.Expr) {
+		if repair(reflect.ValueOf(expr), depth); !isLiteral(*expr) {
+			variables++
+		}
+	}
+	for link, more := chain, true; more; depth++ {
+		last := link
+		operand(&link.Lhs)
+		if link, more = link.Rhs.(*ast.StringConcatOpExpr); !more {
+			operand(&last.Rhs)
+		}
+	}
+	if variables < 2 {
+		return chain
+	}
+	// It is reached as a method of strings, which works whatever the chunk's environment.
+	check := at(chain, &ast.AttrGetExpr{Object: at(chain, &ast.StringExpr{}), Key: at(chain, &ast.StringExpr{Value: concatCheck})})
+	return at(chain, &ast.FuncCallExpr{Func: check, Args: []ast.Expr{chain}, AdjustRet: true})
+}
+
+func isLiteral(expr ast.Expr) bool {
+	_, text := expr.(*ast.StringExpr)
+	return text
+}
+
+func at[N ast.PositionHolder](source ast.PositionHolder, node N) N {
+	node.SetLine(source.Line())
+	node.SetLastLine(source.LastLine())
 	return node
 }

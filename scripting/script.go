@@ -3,18 +3,13 @@ package scripting
 import (
 	"context"
 	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
-	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
-	"meltemi/runtime"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
 )
 
 // runScript is the `run` verb. The sessions that the script opens end with it.
@@ -23,77 +18,71 @@ func runScript(c *commands.Call, path string, args []string) error {
 	if err != nil {
 		return err
 	}
-	s := newState(c)
-	s.searchIn(filepath.Dir(c.Path(path)))
-	var mu sync.Mutex
-	var opened []*sessions.Session
-	s.call.Hooks = append(slices.Clone(c.Hooks), s.judge)
-	s.call.Opened = func(session *sessions.Session) {
-		mu.Lock()
-		defer mu.Unlock()
-		opened = append(opened, session)
+	s := newState(filepath.Dir(c.Path(path)))
+	j := newJob(s.governing(c))
+	defer j.abort(nil)
+	s.home = j
+	err = s.perform(j, func(ctx context.Context) error {
+		table, values := words(s.root, args)
+		table.RawSetInt(0, lua.LString(path))
+		s.root.SetGlobal("arg", table)
+		_, err := s.runChunk(ctx, source, path, values...)
+		return err
+	})
+	j.endSessions()
+	if s.close(); err != nil {
+		return err
 	}
-	table, values := s.root.NewTable(), make([]lua.LValue, len(args))
-	table.RawSetInt(0, lua.LString(path))
+	return j.outcome() // a handler may have failed meanwhile
+}
+
+// words returns command-line arguments as a list, and one by one.
+func words(L *lua.LState, args []string) (*lua.LTable, []lua.LValue) {
+	list, values := newList(L), make([]lua.LValue, len(args))
 	for i, arg := range args {
 		values[i] = lua.LString(arg)
-		table.Append(values[i])
+		list.Append(values[i])
 	}
-	s.root.SetGlobal("arg", table)
-	_, err = s.run(c.Context, source, path, values...)
-	for _, session := range opened {
-		session.Close()
-	}
-	return err
+	return list, values
 }
-
-// searchIn makes require look in dir alone.
-func (s *state) searchIn(dir string) {
-	s.root.SetField(s.root.GetGlobal("package"), "path", lua.LString(filepath.Join(dir, "?.lua")+";"+filepath.Join(dir, "?", "init.lua")))
-}
-
-func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (runtime.Init, error) {
-	s := newState(app.NewCall(context.Background(), dir))
-	for _, file := range files {
-		s.searchIn(filepath.Dir(file.Path))
-		if _, err := s.run(context.Background(), file.Text, file.Path); err != nil {
-			return nil, fault.Config.Errorf("%w", err).Try("correct that line; no session opens until it loads")
-		}
-	}
-	return s, nil
-}
-
-// Hook implements runtime.Init.
-func (s *state) Hook() policy.Hook { return s.judge }
-
-// Close implements runtime.Init.
-func (s *state) Close() {}
 
 // Prompt evaluates the shell's `=` lines, which share their variables, with the module as `m`.
-type Prompt struct{ state *state }
+// The sessions that they open stay open.
+type Prompt struct {
+	state *state
+	call  commands.Call
+}
 
 // NewPrompt makes a Prompt whose verbs run as c.
 func NewPrompt(c *commands.Call) *Prompt {
-	s := newState(c)
-	s.searchIn(c.Dir)
-	s.call.Hooks = append(slices.Clone(c.Hooks), s.judge)
+	s := newState(c.Dir)
 	s.root.SetGlobal("m", s.module)
-	return &Prompt{s}
+	p := &Prompt{state: s, call: *s.governing(c)}
+	p.call.Budget = &sessions.Budget{}
+	s.home = newHome(&p.call)
+	return p
 }
 
-// Eval runs an expression or a statement, and returns its values as text.
+// Eval runs an expression or a statement, and returns its values as text. Calls may overlap.
 func (p *Prompt) Eval(ctx context.Context, line string) (string, error) {
-	if _, err := compile(p.state.root, "return "+line, "="); err == nil {
+	const name = "input"
+	s, call := p.state, p.call
+	call.Context = ctx
+	j := newJob(&call)
+	defer j.abort(nil)
+	if _, err := compileProto("return "+line, name); err == nil {
 		line = "return " + line
 	}
-	values, err := p.state.run(ctx, line, "=")
 	var shown []string
-	for _, value := range values {
-		if encoded, err := toJSON(value, 0); err == nil && value.Type() == lua.LTTable {
-			shown = append(shown, string(encoded))
-		} else {
-			shown = append(shown, value.String())
+	err := s.perform(j, func(ctx context.Context) error {
+		values, err := s.runChunk(ctx, line, name)
+		for _, value := range values {
+			shown = append(shown, s.describe(ctx, value))
 		}
+		return err
+	})
+	if err != nil {
+		return "", err
 	}
-	return strings.Join(shown, "\t"), err
+	return strings.Join(shown, "\t"), nil
 }

@@ -7,38 +7,76 @@ package scripting
 
 import (
 	"context"
-	"errors"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
-	"meltemi/internal/fault"
 	"meltemi/runtime"
 )
 
-// state is one script, or one project's init.lua files.
+// state is one script, one init.lua, or the shell's `=` lines.
 type state struct {
 	root   *lua.LState
 	lock   chan struct{} // holds a value while some task runs
-	call   commands.Call // what the script's verbs run as
+	life   context.Context
+	kill   context.CancelFunc
+	home   *job // what hooks and event handlers run as
 	module *lua.LTable
 	hooks  hooks
+	events events
+
+	// The lock guards the rest.
+	threads    threads
+	code       code
+	libraries  map[string]*lua.LTable
+	coroutines map[*coroutine]bool // those that have started and not ended
+	governs    bool                // it has set a permission hook
+	defining   bool                // it is an init.lua that is being loaded
+	commands   []*commands.Verb
 }
 
 // Install connects Lua to the application.
 func Install(app *commands.App) {
-	app.Script = runScript
+	app.Script, app.UserVerbs = runScript, userVerbs
 	app.Daemon.LoadInit = func(dir string, files []runtime.LuaFile) (runtime.Init, error) { return loadInit(app, dir, files) }
 }
 
-func newState(c *commands.Call) *state {
-	s := &state{lock: make(chan struct{}, 1), call: *c, root: lua.NewState(lua.Options{
-		RegistrySize: 256, RegistryMaxSize: 1 << 22, RegistryGrowStep: 1024, MinimizeStackMemory: true,
+// newState makes a state that finds modules in dir. The caller sets its home.
+func newState(dir string) *state {
+	s := &state{lock: make(chan struct{}, 1), code: code{dir: dir}, root: lua.NewState(lua.Options{
+		SkipOpenLibs: true, MinimizeStackMemory: true, CallStackSize: maxCallDepth,
+		RegistrySize: 128, RegistryMaxSize: 1 << 20, RegistryGrowStep: 1024,
 	})}
-	s.call.Keep, s.call.Shell = true, nil
+	s.life, s.kill = context.WithCancel(context.Background())
+	// The channel library is left out: it would wait without giving up the lock.
+	for _, open := range []lua.LGFunction{lua.OpenPackage, lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath, lua.OpenOs, lua.OpenIo, lua.OpenDebug} {
+		s.root.Push(s.root.NewFunction(open))
+		s.root.Call(0, 0)
+	}
 	s.openBase()
+	s.openLimits()
+	s.openLoaders()
+	s.openCoroutines()
+	s.openSystem()
 	s.openModule()
 	return s
+}
+
+// library returns one of Lua's standard tables; "_G" is the globals.
+func (s *state) library(name string) *lua.LTable {
+	table, _ := s.root.GetGlobal(name).(*lua.LTable)
+	return table
+}
+
+// precede has check run before one of Lua's standard functions. It may change the arguments.
+func (s *state) precede(library, name string, check func(*lua.LState)) {
+	fn, _ := s.library(library).RawGetString(name).(*lua.LFunction)
+	original := fn.GFunction
+	fn.GFunction = func(L *lua.LState) int {
+		check(L)
+		return original(L)
+	}
 }
 
 func (s *state) acquire(ctx context.Context) error {
@@ -60,63 +98,53 @@ func (s *state) await(L *lua.LState, work func(ctx context.Context)) {
 	work(ctx)
 }
 
-// protect calls fn on a new thread, under the lock that the caller holds. An error that is caught on
-// the caller's own thread would detach that thread's upvalues.
-func (s *state) protect(ctx context.Context, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue) ([]lua.LValue, error) {
-	thread, _ := s.root.NewThread() // the root has no context, so there is nothing to cancel
-	thread.SetContext(ctx)
-	thread.Push(fn)
-	for _, arg := range args {
-		thread.Push(arg)
-	}
-	if err := thread.PCall(len(args), lua.MultRet, handler); err != nil {
-		return nil, err
-	}
-	results := make([]lua.LValue, thread.GetTop())
-	for i := range results {
-		results[i] = thread.Get(i + 1)
-	}
-	return results, nil
-}
+// stuckAfter is how long the lock may be held before its holder counts as stuck in a library call,
+// such as a pattern match, which nothing can interrupt.
+const stuckAfter = time.Second
 
-// ScriptFailure is an error in Lua code.
-var ScriptFailure = fault.Kind{Name: "lua", Code: 4000, Exit: fault.ExitFailed}
-
-// run compiles and runs a chunk as a task of its own.
-func (s *state) run(ctx context.Context, source, name string, args ...lua.LValue) ([]lua.LValue, error) {
-	if err := s.acquire(ctx); err != nil {
-		return nil, err
+// unlessStuck runs work under the lock, and reports whether it could be had.
+func (s *state) unlessStuck(work func()) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), stuckAfter)
+	defer cancel()
+	if s.acquire(ctx) != nil {
+		return false
 	}
 	defer s.release()
-	chunk, err := compile(s.root, source, name)
-	if err != nil {
-		return nil, ScriptFailure.Errorf("%w", err).Try("correct that line")
-	}
-	results, err := s.protect(ctx, chunk, nil, args...)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return results, asFault(err)
+	work()
+	return true
 }
 
-// thrown returns the value that a Lua error carries.
-func thrown(err error) lua.LValue {
-	var raised *lua.ApiError
-	if errors.As(err, &raised) {
-		return raised.Object
-	}
-	return lua.LString(err.Error())
+// close lets the handlers of ended sessions finish, and then stops whatever still runs.
+func (s *state) close() {
+	s.awaitHandlers()
+	s.kill()
+	s.unlessStuck(func() {
+		for co := range s.coroutines {
+			s.abandon(co)
+		}
+	})
 }
 
-// asFault turns an uncaught Lua error back into a fault.
-func asFault(err error) error {
-	if err == nil {
-		return nil
+// results returns values from a Go function.
+func results(L *lua.LState, values ...lua.LValue) int {
+	for _, value := range values {
+		L.Push(value)
 	}
-	var known fault.Error
-	if table, ok := thrown(err).(*lua.LTable); ok && fromLua(table, &known) == nil && known.Kind != "" {
-		known.Message, known.Exit = lua.LVAsString(table.RawGetString("where"))+known.Message, max(known.Exit, fault.ExitFailed)
-		return &known
+	return len(values)
+}
+
+// arguments returns a Go function's arguments from the given one on.
+func arguments(L *lua.LState, from int) []lua.LValue {
+	values := make([]lua.LValue, max(L.GetTop()-from+1, 0))
+	for i := range values {
+		values[i] = L.Get(from + i)
 	}
-	return ScriptFailure.Errorf("%s", thrown(err)).Try("correct that line")
+	return values
+}
+
+func first(values []lua.LValue) lua.LValue {
+	if len(values) == 0 {
+		return lua.LNil
+	}
+	return values[0]
 }

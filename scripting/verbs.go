@@ -2,7 +2,6 @@ package scripting
 
 import (
 	"context"
-	_ "embed"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -12,109 +11,155 @@ import (
 	"meltemi/internal/jsonx"
 )
 
-//go:embed library.lua
-var library string
-
 // FunctionName is a verb's name in Lua.
 func FunctionName(verb *commands.Verb) string {
-	return strings.NewReplacer("-", "_", " ", "_").Replace(verb.Name)
+	return strings.ReplaceAll(strings.ReplaceAll(verb.Name, "-", "_"), " ", "_")
 }
 
-// openModule makes the `meltemi` module: a function for each verb, a few primitives, and the library built on them.
-func (s *state) openModule() {
-	L := s.root
-	s.module = L.NewTable()
-	sessionVerbs := L.NewTable()
+func verbNamed(function string) *commands.Verb {
 	for _, verb := range commands.Table() {
-		s.module.RawSetString(FunctionName(verb), L.NewFunction(func(L *lua.LState) int { return s.callVerb(L, verb) }))
-		if args := verb.Args(); len(args) > 0 && args[0].Name == "session" {
-			sessionVerbs.Append(lua.LString(FunctionName(verb)))
+		if FunctionName(verb) == function {
+			return verb
 		}
 	}
-	s.module.RawSetString("on", L.NewFunction(s.on))
-	s.module.RawSetString("parallel", L.NewFunction(s.parallel))
-	s.openHookHelpers()
-	chunk, err := compile(L, library, "meltemi")
-	if err == nil {
-		_, err = s.protect(context.Background(), chunk, nil, s.module, sessionVerbs)
-	}
-	if err != nil {
-		panic(err)
-	}
-	L.PreloadModule("meltemi", func(L *lua.LState) int {
-		L.Push(s.module)
-		return 1
-	})
+	return nil
 }
 
-// callVerb takes positional arguments, and a table of more arguments and of flags by name.
+// takesSession reports whether the verb is also a method of a session's handle.
+func takesSession(verb *commands.Verb) bool {
+	args := verb.Args()
+	return len(args) > 0 && args[0].Name == "session"
+}
+
+// streams reports whether the verb has events, and so takes callbacks.
+func streams(verb *commands.Verb) bool { return verb.Watch != commands.WatchNotices || verb.Long }
+
+func optionNames(verb *commands.Verb) (names []string) {
+	for _, p := range verb.Params() {
+		names = append(names, p.Name)
+	}
+	if streams(verb) {
+		names = append(names, callbackNames()...)
+	}
+	return names
+}
+
+const handleType = "meltemi.Session"
+
+// asHandles gives methods to a result that describes a session, and to those in a list of them.
+func asHandles(L *lua.LState, value lua.LValue) lua.LValue {
+	table, ok := value.(*lua.LTable)
+	if !ok {
+		return value
+	}
+	if table.RawGetString("session").Type() == lua.LTString && table.RawGetString("agent").Type() == lua.LTString {
+		table.Metatable = L.GetTypeMetatable(handleType)
+	}
+	for i := range table.Len() {
+		asHandles(L, table.RawGetInt(i+1))
+	}
+	return table
+}
+
+// sessionOf returns the id of the session that value is a handle of.
+func sessionOf(L *lua.LState, value lua.LValue) (id lua.LValue, isHandle bool) {
+	if table, ok := value.(*lua.LTable); ok && table.Metatable == L.GetTypeMetatable(handleType) {
+		return table.RawGetString("session"), true
+	}
+	return value, false
+}
+
+// method finds a handle's method. Any other missing field is nil, like a cost that was not reported.
+func (s *state) method(L *lua.LState) int {
+	name := L.Get(2).String()
+	switch verb := verbNamed(name); {
+	case name == "ask":
+		return results(L, s.loadLibrary(L, "ask").RawGetString("turn"))
+	case name == "exec", verb != nil && takesSession(verb):
+		return results(L, L.GetField(s.module, name))
+	}
+	return results(L, lua.LNil)
+}
+
+// flatten reads a function's arguments: positional ones, and last a table of more of them and of
+// options by name. Handles become their sessions' ids.
+func flatten(L *lua.LState) (positional []lua.LValue, options *lua.LTable) {
+	options = L.NewTable()
+	positional = arguments(L, 1)
+	for len(positional) > 0 && positional[len(positional)-1] == lua.LNil {
+		positional = positional[:len(positional)-1]
+	}
+	if last := len(positional) - 1; last >= 0 {
+		table, isTable := positional[last].(*lua.LTable)
+		if _, isHandle := sessionOf(L, positional[last]); isTable && !isHandle {
+			positional = positional[:last]
+			for i := range table.Len() {
+				positional = append(positional, table.RawGetInt(i+1))
+			}
+			table.ForEach(func(key, value lua.LValue) {
+				if value, _ = sessionOf(L, value); key.Type() == lua.LTString {
+					options.RawSet(key, value)
+				}
+			})
+		}
+	}
+	for i := range positional {
+		positional[i], _ = sessionOf(L, positional[i])
+	}
+	return positional, options
+}
+
 func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
-	params, err := verbParams(L, verb)
+	j := s.jobOf(L)
+	positional, options := flatten(L)
+	must(L, checkOptions(FunctionName(verb), options, optionNames(verb)...))
+	must(L, s.checkCall(j, verb, options))
+	callbacks := s.takeCallbacks(L, options)
+	params, err := verbParams(verb, positional, options)
+	must(L, err)
 	var result any
-	if err == nil {
-		s.await(L, func(ctx context.Context) {
-			c := s.call
-			c.Context, c.Console = ctx, nil
-			result, err = c.Invoke(verb.Name, params)
-		})
+	s.await(L, func(ctx context.Context) {
+		c, handled := j.call, s.events.any()
+		c.Context = ctx
+		finish := callbacks.attach(&c.Caller)
+		result, err = c.Invoke(verb.Name, params)
+		if finish(); handled {
+			s.catchUp(ctx, verb, result, err)
+		}
+	})
+	rethrow(L, callbacks.failure())
+	must(L, err)
+	value, err := toLua(L, result)
+	must(L, err)
+	return results(L, asHandles(L, value))
+}
+
+func (s *state) checkCall(j *job, verb *commands.Verb, options *lua.LTable) error {
+	switch {
+	case s.defining:
+		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).Try("call it from m.command, from a handler or from a script")
+	case lua.LVAsBool(options.RawGetString("detach")) && (s.governs && len(j.call.Hooks) > 0 || j.call.Budget.Limit() > 0):
+		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
 	}
-	var value lua.LValue
-	if err == nil {
-		value, err = toLua(L, result)
+	return nil
+}
+
+func verbParams(verb *commands.Verb, positional []lua.LValue, options *lua.LTable) (map[string]jsonx.Raw, error) {
+	var err error
+	encode := func(value lua.LValue) jsonx.Raw {
+		encoded, failed := toJSON(value)
+		if failed != nil {
+			err = fault.Usage.Errorf("%s: %w", FunctionName(verb), failed).Try("pass strings, numbers, booleans and lists")
+		}
+		return encoded
 	}
+	list, named := make([]jsonx.Raw, len(positional)), map[string]jsonx.Raw{}
+	for i, value := range positional {
+		list[i] = encode(value)
+	}
+	options.ForEach(func(key, value lua.LValue) { named[key.String()] = encode(value) })
 	if err != nil {
-		raise(L, err)
+		return nil, err
 	}
-	L.Push(value)
-	return 1
-}
-
-func verbParams(L *lua.LState, verb *commands.Verb) (map[string]jsonx.Raw, error) {
-	var positional []jsonx.Raw
-	var named map[string]jsonx.Raw
-	for i := 1; i <= L.GetTop(); i++ {
-		var more []jsonx.Raw
-		var err error
-		if table, isTable := L.Get(i).(*lua.LTable); isTable && i == L.GetTop() {
-			more, named, err = splitTable(table, 0)
-		} else if L.Get(i) != lua.LNil {
-			more = make([]jsonx.Raw, 1)
-			more[0], err = toJSON(L.Get(i), 0)
-		}
-		if err != nil {
-			return nil, fault.Usage.Errorf("%s: %w", verb.Name, err).Try("pass strings, numbers, booleans and lists")
-		}
-		positional = append(positional, more...)
-	}
-	return verb.Named(positional, named)
-}
-
-// raise throws err as a table that has its code, kind, message and remedy.
-func raise(L *lua.LState, err error) {
-	failure := fault.From(err)
-	value, _ := toLua(L, failure)
-	if table, ok := value.(*lua.LTable); ok {
-		done, _ := toLua(L, failure.Done)
-		table.RawSetString("done", done)
-		table.RawSetString("where", lua.LString(callerPosition(L)))
-	}
-	meta := L.NewTable()
-	meta.RawSetString("__tostring", L.NewFunction(func(L *lua.LState) int {
-		L.Push(lua.LString(failure.Message))
-		return 1
-	}))
-	L.SetMetatable(value, meta)
-	L.Error(value, 0)
-}
-
-// callerPosition is "file:line: " of the nearest caller outside the library.
-func callerPosition(L *lua.LState) string {
-	for level := 1; ; level++ {
-		if _, exists := L.GetStack(level); !exists {
-			return ""
-		}
-		if where := L.Where(level); !strings.HasPrefix(where, "meltemi:") && !strings.HasPrefix(where, "[G]") {
-			return where + " "
-		}
-	}
+	return verb.Named(list, named)
 }

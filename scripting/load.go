@@ -1,0 +1,184 @@
+package scripting
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"meltemi/internal/userfile"
+)
+
+// code is where a state's Lua comes from.
+type code struct {
+	dir string // what package.path is relative to; never the working directory, which may be a stranger's
+	// trusted, unless nil, holds the only files that may be loaded, by path.
+	trusted map[string]string
+	loading map[string]*loading
+}
+
+// loading is a module whose require has not returned, perhaps because it waits.
+type loading struct {
+	done  chan struct{}
+	needs []*loading
+}
+
+// waitsFor reports whether l cannot finish before other does.
+func (l *loading) waitsFor(other *loading) bool {
+	return l == other || slices.ContainsFunc(l.needs, func(needed *loading) bool { return needed.waitsFor(other) })
+}
+
+// openLoaders replaces every standard function that loads code.
+func (s *state) openLoaders() {
+	L, packages := s.root, s.library("package")
+	find := L.GetGlobal("require")
+	L.SetFuncs(s.library("_G"), map[string]lua.LGFunction{
+		"load":       load,
+		"loadstring": load,
+		"loadfile":   func(L *lua.LState) int { return loaded(L)(s.compileArgument(L)) },
+		"dofile":     s.dofile,
+		"require":    func(L *lua.LState) int { return s.require(L, find) },
+	})
+	packages.RawSetString("path", lua.LString("?.lua;?/init.lua;lua/?.lua;lua/?/init.lua"))
+	L.SetTable(packages.RawGetString("loaders"), lua.LNumber(2), L.NewFunction(s.findModule))
+}
+
+// loaded returns a chunk as the load functions do: itself, or nil and a message.
+func loaded(L *lua.LState) func(*lua.LFunction, error) int {
+	return func(chunk *lua.LFunction, err error) int {
+		if err != nil {
+			return results(L, lua.LNil, lua.LString(err.Error()))
+		}
+		return results(L, chunk)
+	}
+}
+
+func load(L *lua.LState) int {
+	name := strings.TrimLeft(L.OptString(2, "<string>"), "=@")
+	reader, piecewise := L.Get(1).(*lua.LFunction)
+	if !piecewise {
+		return loaded(L)(compile(L, L.CheckString(1), name))
+	}
+	var source strings.Builder
+	for {
+		L.Push(reader)
+		L.Call(0, 1)
+		piece := lua.LVAsString(L.Get(-1))
+		if L.Pop(1); piece == "" {
+			return loaded(L)(compile(L, source.String(), name))
+		}
+		source.WriteString(piece)
+		checkLength(L, float64(source.Len()))
+	}
+}
+
+// errNotTrusted is a kind of missing file: project Lua cannot tell whether it exists.
+type errNotTrusted struct{ path, dir string }
+
+func (e errNotTrusted) Error() string {
+	return fmt.Sprintf("%s is not one of the trusted Lua files under %s, the only ones that a project's Lua can load", e.path, e.dir)
+}
+
+func (errNotTrusted) Unwrap() error { return fs.ErrNotExist }
+
+func (s *state) compileFile(path, name string) (*lua.LFunction, error) {
+	source, trusted := s.code.trusted[filepath.Clean(path)]
+	if s.code.trusted == nil {
+		var err error
+		if source, err = userfile.Read(path); err != nil {
+			return nil, err
+		}
+	} else if !trusted {
+		return nil, errNotTrusted{name, s.code.dir}
+	}
+	return compile(s.root, source, name)
+}
+
+func (s *state) compileArgument(L *lua.LState) (*lua.LFunction, error) {
+	return s.compileFile(s.jobOf(L).call.Path(L.CheckString(1)), L.CheckString(1))
+}
+
+func (s *state) dofile(L *lua.LState) int {
+	chunk, err := s.compileArgument(L)
+	if err != nil {
+		L.RaiseError("%s", err)
+	}
+	top := L.GetTop()
+	L.Push(chunk)
+	L.Call(0, lua.MultRet)
+	return L.GetTop() - top
+}
+
+// findModule is require's loader for files.
+func (s *state) findModule(L *lua.LState) int {
+	name := strings.ReplaceAll(L.CheckString(1), ".", "/")
+	var tried []string
+	for pattern := range strings.SplitSeq(lua.LVAsString(L.GetField(L.GetGlobal("package"), "path")), ";") {
+		path := strings.ReplaceAll(pattern, "?", name)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.code.dir, path)
+		}
+		chunk, err := s.compileFile(path, path)
+		switch {
+		case pattern == "":
+		case errors.As(err, new(errNotTrusted)):
+			tried = append(tried, "no trusted file "+path)
+		case errors.Is(err, fs.ErrNotExist):
+			tried = append(tried, "no file "+path)
+		case err != nil:
+			L.Error(lua.LString(err.Error()), 0)
+		default:
+			return results(L, chunk)
+		}
+	}
+	return results(L, lua.LString(strings.Join(tried, "\n\t")))
+}
+
+// require runs a module once, with the standard function find. A task that needs a module which
+// another is loading waits for it, and a module that failed can be required again.
+func (s *state) require(L *lua.LState, find lua.LValue) int {
+	name, from := L.CheckString(1), s.nested(L)
+	for other := s.code.loading[name]; other != nil; other = s.code.loading[name] {
+		if from.loading != nil {
+			if other.waitsFor(from.loading) {
+				L.RaiseError("module %s requires itself", name)
+			}
+			from.loading.needs = append(from.loading.needs, other)
+		}
+		s.await(L, func(ctx context.Context) {
+			select {
+			case <-other.done:
+			case <-ctx.Done():
+			}
+		})
+		must(L, L.Context().Err())
+	}
+	modules := L.G.Registry.RawGetString("_LOADED")
+	if module := L.GetField(modules, name); lua.LVAsBool(module) {
+		return results(L, module)
+	}
+	this := &loading{done: make(chan struct{})}
+	if from.loading != nil {
+		from.loading.needs = append(from.loading.needs, this)
+	}
+	if s.code.loading == nil {
+		s.code.loading = map[string]*loading{}
+	}
+	s.code.loading[name], from.loading = this, this
+	values, err := s.spawn(L.Context(), from, find, nil, lua.LString(name))
+	delete(s.code.loading, name)
+	this.needs = nil
+	if close(this.done); err != nil {
+		L.SetField(modules, name, lua.LNil)
+		if missing, ok := thrown(err).(lua.LString); ok && strings.HasPrefix(string(missing), " module ") {
+			L.RaiseError("%s", strings.Trim(string(missing), ", ")) // find had no Lua caller to name
+		}
+		rethrow(L, err)
+	}
+	return results(L, values...)
+}

@@ -1,0 +1,64 @@
+package sessions
+
+import (
+	"cmp"
+	"time"
+)
+
+// Spending is one turn's use, or a sum of such. What was not reported stays nil.
+type Spending struct {
+	Turns int      `json:"turns"`
+	Cost  *float64 `json:"cost_usd"`
+	// Unpriced counts the turns for which no cost was reported, and which Cost therefore leaves out.
+	Unpriced int     `json:"turns_without_cost"`
+	Tokens   *Tokens `json:"tokens"`
+	// Uncounted is the same for Tokens.
+	Uncounted int `json:"turns_without_tokens"`
+}
+
+// Add adds other to s.
+func (s *Spending) Add(other Spending) {
+	s.Turns, s.Unpriced, s.Uncounted = s.Turns+other.Turns, s.Unpriced+other.Unpriced, s.Uncounted+other.Uncounted
+	s.Cost, s.Tokens = addCost(s.Cost, other.Cost), addTokens(s.Tokens, other.Tokens)
+}
+
+// Charge is the spending of one turn, finished or not.
+type Charge struct {
+	Spending
+	Began time.Time
+	Model string
+}
+
+// Charges reads a log's header and what each of its turns used. A report that came between turns
+// belongs to the one before it.
+func (l Log) Charges() (header *Header, charges []Charge, err error) {
+	var model string
+	err = l.Each(func(r *Record) {
+		last := len(charges) - 1
+		switch {
+		case r.Type == RecordHeader:
+			header, model = r.Header, r.Header.Settings.Model
+		case r.Type == RecordOpened:
+			model = cmp.Or(r.Opened.Model, model)
+		case r.Type == RecordSettings:
+			model = cmp.Or(r.Settings.Model, model)
+		case r.Type == RecordTurn:
+			charges = append(charges, Charge{Spending{Turns: 1, Unpriced: 1, Uncounted: 1}, time.UnixMilli(r.Time), model})
+		case last < 0:
+		case r.Type == RecordResult && r.Result.Model != "":
+			model, charges[last].Model = r.Result.Model, r.Result.Model
+		case r.Type == RecordUsage:
+			turn := &charges[last]
+			if turn.Add(Spending{Cost: r.Usage.Cost, Tokens: r.Usage.Tokens}); turn.Cost != nil {
+				turn.Unpriced = 0
+			}
+			if turn.Tokens != nil {
+				turn.Uncounted = 0
+			}
+		}
+	})
+	if err == nil && (header == nil || header.Version > FormatVersion) {
+		_, err = l.Header() // which says what is wrong with it
+	}
+	return header, charges, err
+}
