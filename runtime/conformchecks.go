@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"meltemi/internal/fault"
 	"meltemi/internal/scope"
 	"meltemi/sessions"
 )
@@ -170,8 +171,12 @@ func (t *trial) checkLever(string) error {
 		option, values := found[0], found[0].Words()
 		next := values[(slices.Index(values, option.Current)+1)%len(values)]
 		for _, value := range []string{next, option.Current} {
-			if outcome = t.session.SetOption(t.ctx, option.ID, value, func() {}); outcome != nil {
-				return outcome
+			switch err := t.session.SetOption(t.ctx, option.ID, value, func() {}); {
+			case fault.Refused.Is(err): // a provider's model, which cannot move
+			case err != nil:
+				return err
+			default:
+				outcome = nil
 			}
 		}
 	}

@@ -37,3 +37,14 @@ func (a Announced) Write(all Options) {
 }
 
 func (s *Session) rememberOptions() { s.spec.Announced.Write(s.Options()) }
+
+// WriteModels replaces only the models in the cache.
+func (a Announced) WriteModels(models []Choice) {
+	all := a.Read()
+	i := slices.IndexFunc(all, func(o Option) bool { return o.Category == categoryModel })
+	if i < 0 {
+		i, all = len(all), append(all, Option{ID: ModelLever.Name, Category: categoryModel, Type: "select"})
+	}
+	all[i].Values = models
+	a.Write(all)
+}

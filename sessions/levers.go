@@ -67,7 +67,7 @@ func (r request) check(option Option) error {
 // applyLevers runs before the first prompt of every launch.
 func (s *Session) applyLevers() error {
 	defer s.rememberOptions()
-	opened, wanted := s.optionsNow(), s.spec.Header.Settings
+	opened, wanted := s.optionsNow(), s.launched()
 	for _, lever := range levers {
 		if value := *lever.in(&wanted); value != "" {
 			if err := s.setLever(lever, value, &opened); err != nil {
@@ -85,7 +85,24 @@ func (s *Session) applyLevers() error {
 		}
 	}
 	s.options.governs = true
+	for _, lever := range levers {
+		if s.settledAtLaunch(lever) {
+			*lever.in(&s.options.settled) = *lever.in(&s.spec.Header.Settings)
+		}
+	}
 	return nil
+}
+
+// launched returns the levers in the agent's own words, which the launch may have changed or dropped.
+func (s *Session) launched() Settings {
+	return Settings{Model: s.spec.Launch.Model, Effort: s.spec.Launch.Effort}
+}
+
+// settledAtLaunch reports whether the launch was built around a lever's value, as a provider's is
+// around its model. Such a lever cannot move.
+func (s *Session) settledAtLaunch(lever Lever) bool {
+	launched := s.launched()
+	return *lever.in(&launched) != *lever.in(&s.spec.Header.Settings)
 }
 
 // withWayOut adds to the refusal of a resume, where no flag can change the lever.

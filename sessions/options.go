@@ -109,6 +109,8 @@ type optionSet struct {
 	mode      string // from the legacy modes, which an agent may report beside a mode option
 	revision  int    // counts the announcements that carried options
 	governs   bool   // the levers are verified; until then, the session has run with no model
+	// settled holds the levers that the launch itself settled, which the agent need not announce.
+	settled Settings
 
 	changes  int   // calls of SetOption that wait or run
 	changing bool  // one of them runs
@@ -225,7 +227,7 @@ func (o *optionSet) governing(lever Lever) string {
 	if !o.governs {
 		return ""
 	}
-	return o.all.Current(lever)
+	return cmp.Or(o.all.Current(lever), *lever.in(&o.settled))
 }
 
 func (o *optionSet) model() string  { return o.governing(ModelLever) }

@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,12 +24,19 @@ func (r request) findSettable(all Options) (Option, error) {
 	return option, nil
 }
 
+func fixedLever(h *Header, lever Lever) error {
+	return fault.Refused.Errorf("the %s of %s is part of how %s is launched, and cannot change", lever.Name, h.Name, h.Agent).
+		Try("open a new session with --%s", lever.Name)
+}
+
 // SetOption changes an option between turns: after the running one, of which it tells waiting, and
 // before any that is queued. It returns ErrEnding, having changed nothing, if the session ends first.
 // If the agent is left in a state that nobody chose, the session ends as refused.
 func (s *Session) SetOption(ctx context.Context, id, value string, waiting func()) error {
+	s.update(func() { s.options.changes++ })
+	defer s.update(func() { s.options.changes-- })
 	if err := s.Ready(ctx); err != nil {
-		return errors.Join(ctx.Err(), ErrEnding)
+		return cmp.Or(ctx.Err(), ErrEnding)
 	}
 	asked := request{s.spec.Header.Agent, id, value}
 	if option, err := asked.findSettable(s.Options()); option.Locked {
@@ -43,6 +51,11 @@ func (s *Session) SetOption(ctx context.Context, id, value string, waiting func(
 	option, err := asked.findSettable(before.all)
 	if err != nil {
 		return err
+	}
+	for _, lever := range levers {
+		if option.Category == lever.category && s.settledAtLaunch(lever) {
+			return fixedLever(&s.spec.Header, lever)
+		}
 	}
 	if err := asked.check(option); err != nil {
 		return err
@@ -88,6 +101,9 @@ func (s *Session) keepLevers(changed Option, before *optionSet) error {
 	}
 	settings := past.Settings
 	for _, lever := range levers {
+		if s.settledAtLaunch(lever) {
+			continue
+		}
 		kept, all := lever.in(&settings), s.Options()
 		found := all.Of(lever)
 		switch {
@@ -111,14 +127,15 @@ func (s *Session) keepLevers(changed Option, before *optionSet) error {
 	return s.record(Record{Type: RecordSettings, Settings: &settings})
 }
 
-// betweenTurns waits for the running turn and for other changes, and holds back prompts until release.
+// betweenTurns waits for the running turn and for other changes, which in turn wait for release.
 func (s *Session) betweenTurns(ctx context.Context, waiting func()) (release func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	var mine, busy bool
 	inTurn := func() bool { return s.current != nil && s.current == s.options.admitted }
-	s.update(func() { s.options.changes, busy = s.options.changes+1, inTurn() })
+	s.mu.Lock()
+	mine, busy := false, inTurn()
+	s.mu.Unlock()
 	if busy {
 		waiting()
 	}
@@ -131,9 +148,7 @@ func (s *Session) betweenTurns(ctx context.Context, waiting func()) (release fun
 	if s.ctx.Err() != nil {
 		err = ErrEnding
 	}
-	return func() {
-		s.update(func() { s.options.changes, s.options.changing = s.options.changes-1, s.options.changing && !mine })
-	}, err
+	return func() { s.update(func() { s.options.changing = s.options.changing && !mine }) }, err
 }
 
 // awaitOptions holds a turn back while an option is being changed.
@@ -190,6 +205,8 @@ func (l Log) SetLever(announced Options, id, value string) error {
 			continue
 		}
 		switch {
+		case lever == ModelLever && past.Settings.Provider != "":
+			return fixedLever(header, lever)
 		case value == "default" && !option.offers(value):
 			value = ""
 		case unsettable == nil:
