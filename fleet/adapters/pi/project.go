@@ -1,0 +1,49 @@
+package pi
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/userfile"
+)
+
+// inertSettings are the keys of a project's settings that run nothing, once extensions are off. The
+// others include packages, npmCommand, shellPath and shellCommandPrefix, which no flag overrides.
+var inertSettings = []string{
+	"$schema", "extensions", "skills", "prompts", "themes", "theme", "enableSkillCommands",
+	"defaultProvider", "defaultModel", "defaultThinkingLevel", "enabledModels", "thinkingBudgets", "hideThinkingBlock",
+	"compaction", "branchSummary", "retry", "steeringMode", "followUpMode", "queueMode", "transport", "images",
+	"terminal", "markdown", "warnings", "quietStartup", "collapseChangelog", "doubleEscapeAction", "treeFilterMode",
+	"editorPaddingX", "autocompleteMaxVisible", "showHardwareCursor", "lastChangelogVersion",
+}
+
+const trustRemedy = "read it, then run `meltemi trust`; or use another agent"
+
+// inspectUntrusted looks at what Pi would load from an untrusted dir. It reports whether there are
+// extensions to switch off, and refuses settings that cannot be.
+func inspectUntrusted(dir string) (hasExtensions bool, err error) {
+	_, err = os.Lstat(filepath.Join(dir, ".pi", "extensions"))
+	hasExtensions = err == nil
+	path := filepath.Join(dir, ".pi", "settings.json")
+	text, err := userfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return hasExtensions, nil
+	}
+	settings := gjson.Parse(text)
+	if err != nil || !gjson.Valid(text) || !settings.IsObject() {
+		return false, fault.Refused.Errorf("%s cannot be read as settings, and this project is not trusted", path).Try("repair or remove it")
+	}
+	for key := range settings.ForEach {
+		if !slices.Contains(inertSettings, key.Str) {
+			return false, fault.Refused.Errorf("%s sets %q, which Pi would apply without asking, and this project is not trusted", path, key.Str).Try(trustRemedy)
+		}
+		hasExtensions = hasExtensions || key.Str == "extensions"
+	}
+	return hasExtensions, nil
+}
