@@ -53,7 +53,7 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 		return Copy{}, fault.Usage.Errorf("%s has %d copies:%s", skill.Name, len(paths), strings.Join(paths, "")).Try("give the path of the one to delete")
 	}
 	c := skill.Copies[0]
-	for _, p := range i.Plugins { // a linked folder may lead into a plugin
+	for _, p := range i.allPlugins { // a linked folder may lead into a plugin
 		if c.Plugin == "" && p.Path != "" && within(resolve(p.Path), c.Path) {
 			c.Plugin = p.ID
 		}
@@ -64,7 +64,7 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 	case c.Protected:
 		return c, fault.Refused.Errorf("%s is built into %s, so it is protected", c.Path, fault.List(c.Agents)).Try("switch it off in that agent's own settings")
 	}
-	for _, other := range i.copies() {
+	for _, other := range i.allCopies {
 		if other.Path != c.Path && within(c.Path, other.Path) {
 			return c, fault.Refused.Errorf("%s also holds the skill %s", c.Path, other.Name).Try("move or delete %s first", other.Path)
 		}
@@ -74,7 +74,7 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 
 // LinksInto lists the copies that are links which deleting c would break.
 func (i Inventory) LinksInto(c Copy) (paths []string) {
-	for _, other := range i.copies() {
+	for _, other := range i.allCopies {
 		if other.LinksTo == "" || other.Path == c.Path {
 			continue
 		}
@@ -87,13 +87,6 @@ func (i Inventory) LinksInto(c Copy) (paths []string) {
 		}
 	}
 	return paths
-}
-
-func (i Inventory) copies() (all []Copy) {
-	for _, skill := range i.Skills {
-		all = append(all, skill.Copies...)
-	}
-	return all
 }
 
 // Delete removes the copy: of a link, only the link. SKILL.md goes first, so that an interruption

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -79,6 +78,10 @@ type Inventory struct {
 	Plugins []Plugin
 	// Problems are the files that could not be read. What they describe is missing above.
 	Problems []error
+
+	// What every agent has, even after Of: deleting a copy concerns them all.
+	allCopies  []Copy
+	allPlugins []Plugin
 }
 
 // Scan looks through sources. A project's plugins count if project is its root, or above them.
@@ -96,7 +99,13 @@ func Scan(sources []Source, project string) Inventory {
 			s.plugin(plugin, project)
 		}
 	}
-	s.group()
+	for _, c := range s.copies {
+		s.allCopies = append(s.allCopies, *c)
+	}
+	slices.SortFunc(s.allCopies, func(a, b Copy) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a.Scope), rank(b.Scope)), cmp.Compare(a.Path, b.Path))
+	})
+	s.Skills, s.allPlugins = group(s.allCopies), s.Plugins
 	return s.Inventory
 }
 
@@ -201,19 +210,25 @@ func readCopy(path string) *Copy {
 	return c
 }
 
-func (s *scan) group() {
-	copies := slices.SortedFunc(maps.Values(s.copies), func(a, b *Copy) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a.Scope), rank(b.Scope)), cmp.Compare(a.Path, b.Path))
-	})
+// group gathers copies that are sorted by name.
+func group(copies []Copy) (skills []Skill) {
 	for _, c := range copies {
-		if len(s.Skills) == 0 || s.Skills[len(s.Skills)-1].Name != c.Name {
-			s.Skills = append(s.Skills, Skill{Name: c.Name})
+		if len(skills) == 0 || skills[len(skills)-1].Name != c.Name {
+			skills = append(skills, Skill{Name: c.Name})
 		}
-		skill := &s.Skills[len(s.Skills)-1]
+		skill := &skills[len(skills)-1]
 		skill.Description = cmp.Or(skill.Description, c.Description)
 		skill.Agents = distinct(append(skill.Agents, c.Agents...))
-		skill.Copies = append(skill.Copies, *c)
+		skill.Copies = append(skill.Copies, c)
 	}
+	return skills
+}
+
+// Of narrows the inventory to one agent's plugins, and the copies that it loads.
+func (i Inventory) Of(agent string) Inventory {
+	i.Skills = group(slices.DeleteFunc(slices.Clone(i.allCopies), func(c Copy) bool { return !slices.Contains(c.Agents, agent) }))
+	i.Plugins = slices.DeleteFunc(slices.Clone(i.allPlugins), func(p Plugin) bool { return p.Agent != agent })
+	return i
 }
 
 // Find returns the skill called name, or else the skill at path, with only the copy that is there.
@@ -231,8 +246,7 @@ func (i Inventory) Find(name, path string) (Skill, error) {
 	path = Locate(path)
 	for _, skill := range i.Skills {
 		if at := slices.IndexFunc(skill.Copies, func(c Copy) bool { return c.Path == path }); at >= 0 {
-			c := skill.Copies[at]
-			return Skill{Name: c.Name, Description: c.Description, Agents: c.Agents, Copies: []Copy{c}}, nil
+			return group(skill.Copies[at : at+1])[0], nil
 		}
 	}
 	return Skill{}, fault.NotFound.Errorf("there is no skill %q", name).Try("%s", nearest(name, names, "`meltemi skills` lists every copy"))

@@ -91,7 +91,7 @@ func TestOneFolderReachedTwiceIsOneCopy(t *testing.T) {
 	d.link("shared/group/loop", "shared")
 	found := Scan([]Source{d.source("flat", false, "a/skills"), d.source("nested", true, "shared")}, d.root)
 	var got []string
-	for _, c := range found.copies() {
+	for _, c := range found.allCopies {
 		got = append(got, c.Name+" "+strings.Join(c.Agents, ","))
 	}
 	if want := []string{"deep nested", "reader flat,nested"}; !slices.Equal(got, want) {

@@ -61,9 +61,6 @@ type conversation struct {
 
 func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, err error) {
 	c := &conversation{Session: s}
-	if len(s.MCP) > 0 {
-		s.Notice("Pi has no MCP support, so no MCP server was started")
-	}
 	if s.ProviderURL != "" && s.Model == "" {
 		return nil, fault.Refused.Errorf("Pi cannot ask a provider which models it has").Try("name one with --model, or in the profile")
 	}
