@@ -32,19 +32,30 @@ func (t template) check() error {
 	return nil
 }
 
-// isScript reports whether argument i is what a shell would run. Those of Windows run all that follows them.
+// isScript reports whether a well-known shell or interpreter would run argument i.
 func (t template) isScript(i int) bool {
 	for at, arg := range t[:i] {
-		switch strings.TrimSuffix(strings.ToLower(filepath.Base(arg)), ".exe") {
-		case "sh", "bash", "dash", "zsh", "ksh", "fish":
-			if !slices.ContainsFunc(t[at+1:i], func(arg string) bool { return !strings.HasPrefix(arg, "-") }) {
+		between := t[at+1 : i]
+		switch strings.TrimRight(strings.TrimSuffix(strings.ToLower(filepath.Base(arg)), ".exe"), "0123456789.") {
+		case "sh", "bash", "dash", "zsh", "ksh", "fish", "python", "node", "perl", "ruby":
+			if namesNoScript(between) {
 				return true
 			}
-		case "cmd", "powershell", "pwsh":
-			return !slices.ContainsFunc(t[at+1:i], func(arg string) bool { return strings.EqualFold(arg, "-File") })
+		case "cmd", "powershell", "pwsh", "ssh": // these join all that follows into one line
+			return !slices.ContainsFunc(between, func(arg string) bool { return strings.EqualFold(arg, "-File") })
 		}
 	}
 	return false
+}
+
+// namesNoScript reports whether an interpreter's arguments are only options so far, so that the next is its script.
+func namesNoScript(args []string) bool {
+	for i, arg := range args {
+		if isOptionValue := i > 0 && strings.HasSuffix(args[i-1], "o"); !strings.HasPrefix(arg, "-") && !isOptionValue { // as in -eo pipefail
+			return false
+		}
+	}
+	return true
 }
 
 // fill returns the arguments for prompt, and the command's standard input.
