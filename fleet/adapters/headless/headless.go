@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
@@ -104,12 +105,17 @@ func (r *runner) Prompt(ctx context.Context, prompt []acp.ContentBlock) (answer 
 		_, _ = io.WriteString(process.Stdin, input) // the command need not read it
 		_ = process.Stdin.Close()
 	}()
-	printed := output{say: r.Say, log: func(line string) { r.Log([]byte(line)) }}
+	printed := output{say: r.Say, log: r.log}
 	if err = printed.read(process.Stdout); err != nil {
 		end()
 	}
 	<-process.Exited()
 	return r.report(&printed), cmp.Or(err, failure(filepath.Base(argv[0]), process, printed.failures))
+}
+
+// log passes on an event that ACP has no word for, in an update that changes nothing.
+func (r *runner) log(line string) {
+	r.Send(acp.SessionUpdate{SessionInfoUpdate: &acp.SessionSessionInfoUpdate{Meta: acp.PatchSet(acp.Meta{"output": json.RawMessage(line)})}})
 }
 
 func promptText(prompt []acp.ContentBlock) (string, error) {

@@ -38,9 +38,7 @@ func (t template) isScript(i int) bool {
 		between := t[at+1 : i]
 		switch strings.TrimRight(strings.TrimSuffix(strings.ToLower(filepath.Base(arg)), ".exe"), "0123456789.") {
 		case "sh", "bash", "dash", "zsh", "ksh", "fish", "python", "node", "perl", "ruby":
-			if namesNoScript(between) {
-				return true
-			}
+			return namesNoScript(between)
 		case "cmd", "powershell", "pwsh", "ssh": // these join all that follows into one line
 			return !slices.ContainsFunc(between, func(arg string) bool { return strings.EqualFold(arg, "-File") })
 		}
