@@ -80,7 +80,11 @@ func newMachine(t *testing.T, programs ...string) *machine {
 func (m *machine) install(programs ...string) {
 	m.T.Helper()
 	for _, program := range programs {
-		m.link(filepath.Join(os.Getenv(agentsVariable), "node_modules/.bin", program))
+		folder := "node_modules/.bin"
+		if program == "cline" { // its platform packages claim the same name, and npm then links none
+			folder = "node_modules/cline/bin"
+		}
+		m.link(filepath.Join(os.Getenv(agentsVariable), folder, program))
 	}
 }
 
