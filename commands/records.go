@@ -55,6 +55,10 @@ func listSessions(c *Call, p sessionsParams) ([]sessions.Summary, error) {
 }
 
 func showSessions(console *Console, all []sessions.Summary) {
+	if len(all) > 0 && all[0].Name == "" {
+		showNativeSessions(console, all)
+		return
+	}
 	if len(all) == 0 {
 		console.Err.Line("%s", view.Dim("No sessions here yet. `session -a AGENT` opens one; `sessions --all` lists other projects'."))
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"sync"
 	"time"
 )
@@ -51,6 +52,7 @@ func Start(c Command) (*Process, error) {
 	if c.MergeStderr {
 		stdio[2] = stdio[1]
 	}
+	c.Env = c.environment()
 	wait, end, err := launch(c, stdio)
 	if err != nil {
 		closeAll(writes[0], reads[1], reads[2])
@@ -73,6 +75,15 @@ func Start(c Command) (*Process, error) {
 		}
 	}()
 	return p, nil
+}
+
+// environment keeps the last value of a name given twice, and has PWD agree with Dir.
+func (c Command) environment() []string {
+	cmd := exec.Cmd{Env: c.Env}
+	if c.Dir != "" {
+		cmd.Env = append(cmd.Environ(), "PWD="+c.Dir)
+	}
+	return cmd.Environ()
 }
 
 func closeAll(files ...*os.File) {
