@@ -1,0 +1,321 @@
+package worktree
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"meltemi/internal/fault"
+)
+
+// Why a checkpoint was taken.
+const (
+	BeforeTurn    = "turn"
+	BeforeRevert  = "revert"
+	BeforeRemoval = "removal"
+	BeforeRestore = "restore"
+	AfterCheck    = "check"
+)
+
+// Checkpoint is a saved state of a session's files.
+type Checkpoint struct {
+	Number int       `json:"number"`
+	Reason string    `json:"reason"`
+	Turn   int       `json:"turn,omitzero"` // the prompt that it was taken before
+	Time   time.Time `json:"time"`
+	Tree   string    `json:"tree"`
+	// Epoch counts the times that the worktree had come back on newer files.
+	Epoch int `json:"epoch,omitzero"`
+}
+
+// Checkpoints lists the session's checkpoints, oldest first. It runs no git.
+func (w *Work) Checkpoints() ([]Checkpoint, error) {
+	st, err := w.load()
+	if err != nil {
+		return nil, err
+	}
+	return st.Checkpoints, nil
+}
+
+// BeforeTurn takes the checkpoint of a turn, and returns its tree.
+func (w *Work) BeforeTurn(ctx context.Context, turn int) (string, error) {
+	return locked(ctx, w, nil, func(st *state) (string, error) {
+		if !w.onDisk(st) {
+			return "", fault.Refused.Errorf("the worktree of %s has been deleted", w.Name).Try("`close %s`; its next prompt then makes another", w.Name)
+		}
+		w.settleIndex(ctx, st)
+		now, err := w.files.snapshot(ctx)
+		if err != nil {
+			return "", err
+		}
+		_, err = w.checkpoint(ctx, st, now.tree, Checkpoint{Reason: BeforeTurn, Turn: turn})
+		return now.tree, err
+	})
+}
+
+// AfterTurn measures a worktree's unlanded changes, or in place those made since the tree before.
+func (w *Work) AfterTurn(ctx context.Context, before string) (Stat, error) {
+	st, err := w.load()
+	if err != nil {
+		return Stat{}, err
+	}
+	if w.isolated() {
+		before = st.Base.Tree
+	}
+	w.settleIndex(ctx, st)
+	now, err := w.current(ctx, st)
+	if err != nil {
+		return Stat{}, err
+	}
+	return w.repo.stat(ctx, before, now.tree)
+}
+
+// settleIndex rewrites a large worktree's index once. Git distrusts the stat data of files that are
+// no older than the index, to the second, so every snapshot would read the last of the checkout again.
+func (w *Work) settleIndex(ctx context.Context, st *state) {
+	const large = 128 << 10
+	info, err := os.Stat(filepath.Join(w.files.gitDir, "index"))
+	if w.isolated() && err == nil && info.Size() > large && !info.ModTime().After(st.Ready) && time.Now().Unix() > info.ModTime().Unix() {
+		_ = w.files.do(ctx, "update-index", "-q", "--refresh", "--force-write-index") // only speed depends on it
+	}
+}
+
+// checkpoint saves tree, with the commit that a worktree is at, and returns its number.
+func (w *Work) checkpoint(ctx context.Context, st *state, tree string, c Checkpoint) (int, error) {
+	c.Number, c.Tree, c.Time, c.Epoch = len(st.Checkpoints)+1, tree, time.Now().Truncate(time.Millisecond), len(st.Shifts)
+	name := w.ref(strconv.Itoa(c.Number))
+	var err error
+	switch {
+	case !w.isolated():
+		if err = w.repo.setRefs(ctx, name, tree); c.Number == 1 {
+			st.Base.Tree = tree
+		}
+	case w.onDisk(st):
+		refs := []string{name, tree, w.ref("base"), st.Base.Commit, name + "-head", "HEAD"}
+		if err = w.files.setRefs(ctx, refs...); err != nil { // the agent may have left a branch with no commit
+			err = w.files.setRefs(ctx, refs[:4]...)
+		}
+	default:
+		err = w.repo.setRefs(ctx, name, tree, name+"-head", w.branchRef())
+	}
+	if err != nil {
+		return 0, err
+	}
+	st.Checkpoints = append(st.Checkpoints, c)
+	return c.Number, w.save(st)
+}
+
+// checkpointTree returns a checkpoint's files, with whatever the worktree has taken from the user
+// since: going back must not turn the user's later work into a change of the session's.
+func (w *Work) checkpointTree(ctx context.Context, st *state, number int) (string, error) {
+	if len(st.Checkpoints) == 0 {
+		return "", fault.NotFound.Errorf("%s has no checkpoints", w.Name).Try("one is taken before every turn")
+	}
+	if number < 1 || number > len(st.Checkpoints) {
+		return "", fault.NotFound.Errorf("%s has no checkpoint %d", w.Name, number).Try("`checkpoints %s` lists them", w.Name)
+	}
+	c := st.Checkpoints[number-1]
+	for _, s := range st.Shifts[c.Epoch:] {
+		merged, conflicts, err := w.repo.merge(ctx, s.From, s.To, c.Tree)
+		if len(conflicts) > 0 {
+			err = Conflict.Errorf("checkpoint %d conflicts with what you have changed since in %s", number, fault.List(conflicts)).
+				Try("`git show %s:PATH` prints a file as it was", w.ref(strconv.Itoa(number))).After(Conflicts{conflicts})
+		}
+		if err != nil {
+			return "", err
+		}
+		c.Tree = merged
+	}
+	return c.Tree, nil
+}
+
+// Consent is how a change that previews is asked for.
+type Consent struct {
+	// Act makes the change; without it, it is only described.
+	Act bool
+	// Token, if set, must be the one that the preview had.
+	Token string
+}
+
+// Holds refuses if the consent was for another preview than the one with this token.
+func (c Consent) Holds(token string) error {
+	if c.Token != "" && c.Token != token {
+		return Stale.Errorf("something has changed since the preview, so nothing was done").Try("run it again")
+	}
+	return nil
+}
+
+// Reversal is what Revert did, or would do.
+type Reversal struct {
+	Stat
+	Checkpoint int `json:"checkpoint"`
+	// Undo is the checkpoint of the state that was replaced; 0 if nothing was.
+	Undo  int    `json:"undo,omitzero"`
+	Token string `json:"-"`
+}
+
+// Revert puts the files back as they were at a checkpoint; 0 means the latest. In a worktree the
+// branch goes back too. In place, only files change.
+func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversal, error) {
+	return locked(ctx, w, w.Idle, func(st *state) (r Reversal, err error) {
+		if r.Checkpoint = number; number == 0 {
+			r.Checkpoint = len(st.Checkpoints)
+		}
+		if !w.isolated() {
+			release, err := w.repo.lock(ctx)
+			if err != nil {
+				return r, err
+			}
+			defer release()
+		}
+		from, to, err := w.wayBack(ctx, st, r.Checkpoint)
+		if err != nil {
+			return r, err
+		}
+		r.Token = from + to
+		if r.Stat, err = w.repo.stat(ctx, from, to); err != nil || !consent.Act || from == to {
+			return r, err
+		}
+		if err := consent.Holds(r.Token); err != nil {
+			return r, err
+		}
+		if !w.onDisk(st) {
+			if err := w.ensure(ctx, st, "", nil); err != nil {
+				return r, err
+			}
+			if from, to, err = w.wayBack(ctx, st, r.Checkpoint); err != nil {
+				return r, err
+			}
+		}
+		if r.Undo, err = w.restore(ctx, st, from, to, BeforeRevert); err != nil || !w.isolated() {
+			return r, err
+		}
+		return r, w.rewindBranch(context.WithoutCancel(ctx), st, r.Checkpoint)
+	})
+}
+
+// wayBack returns the session's files now, and as they would be after going back to a checkpoint.
+func (w *Work) wayBack(ctx context.Context, st *state, number int) (from, to string, err error) {
+	if to, err = w.checkpointTree(ctx, st, number); err != nil {
+		return "", "", err
+	}
+	now, err := w.current(ctx, st)
+	if err != nil || !w.onDisk(st) {
+		return now.tree, to, err
+	}
+	return w.files.route(ctx, now.tree, to)
+}
+
+// route corrects both ends of a move from a snapshot back to an earlier one, for the files that only
+// one of the two ignored: those that would be overwritten are saved, and those that merely were
+// not ignored in the meantime stay.
+func (c checkout) route(ctx context.Context, from, to string) (string, string, error) {
+	changes, err := c.changes(ctx, from, to)
+	if err != nil {
+		return "", "", err
+	}
+	if from, err = c.exact(ctx, from, changes); err != nil {
+		return "", "", err
+	}
+	isRules := func(file string) bool { return path.Base(file) == ".gitignore" }
+	if !slices.ContainsFunc(pathsOf(changes), isRules) {
+		return from, to, nil
+	}
+	files, err := c.records(ctx, "ls-tree", "-r", "-z", "--name-only", to)
+	if err != nil {
+		return "", "", err
+	}
+	then := c
+	then.root = c.temp()
+	defer os.RemoveAll(then.root) //nolint:errcheck // prune sweeps what is left
+	if err := os.Mkdir(then.root, 0o700); err != nil {
+		return "", "", err
+	}
+	if err := c.export(ctx, to, slices.DeleteFunc(files, func(file string) bool { return !isRules(file) }), then.root); err != nil {
+		return "", "", err
+	}
+	leaving := map[string]entry{}
+	var asked []string
+	for _, ch := range changes {
+		if ch.new.absent() { // the ./ keeps a leading colon from being read as pathspec magic
+			leaving["./"+ch.path], asked = ch.old, append(asked, "./"+ch.path)
+		}
+	}
+	ignored, err := then.withPaths(asked).optional(ctx, "check-ignore", "--no-index", "-z", "--stdin")
+	if err != nil {
+		return "", "", err
+	}
+	var staying []change
+	for _, file := range splitRecords(ignored) {
+		staying = append(staying, change{path: file[len("./"):], new: leaving[file]})
+	}
+	to, err = c.edited(ctx, to, staying)
+	return from, to, err
+}
+
+// restore replaces the session's files, after saving them as a checkpoint, whose number it returns.
+func (w *Work) restore(ctx context.Context, st *state, from, to, reason string) (int, error) {
+	update, err := w.files.prepare(ctx, from, to)
+	defer update.discard()
+	if err != nil {
+		return 0, err
+	}
+	number, err := w.checkpoint(ctx, st, from, Checkpoint{Reason: reason})
+	if err != nil {
+		return 0, err
+	}
+	return number, update.apply(w.Dir)
+}
+
+// rewindBranch puts the branch where it was at a checkpoint, but never behind what has been landed.
+func (w *Work) rewindBranch(ctx context.Context, st *state, number int) error {
+	then, err := w.repo.resolve(ctx, w.ref(strconv.Itoa(number)+"-head"))
+	if err != nil {
+		return err
+	}
+	if then.Commit == "" || !w.repo.isAncestor(ctx, st.Base.Commit, then.Commit) {
+		then = st.Base
+	}
+	return w.moveBranch(ctx, then.Commit)
+}
+
+func (c checkout) isAncestor(ctx context.Context, older, newer string) bool {
+	return c.do(ctx, "merge-base", "--is-ancestor", older, newer) == nil
+}
+
+// Check is Run in the session's folder for a command that judges the work. In a worktree, what the
+// command itself changes is not the session's: it is put aside as a checkpoint.
+func (w *Work) Check(ctx context.Context, line string, limit time.Duration) (Outcome, error) {
+	return locked(ctx, w, w.Idle, func(st *state) (outcome Outcome, err error) {
+		if !w.isolated() {
+			return Run(ctx, w.Dir, line, limit)
+		}
+		if err := w.ensure(ctx, st, "", nil); err != nil {
+			return outcome, err
+		}
+		before, err := w.files.snapshot(ctx)
+		if err != nil {
+			return outcome, err
+		}
+		outcome, interrupted := Run(ctx, w.Dir, line, limit)
+		ctx := context.WithoutCancel(ctx)
+		after, err := w.files.snapshot(ctx)
+		if err == nil && after.tree != before.tree {
+			var from, to string
+			if from, to, err = w.files.route(ctx, after.tree, before.tree); err == nil {
+				_, err = w.restore(ctx, st, from, to, AfterCheck)
+			}
+		}
+		if interrupted != nil {
+			return outcome, interrupted
+		}
+		return outcome, err
+	})
+}
+
+// CheckSize refuses a project that is too large to take checkpoints of.
+func (w *Work) CheckSize(ctx context.Context) error { return w.repo.CheckSize(ctx) }

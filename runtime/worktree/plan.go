@@ -1,0 +1,242 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"meltemi/internal/fault"
+)
+
+// Why a landing commits nothing.
+const (
+	AsAsked      = "no_commit"
+	OverEdits    = "uncommitted_edits"
+	WithoutIdent = "no_identity"
+)
+
+// plan is a landing, worked out on trees alone.
+type plan struct {
+	Landing
+	tip    point  // the session's latest commit
+	theirs string // the session's files
+	head   point  // the user's latest commit; its tree is the empty one if there is none
+	ref    string // the branch that the user is on, or HEAD
+	// steps are the commits to make, each with its tree after the merge. One with no ID is not
+	// committed in the worktree either.
+	steps []Commit
+	// from and to are the user's files before and after, as far as they change.
+	from, to string
+}
+
+// unfinished names the files that git keeps during an operation in which a commit has a meaning of its own.
+var unfinished = [][2]string{
+	{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+}
+
+// plan needs the repository's lock.
+func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error) {
+	p := &plan{}
+	if !st.Present {
+		return p, nil
+	}
+	now, err := w.current(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	p.theirs = now.tree
+	if p.Left, err = w.leftOut(ctx, st, now); err != nil || p.theirs == st.Base.Tree {
+		return p, err
+	}
+	for _, marker := range unfinished {
+		if exists(filepath.Join(w.repo.gitDir, marker[0])) {
+			return nil, Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).Try("finish or abort it, then land again")
+		}
+	}
+	if p.tip, err = w.tip(ctx, st); err != nil {
+		return nil, err
+	}
+	if p.steps, err = w.steps(ctx, st, p, o); err != nil {
+		return nil, err
+	}
+	touched, err := w.touched(ctx, st.Base.Tree, p.steps, o.Vet)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.readHead(ctx, p); err != nil {
+		return nil, err
+	}
+	ours, dirty, err := w.usersFiles(ctx, p, touched)
+	if err != nil {
+		return nil, err
+	}
+	switch p.Overlap = overlap(touched, dirty); {
+	case o.NoCommit:
+		p.Uncommitted = AsAsked
+	case len(p.Overlap) > 0:
+		p.Uncommitted = OverEdits
+	case !w.repo.HasIdentity(ctx):
+		p.Uncommitted = WithoutIdent
+	default:
+		err = w.planCommits(ctx, st, p, o, dirty)
+	}
+	if err == nil && p.Uncommitted != "" {
+		p.steps, p.from = nil, ours
+		p.to, err = w.mergeAll(ctx, st, p, ours)
+	}
+	if err != nil {
+		return nil, err
+	}
+	changes, err := w.repo.changes(ctx, p.from, p.to)
+	if err != nil {
+		return nil, err
+	}
+	if inTheWay := w.repo.obstacles(changes); len(inTheWay) > 0 {
+		return nil, errInTheWay(inTheWay)
+	}
+	p.Commits, p.Token = p.steps, p.ref+p.from+p.to+p.Uncommitted
+	p.Stat, err = w.repo.stat(ctx, p.from, p.to)
+	return p, err
+}
+
+// steps returns the session's commits and then its uncommitted files; or all as one step, if a
+// message was given or its history no longer runs straight from its base.
+func (w *Work) steps(ctx context.Context, st *state, p *plan, o LandOptions) ([]Commit, error) {
+	commits, err := w.repo.commits(ctx, p.tip.Commit, "^"+st.Base.Commit)
+	if err != nil {
+		return nil, err
+	}
+	straight, at := true, st.Base
+	for _, c := range commits {
+		straight, at = straight && c.parents == at.Commit, point{c.ID, c.tree}
+	}
+	switch {
+	case o.Message != "" || !straight || at != p.tip:
+		return w.squashed(st, p, o), nil
+	case at.Tree != p.theirs:
+		commits = append(commits, Commit{Message: w.message(st, o), tree: p.theirs})
+	}
+	return commits, nil
+}
+
+func (w *Work) squashed(st *state, p *plan, o LandOptions) []Commit {
+	return []Commit{{Message: w.message(st, o), tree: p.theirs}}
+}
+
+func (w *Work) message(st *state, o LandOptions) string {
+	var turns []int
+	for _, c := range st.Checkpoints[st.Settled:] {
+		if c.Reason == BeforeTurn {
+			turns = append(turns, c.Turn)
+		}
+	}
+	if o.Message == "" && o.Describe != nil {
+		o.Message = o.Describe(turns)
+	}
+	return strings.TrimSpace(cmp.Or(o.Message, "Changes from session "+w.Name)) + "\n"
+}
+
+// touched lists every path that any step changes, once vet has accepted them.
+func (w *Work) touched(ctx context.Context, base string, steps []Commit, vet func([]string) error) (paths []string, err error) {
+	for _, step := range steps {
+		changes, err := w.repo.changes(ctx, base, step.tree)
+		if err != nil {
+			return nil, err
+		}
+		base, paths = step.tree, append(paths, pathsOf(changes)...)
+		for _, ch := range changes {
+			if ch.new.gitlink() && !ch.old.gitlink() && !slices.Contains(paths, ".gitmodules") {
+				return nil, Conflict.Errorf("nothing was landed, because %s is a git repository of its own, whose files would be left behind", ch.path).
+					Try("delete its .git, or ignore it, in %s", w.Tree).After(Conflicts{[]string{ch.path}})
+			}
+		}
+	}
+	slices.Sort(paths)
+	if paths = slices.Compact(paths); vet != nil {
+		err = vet(paths)
+	}
+	return paths, err
+}
+
+func (w *Work) readHead(ctx context.Context, p *plan) (err error) {
+	if p.ref, err = w.repo.optional(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
+		return err
+	}
+	p.ref = cmp.Or(p.ref, "HEAD")
+	p.Branch = strings.TrimPrefix(p.ref, "refs/heads/")
+	if p.head, err = w.repo.resolve(ctx, "HEAD"); err == nil {
+		p.head.Tree, err = w.repo.treeOf(ctx, p.head)
+	}
+	return err
+}
+
+// usersFiles returns the user's files, and the paths at which those or the index differ from their commit.
+func (w *Work) usersFiles(ctx context.Context, p *plan, touched []string) (tree string, dirty []string, err error) {
+	now, err := w.repo.snapshot(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	ahead, err := w.repo.changes(ctx, now.tree, p.theirs)
+	if err != nil {
+		return "", nil, err
+	}
+	ahead = slices.DeleteFunc(ahead, func(ch change) bool {
+		_, is := slices.BinarySearch(touched, ch.path)
+		return !is
+	})
+	if tree, err = w.repo.exact(ctx, now.tree, ahead); err != nil {
+		return "", nil, err
+	}
+	edited, err := w.repo.changes(ctx, p.head.Tree, tree)
+	if err != nil {
+		return "", nil, err
+	}
+	staged, err := w.repo.records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", p.head.Tree, "--")
+	return tree, append(pathsOf(edited), staged...), err
+}
+
+// planCommits replays the steps on the user's commit; if one conflicts by itself, it tries them all as one.
+func (w *Work) planCommits(ctx context.Context, st *state, p *plan, o LandOptions, dirty []string) (err error) {
+	var replayed []Commit
+	base := st.Base.Tree
+	p.from, p.to = p.head.Tree, p.head.Tree
+	for _, step := range p.steps {
+		merged, conflicts, err := w.repo.merge(ctx, base, p.to, step.tree)
+		if err != nil {
+			return err
+		}
+		if len(conflicts) > 0 {
+			if p.to, err = w.mergeAll(ctx, st, p, p.from); err != nil {
+				return err
+			}
+			if replayed = nil; p.to != p.from {
+				replayed = w.squashed(st, p, o)
+				replayed[0].tree = p.to
+			}
+			break
+		}
+		if base = step.tree; merged != p.to {
+			step.tree, p.to = merged, merged
+			replayed = append(replayed, step)
+		}
+	}
+	p.steps = replayed
+	// The merge follows renames, and so may reach files that the session never named.
+	changes, err := w.repo.changes(ctx, p.from, p.to)
+	if p.Overlap = overlap(pathsOf(changes), dirty); len(p.Overlap) > 0 {
+		p.Uncommitted = OverEdits
+	}
+	return err
+}
+
+// mergeAll returns ours with all of the session's changes.
+func (w *Work) mergeAll(ctx context.Context, st *state, p *plan, ours string) (string, error) {
+	merged, conflicts, err := w.repo.merge(ctx, st.Base.Tree, ours, p.theirs)
+	if len(conflicts) > 0 {
+		return "", Conflict.Errorf("nothing was landed, because %s conflicts with your changes in %s", w.Name, fault.List(conflicts)).
+			Try("make those files agree, here or in %s, then land again", w.Tree).After(Conflicts{conflicts})
+	}
+	return merged, err
+}

@@ -1,0 +1,188 @@
+package worktree
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"meltemi/internal/claim"
+	"meltemi/internal/fault"
+	"meltemi/internal/userfile"
+)
+
+// The most that a repository may hold in files that are neither tracked nor ignored, since a
+// snapshot stores them all.
+const (
+	MaxUntrackedFiles = 100_000
+	MaxUntrackedBytes = 2 << 30
+)
+
+// Repo is the user's own checkout of a repository.
+type Repo struct {
+	checkout
+	common string // the git folder that all its worktrees share
+	data   string // Meltemi's data folder
+}
+
+// IsRepo reports whether root is the top of a git checkout. It runs no git.
+func IsRepo(root string) bool {
+	info, err := os.Stat(filepath.Join(root, ".git"))
+	return err == nil && (!info.IsDir() || exists(filepath.Join(root, ".git", "HEAD")))
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Open finds the repository whose top is root. data is Meltemi's data folder.
+func Open(ctx context.Context, root, data string) (*Repo, error) {
+	r := &Repo{checkout: checkout{root: root, scratch: filepath.Join(data, "scratch")}, data: data}
+	out, err := r.line(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+	if err != nil {
+		return nil, err
+	}
+	// Either path may hold line ends, and the first begins with the second.
+	for at := range len(out) {
+		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && exists(out[at+1:]) {
+			r.gitDir, r.common = filepath.Clean(out[:at]), filepath.Clean(out[at+1:])
+		}
+	}
+	if !filepath.IsAbs(r.gitDir) {
+		return nil, GitFailed.Errorf("git did not say where the repository of %s is", root).Try("upgrade git to 2.38 or later")
+	}
+	return r, r.hideData()
+}
+
+// hideData keeps a data folder that lies inside the repository, with its logins, out of every snapshot.
+func (r *Repo) hideData() error {
+	inside, err := filepath.Rel(r.root, r.data)
+	if marker := filepath.Join(r.data, ".gitignore"); err == nil && filepath.IsLocal(inside) && !exists(marker) {
+		return userfile.Replace(marker, []byte("*\n"), 0o600)
+	}
+	return nil
+}
+
+// lock keeps other Meltemi processes from changing the user's files, or the list of worktrees.
+// Take a session's lock first.
+func (r *Repo) lock(ctx context.Context) (release func(), err error) {
+	sum := sha256.Sum256([]byte(r.common))
+	return hold(ctx, r.data, fmt.Sprintf("repository-%x", sum[:8]))
+}
+
+// hold waits for a lock that ends with its process. It polls only while another holds it.
+func hold(ctx context.Context, data, name string) (release func(), err error) {
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		held, err := claim.Take(filepath.Join(data, "locks", name), os.Getpid())
+		if err == nil {
+			return held.Release, nil
+		}
+		if !errors.Is(err, claim.ErrHeld) {
+			return nil, err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// Ignores reports whether git ignores the folder at path, relative to the top.
+func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
+	out, err := r.withPaths([]string{"./" + filepath.ToSlash(path)}).optional(ctx, "check-ignore", "-z", "--stdin")
+	return out != "", err
+}
+
+// CheckSize refuses a checkout whose untracked files are past the limits.
+func (r *Repo) CheckSize(ctx context.Context) error {
+	untracked, err := r.records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	if err != nil {
+		return err
+	}
+	var size int64
+	for _, path := range untracked[:min(len(untracked), MaxUntrackedFiles)] {
+		if info, err := os.Lstat(r.path(path)); err == nil {
+			size += info.Size()
+		}
+	}
+	if len(untracked) <= MaxUntrackedFiles && size <= MaxUntrackedBytes {
+		return nil
+	}
+	return fault.TooLarge.Errorf("%s has too much that is neither tracked nor ignored to take a snapshot (the limit is %d files or %d GiB)",
+		r.root, MaxUntrackedFiles, MaxUntrackedBytes>>30).Try("add it to .gitignore, or pass --here to work in place without checkpoints")
+}
+
+// Start returns a commit of what the user sees now, for worktrees to start from: HEAD itself if
+// nothing is uncommitted. No branch holds it.
+func (r *Repo) Start(ctx context.Context) (string, error) {
+	release, err := r.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer release()
+	start, err := r.start(ctx)
+	return start.Commit, err
+}
+
+func (r *Repo) start(ctx context.Context) (point, error) {
+	if err := r.CheckSize(ctx); err != nil {
+		return point{}, err
+	}
+	head, err := r.resolve(ctx, "HEAD")
+	if err != nil {
+		return point{}, err
+	}
+	now, err := r.snapshot(ctx)
+	if err != nil {
+		return point{}, err
+	}
+	return r.onTop(ctx, head, now.tree, "Uncommitted files at the start of the session")
+}
+
+// point is a commit with its tree. Both are empty on a branch that has no commit yet.
+type point struct {
+	Commit string `json:"commit,omitzero"`
+	Tree   string `json:"tree,omitzero"`
+}
+
+// resolve returns the zero point if rev names nothing.
+func (c checkout) resolve(ctx context.Context, rev string) (point, error) {
+	out, err := c.line(ctx, "rev-list", "--ignore-missing", "--max-count=1", "--no-commit-header", "--format=%H %T", rev, "--")
+	commit, tree, _ := strings.Cut(out, " ")
+	return point{commit, tree}, err
+}
+
+// onTop returns parent if it has that tree, and otherwise a child that does. The child is Meltemi's
+// own bookkeeping: it needs no identity, and is never landed.
+func (c checkout) onTop(ctx context.Context, parent point, tree, message string) (point, error) {
+	if parent.Tree == tree {
+		return parent, nil
+	}
+	args := []string{"commit-tree", "--no-gpg-sign", "-m", message, tree}
+	if parent.Commit != "" {
+		args = append(args, "-p", parent.Commit)
+	}
+	commit, err := c.withEnv(
+		"GIT_AUTHOR_NAME=Meltemi", "GIT_AUTHOR_EMAIL=meltemi@localhost", "GIT_COMMITTER_NAME=Meltemi", "GIT_COMMITTER_EMAIL=meltemi@localhost",
+	).line(ctx, args...)
+	return point{commit, tree}, err
+}
+
+// treeOf returns p's tree, which is the empty one before the first commit.
+func (c checkout) treeOf(ctx context.Context, p point) (string, error) {
+	if p.Tree != "" {
+		return p.Tree, nil
+	}
+	return c.line(ctx, "mktree")
+}
+
+// path turns a path as git writes it into one of this system.
+func (c checkout) path(relative string) string {
+	return filepath.Join(c.root, filepath.FromSlash(relative))
+}
