@@ -11,6 +11,7 @@ import (
 	"meltemi/fleet"
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
@@ -179,6 +180,9 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if header.Worktree != nil {
+		spec.Launch.Command.Env = worktree.Confined(spec.Launch.Command.Env)
 	}
 	if err := os.MkdirAll(filepath.Dir(string(l.log)), 0o700); err != nil {
 		return nil, err
