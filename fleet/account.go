@@ -113,7 +113,7 @@ func (a Agent) CLI(args ...string) (scope.Command, error) {
 	if err != nil {
 		return scope.Command{}, err
 	}
-	env.vars.setAll(a.Entry.Gate.Off)
+	a.switchOff(env.vars)
 	argv := []string{own.Path}
 	switch {
 	case a.Entry.download != nil:

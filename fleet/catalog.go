@@ -56,6 +56,7 @@ type Entry struct {
 	Levers   []string `toml:"levers"`
 	Models   []string `toml:"models"` // the arguments that make its program list models
 	Context  Context  `toml:"context"`
+	Config   Channel  `toml:"config"`
 	Gate     Gate     `toml:"gate"`
 	Provider Routing  `toml:"provider"`
 	Skills   Skills   `toml:"skills"`

@@ -149,6 +149,9 @@ func (c Custom) entry() Entry {
 		if e.Builtin != "" {
 			e = Entry{ID: e.ID, Alias: e.Alias, Name: e.Name, Login: e.Login, Context: e.Context, Skills: e.Skills}
 		}
+		if len(e.Provider.Args) > 0 || e.Config.File && e.Config.Variable == "" && !mentions(c.Command, "config") {
+			e.Provider = Routing{} // it needs arguments, and the command is launched as written
+		}
 		e.Overrides, e.Install, e.Measured, e.Candidates, e.Models = true, "", "", nil, nil
 	}
 	e.Source, e.Command, e.env, e.pilots, e.State = SourceCustom, c.Command, c.Env, c.CLI, c.State

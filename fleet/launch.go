@@ -16,20 +16,6 @@ import (
 // LeverUnsupported is the refusal of a model or effort by an agent that declares its levers, but not that one.
 var LeverUnsupported = fault.Kind{Name: "lever_not_supported", Code: 2006, Exit: fault.ExitRefused}
 
-// Site is where, and with what, an agent is asked to work.
-type Site struct {
-	Dir      string // the agent's working directory, which may still be being checked out
-	Project  string // the project's main tree
-	Trusted  bool   // the project's own agent settings may apply
-	Model    string
-	Effort   string
-	Provider string
-	MCP      MCP
-	Autonomy string
-	Isolated bool   // Dir is in a worktree of the session's own
-	Tree     string // the root of the files it works on
-}
-
 // Launch is everything needed to start one agent.
 type Launch struct {
 	Command scope.Command
@@ -44,6 +30,9 @@ type Launch struct {
 	Model, Effort string
 	// Levers are those that the entry declares: the agent was told them at launch.
 	Levers []string
+	// Instructions are the project's instruction files, when the agent will not find them by itself.
+	// They go with the first prompt of a conversation.
+	Instructions []string
 }
 
 // launcher composes one Launch.
@@ -54,6 +43,9 @@ type launcher struct {
 	args   []string // of the agent's own program
 	told   agentside.Launch
 	launch Launch
+
+	config      string // JSON for the entry's Channel
+	settingsOff bool   // the project's own
 }
 
 // Launch composes the command that starts a at site. It creates nothing in the project.
@@ -75,7 +67,7 @@ func (a Agent) Launch(site Site) (Launch, error) {
 	if e.Overrides {
 		l.note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
 	}
-	for _, step := range []func() error{l.gate, l.route, l.passMCP} {
+	for _, step := range []func() error{l.gate, l.route, l.deliverConfig, l.passMCP} {
 		if err := step(); err != nil {
 			return Launch{}, err
 		}

@@ -99,7 +99,11 @@ func (l *launcher) passMCP() error {
 		}
 		l.launch.MCP, l.secrets, names = append(l.launch.MCP, server), append(l.secrets, x.secrets...), append(names, s.Name)
 	}
-	if len(names) > 0 && l.Entry.Quirks.DropsMCP {
+	switch {
+	case len(names) == 0:
+	case l.settingsOff && l.Entry.Gate.OffDropsMCP:
+		l.note("%s starts no MCP server while the project's settings are off, so expect no tools from %s", l.Entry.Name, fault.List(names))
+	case l.Entry.Quirks.DropsMCP:
 		l.note("%s is known to drop the MCP servers it is given, so expect no tools from %s", l.Entry.Name, fault.List(names))
 	}
 	return nil

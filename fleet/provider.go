@@ -2,11 +2,12 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"net/url"
+	"slices"
 	"strings"
 
 	"meltemi/internal/fault"
-	"meltemi/internal/jsonx"
 )
 
 // providerKeyVariable carries a provider's key to the agent, so that no file or argument holds it.
@@ -25,11 +26,13 @@ type Provider struct {
 type Routing struct {
 	API        string            `toml:"api"` // what the provider must speak; empty if the agent cannot be pointed
 	NeedsModel bool              `toml:"needs-model"`
-	URL        string            `toml:"url"`   // told to a built-in adapter
-	Model      string            `toml:"model"` // what the agent calls the provider's model, if not just that
+	NeedsLogin bool              `toml:"needs-login"` // it still signs in to its maker
+	Clears     []string          `toml:"clears"`      // prefixes of inherited variables that would compete
+	URL        string            `toml:"url"`         // told to a built-in adapter
+	Model      string            `toml:"model"`       // what the agent calls the provider's model, if not just that
 	Env        map[string]string `toml:"env"`
 	Args       []string          `toml:"args"`
-	Config     string            `toml:"config"` // laid over its inline configuration
+	Config     string            `toml:"config"` // for the entry's Channel
 }
 
 func (p Provider) label() string { return p.Name }
@@ -116,9 +119,10 @@ func (l *launcher) route() error {
 		return fault.Refused.Errorf("%s must be told which of %s's models to use", l.Name, p.Name).Try("pass --model, or set model on the provider or the profile")
 	}
 	// The agent's own keys are for its own provider, and this one must never receive them.
-	for _, name := range l.Entry.Context.Keys {
-		l.vars.unset(name)
-	}
+	maps.DeleteFunc(l.vars, func(name, _ string) bool {
+		return !r.NeedsLogin && slices.Contains(l.Entry.Context.Keys, name) ||
+			slices.ContainsFunc(r.Clears, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	})
 	l.pinned, l.secrets = false, append(l.secrets, x.secrets...)
 	l.vars.set(providerKeyVariable, key)
 	l.applyRouting(r, base, key, model)
@@ -135,19 +139,10 @@ func (l *launcher) applyRouting(r Routing, base, key, model string) {
 	for _, arg := range r.Args {
 		l.args = append(l.args, fill(arg))
 	}
-	if r.Config != "" {
-		l.configure(strings.NewReplacer("{url}", inJSON(base), "{model}", inJSON(model)).Replace(r.Config))
-	}
+	l.configure(strings.NewReplacer("{url}", inJSON(base), "{model}", inJSON(model)).Replace(r.Config))
 	l.told.ProviderURL, l.told.ProviderKeyVariable = fill(r.URL), providerKeyVariable
 	l.told.Model, l.launch.Model = fill(cmp.Or(r.Model, "{model}")), fill(r.Model)
 	if len(l.Entry.Levers) > 0 {
 		l.launch.Model = l.told.Model
 	}
-}
-
-// inJSON escapes text for the inside of a JSON string. Braces are escaped too: OpenCode replaces
-// {env:NAME} and {file:PATH} before it parses.
-func inJSON(text string) string {
-	quoted, _ := jsonx.Marshal(text)
-	return strings.ReplaceAll(string(quoted[1:len(quoted)-1]), "{", `\u007b`)
 }

@@ -1,0 +1,100 @@
+package fleet
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/userfile"
+)
+
+// Site is where, and with what, an agent is asked to work.
+type Site struct {
+	Dir      string // the agent's working directory, which may still be being checked out
+	Project  string // the project's main tree
+	Trusted  bool   // the project's own agent settings may apply
+	Model    string
+	Effort   string
+	Provider string
+	MCP      MCP
+	Autonomy string
+	Isolated bool   // Dir is in a worktree of the session's own
+	Tree     string // the root of the files it works on
+}
+
+func (s Site) tree() string { return cmp.Or(s.Tree, s.Project) }
+
+// folders lists those from the root of the tree down to Dir, relative to it. Agents look in each.
+func (s Site) folders() []string {
+	if s.Project == "" {
+		return nil
+	}
+	folders := []string{"."}
+	if dir, err := filepath.Rel(s.tree(), s.Dir); err == nil && filepath.IsLocal(dir) {
+		for ; dir != "."; dir = filepath.Dir(dir) {
+			folders = slices.Insert(folders, 1, dir)
+		}
+	}
+	return folders
+}
+
+// find returns the paths at which the project, or the session's tree if that exists yet, has one of names.
+func (s Site) find(names []string) (paths []string) {
+	for _, root := range slices.Compact([]string{s.Project, s.tree()}) {
+		for _, dir := range s.folders() {
+			for _, name := range names {
+				path := filepath.Join(root, dir, name)
+				if _, err := os.Lstat(path); err == nil && !isUsersOwn(root, dir) {
+					paths = append(paths, path)
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// isUsersOwn reports whether a folder is the home folder, where an agent's settings are the user's.
+func isUsersOwn(root, dir string) bool {
+	home, _ := os.UserHomeDir()
+	return sameFolder(filepath.Join(root, dir), home)
+}
+
+func sameFolder(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// instructions returns, for each of the site's folders, the first of names that it has.
+func (s Site) instructions(names []string) (paths []string) {
+	root, err := os.OpenRoot(s.Project) // a link that leads out of the project names no file of it
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	for _, dir := range s.folders() {
+		for _, name := range names {
+			if info, err := root.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() && info.Size() <= userfile.MaxSize {
+				paths = append(paths, filepath.Join(s.tree(), dir, name))
+				break
+			}
+		}
+	}
+	return paths
+}
+
+// name lists paths that find returned, as the project knows them.
+func (s Site) name(paths []string) string {
+	var names []string
+	for _, path := range paths {
+		name, err := filepath.Rel(s.tree(), path)
+		if err != nil || !filepath.IsLocal(name) {
+			name, _ = filepath.Rel(s.Project, path)
+		}
+		names = append(names, filepath.ToSlash(name))
+	}
+	slices.Sort(names)
+	return fault.List(slices.Compact(names))
+}
