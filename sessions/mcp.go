@@ -19,7 +19,7 @@ func checkMCP(agent string, servers []acp.McpServer, can acp.McpCapabilities) er
 			continue
 		}
 		return fault.Refused.Errorf("%s has no %s transport, which the MCP server %q needs", agent, transport, name).
-			Try("use another agent, or a stdio form of that server")
+			Try("use a stdio form of that server, or give it a list of the agents that get it: agents = [...]")
 	}
 	return nil
 }
