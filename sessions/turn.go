@@ -165,7 +165,7 @@ func (s *Session) prepare(turn *Turn) ([]acp.ContentBlock, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := turn.prompt.blocks(s.agent.Hello.Capabilities.PromptCapabilities)
+	blocks, err := s.instructed(turn.prompt).blocks(s.agent.Hello.Capabilities.PromptCapabilities)
 	if err != nil {
 		return nil, err
 	}
