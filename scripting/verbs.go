@@ -25,20 +25,20 @@ func verbNamed(function string) *commands.Verb {
 	return nil
 }
 
-// takesSession reports whether the verb is also a method of a session's handle.
-func takesSession(verb *commands.Verb) bool {
+// TakesSession reports whether the verb is also a method of a session's handle.
+func TakesSession(verb *commands.Verb) bool {
 	args := verb.Args()
 	return len(args) > 0 && args[0].Name == "session"
 }
 
-// streams reports whether the verb has events, and so takes callbacks.
-func streams(verb *commands.Verb) bool { return verb.Watch != commands.WatchNotices || verb.Long }
+// Streams reports whether the verb has events, and so takes callbacks.
+func Streams(verb *commands.Verb) bool { return verb.Watch != commands.WatchNotices || verb.Long }
 
 func optionNames(verb *commands.Verb) (names []string) {
 	for _, p := range verb.Params() {
 		names = append(names, p.Name)
 	}
-	if streams(verb) {
+	if Streams(verb) {
 		names = append(names, callbackNames()...)
 	}
 	return names
@@ -75,7 +75,7 @@ func (s *state) method(L *lua.LState) int {
 	switch verb := verbNamed(name); {
 	case name == "ask":
 		return results(L, s.loadLibrary(L, "ask").RawGetString("turn"))
-	case name == "exec", verb != nil && takesSession(verb):
+	case name == "exec", verb != nil && TakesSession(verb):
 		return results(L, L.GetField(s.module, name))
 	}
 	return results(L, lua.LNil)
