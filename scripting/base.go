@@ -39,6 +39,7 @@ func (s *state) openBase() {
 func (s *state) protectedCall(L *lua.LState, handler *lua.LFunction, firstArg int) int {
 	values, err := s.spawn(L.Context(), s.nested(L), L.CheckAny(1), handler, arguments(L, firstArg)...)
 	if err != nil {
+		must(L, L.Context().Err()) // being cancelled is not an error to catch
 		return results(L, lua.LFalse, thrown(err))
 	}
 	return results(L, lua.LTrue) + results(L, values...)

@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
+	"meltemi/commands/view"
 	"meltemi/internal/fault"
 	"meltemi/sessions"
 )
@@ -17,6 +18,7 @@ import (
 type job struct {
 	call    commands.Call // what its verbs run as
 	console *commands.Console
+	lines   wholeLines
 	// abort ends the job with a cause. It is nil for the home of a state that outlives its callers.
 	abort context.CancelCauseFunc
 
@@ -33,6 +35,11 @@ type jobKey struct{}
 // newJob makes a job that runs as c. Its sessions share c's budget, or else a new one.
 func newJob(c *commands.Call) *job {
 	j := &job{call: *c, console: c.Console}
+	if out := c.Console.Out; c.Console.InShell && out.Width > 0 { // sessions print there too
+		console := *c.Console
+		j.lines.to, j.console = out.To, &console
+		console.Out = &view.Stream{To: &j.lines, Color: out.Color, Width: out.Width}
+	}
 	call := &j.call
 	call.Context, j.abort = context.WithCancelCause(context.WithValue(c.Context, jobKey{}, j))
 	call.Keep, call.Shell, call.Console = true, nil, nil
@@ -128,6 +135,7 @@ func (j *job) outcome() error {
 // perform runs work under the lock, for j. If it fails, the job is aborted.
 func (s *state) perform(j *job, work func(ctx context.Context) error) error {
 	ctx := j.call.Context
+	defer j.lines.flush()
 	if s.acquire(ctx) != nil {
 		return j.outcome()
 	}

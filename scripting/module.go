@@ -147,6 +147,7 @@ func (s *state) confirm(L *lua.LState) int {
 		}
 		j.asking.Lock()
 		defer j.asking.Unlock()
+		j.lines.flush()
 		yes = ctx.Err() == nil && j.console.Confirm(ctx, question)
 	})
 	must(L, L.Context().Err())

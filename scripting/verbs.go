@@ -128,7 +128,9 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 		}
 	})
 	rethrow(L, callbacks.failure())
-	must(L, err)
+	if must(L, err); verb.Watch != commands.WatchTurn || len(positional) > 0 {
+		must(L, L.Context().Err()) // here, to name this line; a session that has just opened must reach whoever closes it
+	}
 	value, err := toLua(L, result)
 	must(L, err)
 	return results(L, asHandles(L, value))

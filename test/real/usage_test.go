@@ -28,6 +28,7 @@ func TestUsageIsCountedOnce(t *testing.T) {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
 			m.Write("flow.lua", `local m = require("meltemi")
+				m.on("permission", function() return "allow" end)
 				local s = m.session{ agent = arg[1], name = "s", autonomy = "autonomous" }
 				local one, two = s:ask(arg[2]), s:ask(arg[3])
 				s:close()
@@ -47,7 +48,7 @@ func TestUsageIsCountedOnce(t *testing.T) {
 			call := *total.Cost / 4
 			for i, calls := range []float64{1, 2, 1} {
 				if cost := turns[i].Cost; cost == nil || call == 0 || math.Abs(*cost-calls*call) > 1e-9 {
-					t.Errorf("turn %d should cost %v calls at $%v:\n%s", i+1, calls, call, m.Run("export", "s", "--format", "jsonl").Stdout)
+					t.Fatalf("turn %d should cost %v calls at $%v:\n%s", i+1, calls, call, m.Run("log", "s").Stdout)
 				}
 			}
 		})
