@@ -8,7 +8,7 @@ local best
 m.map(agents, function(agent)
   local ok, s = pcall(m.session, { task, agent = agent, autonomy = "edits" })
   if not ok then return print(agent, "error", s.message) end
-  local change, passed = s:diff{ stat = true }, s.stop_reason == "end_turn" and s:exec(check, { timeout = "10m" }).ok
+  local change, passed = s:diff{ stat = true }, s.stop_reason == "end_turn" and s:exec(check, { timeout = "10m", discard = true }).ok
   s.lines = change.added + change.removed
   print(s.name, passed and "passed" or "failed", s.lines .. " lines", s.seconds .. "s", s.cost_usd and "$" .. s.cost_usd or "-")
   if passed and #change.files > 0 and (not best or s.lines < best.lines) then best = s end

@@ -8,7 +8,7 @@ local ATTEMPTS = 5
 local s = m.session{ agent = agent, autonomy = "edits", max_cost = 5 }
 
 for attempt = 0, ATTEMPTS do
-  local run = s:exec(check, { timeout = "10m" })
+  local run = s:exec(check, { timeout = "10m", discard = true })
   if run.ok then
     print(attempt == 0 and "It passes already." or ("It passes after attempt %d."):format(attempt))
     if attempt > 0 and m.confirm("Land " .. s.name .. "?") then s:land{ yes = true } end

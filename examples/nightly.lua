@@ -21,7 +21,7 @@ end)
 local function attempt(chore)
   local result = m.failover(agents, function(agent)
     local s = m.session{ chore, agent = agent, autonomy = "edits", timeout = "30m" }
-    s.passed = s.stop_reason == "end_turn" and s:exec(check, { timeout = "10m" }).ok
+    s.passed = s.stop_reason == "end_turn" and s:exec(check, { timeout = "10m", discard = true }).ok
     s:close()
     return s
   end)

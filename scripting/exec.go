@@ -2,8 +2,6 @@ package scripting
 
 import (
 	"context"
-	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
@@ -12,118 +10,96 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/scope"
+	"meltemi/runtime/worktree"
 )
 
-// maxOutput is how much of a command's output is kept, from its end.
-const maxOutput = 16 << 20
-
-// execResult is what m.exec and s:exec return.
-type execResult struct {
-	OK       bool    `json:"ok"`
-	Status   int     `json:"status"`
-	Output   string  `json:"output"` // both streams
-	TimedOut bool    `json:"timed_out"`
-	Seconds  float64 `json:"seconds"`
+// execution is the arguments of m.exec or s:exec.
+type execution struct {
+	session string   // empty for the job's own folder
+	words   []string // one is a shell line; more are a program and its arguments, which no shell reads
+	limit   time.Duration
+	discard bool // what the command changes in a worktree is not the session's work
 }
 
-// exec is m.exec([session,] command, [options]). A string is a shell line; a list is a program and its
-// arguments, which no shell reads.
+// exec is m.exec([session,] command, [options]).
 func (s *state) exec(L *lua.LState) int {
-	j := s.jobOf(L)
-	session, inSession := sessionOf(L, L.Get(1))
-	if inSession {
-		L.Remove(1)
-	}
-	command, limit := commandArguments(L)
-	command.Dir = j.call.Dir
-	var result execResult
+	j, e := s.jobOf(L), execArguments(L)
+	var outcome worktree.Outcome
 	var err error
-	s.await(L, func(ctx context.Context) {
-		if inSession {
-			command.Dir, err = j.folderOf(session.String())
-		}
-		if err == nil {
-			result, err = runCommand(ctx, command, limit)
-		}
-	})
+	s.await(L, func(ctx context.Context) { outcome, err = e.run(ctx, j) })
 	must(L, err)
-	value, _ := toLua(L, result)
+	value, _ := toLua(L, outcome)
 	return results(L, value)
 }
 
-func commandArguments(L *lua.LState) (command scope.Command, limit time.Duration) {
+func execArguments(L *lua.LState) (e execution) {
+	if id, inSession := sessionOf(L, L.Get(1)); inSession {
+		if e.session = lua.LVAsString(id); e.session == "" {
+			raise(L, fault.NotFound.Errorf("this result has no session, because none was opened").Try("look at its `failure`"))
+		}
+		L.Remove(1)
+	}
 	switch given := L.Get(1).(type) {
 	case lua.LString:
-		command = scope.Shell(string(given))
+		e.words = []string{string(given)}
 	case *lua.LTable:
 		for i := range given.Len() {
 			word := given.RawGetInt(i + 1)
 			if !lua.LVCanConvToString(word) {
 				raise(L, fault.Usage.Errorf("word %d of the command is a %s", i+1, word.Type()).Try("pass strings"))
 			}
-			command.Argv = append(command.Argv, word.String())
-		}
-		if given.Len() == 1 { // exec{ "go test ./...", timeout = 60 }, as verbs are called
-			command = scope.Shell(command.Argv[0])
+			e.words = append(e.words, word.String())
 		}
 	}
-	if len(command.Argv) == 0 {
+	for i, value := range arguments(L, 1) {
+		options, isTable := value.(*lua.LTable)
+		if i > 0 && value != lua.LNil && (!isTable || options.Len() > 0) {
+			raise(L, fault.Usage.Errorf("exec got an argument too many").Try(`put a program and its arguments in one list, such as { "git", "log" }`))
+		} else if !isTable {
+			continue
+		}
+		must(L, checkOptions("exec", options, "timeout", "discard"))
+		if timeout := options.RawGetString("timeout"); timeout != lua.LNil {
+			e.limit = duration(L, timeout)
+		}
+		e.discard = e.discard || lua.LVAsBool(options.RawGetString("discard"))
+	}
+	switch {
+	case len(e.words) == 0:
 		raise(L, fault.Usage.Errorf("exec needs a command").Try(`give a shell line, or a list such as { "git", "log" }`))
+	case e.discard && (e.session == "" || len(e.words) > 1):
+		raise(L, fault.Usage.Errorf("discard needs a session and a shell line").Try(`write s:exec("go test ./...", { discard = true })`))
 	}
-	for _, value := range arguments(L, 1) {
-		if options, ok := value.(*lua.LTable); ok {
-			must(L, checkOptions("exec", options, "timeout"))
-			if timeout := options.RawGetString("timeout"); timeout != lua.LNil {
-				limit = duration(L, timeout)
+	return e
+}
+
+func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err error) {
+	daemon, dir := j.call.Daemon, j.call.Dir
+	if e.session != "" {
+		found, err := daemon.Find(dir, e.session)
+		if err != nil {
+			return none, err
+		}
+		if e.discard && found.Header.Worktree != nil {
+			work, err := daemon.Work(ctx, found.Header)
+			if err != nil {
+				return none, err
 			}
+			return work.Check(ctx, e.words[0], e.limit)
+		}
+		if dir, err = daemon.WorkDir(ctx, found.Header); err != nil {
+			return none, err
 		}
 	}
-	return command, limit
-}
-
-// folderOf returns the folder that a session works in.
-func (j *job) folderOf(session string) (string, error) {
-	found, err := j.call.Daemon.Find(j.call.Dir, session)
-	if err != nil {
-		return "", err
+	if len(e.words) == 1 {
+		return worktree.Run(ctx, dir, e.words[0], e.limit)
 	}
-	if _, err := os.Stat(found.Header.Dir); err != nil {
-		return "", fault.NotFound.Errorf("%s has no worktree any more", found.Header.Name).Try("run the command before the session is closed")
+	program := e.words[0]
+	if filepath.Base(program) != program && !filepath.IsAbs(program) {
+		program = filepath.Join(dir, program)
 	}
-	return found.Header.Dir, nil
-}
-
-var errTimedOut = errors.New("the command took too long")
-
-func runCommand(ctx context.Context, command scope.Command, limit time.Duration) (result execResult, err error) {
-	if program := command.Argv[0]; filepath.Base(program) != program && !filepath.IsAbs(program) {
-		command.Argv[0] = filepath.Join(command.Dir, program)
+	if e.words[0], err = exec.LookPath(program); err != nil {
+		return none, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
 	}
-	if command.Argv[0], err = exec.LookPath(command.Argv[0]); err != nil {
-		return result, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
-	}
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit, errTimedOut)
-		defer cancel()
-	}
-	var output ending
-	began := time.Now()
-	if result.Status, err = scope.Run(ctx, command, &output); errors.Is(err, errTimedOut) {
-		result.TimedOut, err = true, nil
-	}
-	result.OK, result.Seconds = result.Status == 0 && !result.TimedOut, time.Since(began).Round(time.Millisecond).Seconds()
-	result.Output = string(output[max(0, len(output)-maxOutput):])
-	return result, err
-}
-
-// ending keeps at least the last maxOutput bytes written to it.
-type ending []byte
-
-func (e *ending) Write(p []byte) (int, error) {
-	if len(*e) > 2*maxOutput {
-		*e = append((*e)[:0], (*e)[len(*e)-maxOutput:]...)
-	}
-	*e = append(*e, p...)
-	return len(p), nil
+	return worktree.RunCommand(ctx, scope.Command{Argv: e.words, Dir: dir}, e.limit)
 }

@@ -33,7 +33,7 @@ function Session:ask(prompt, options) end
 
 ---Runs a command in the session's folder.
 ---@param command string|string[] a shell line, or a program and its arguments
----@param options? { timeout: meltemi.Duration? }
+---@param options? { timeout: meltemi.Duration?, discard: boolean? } with discard, what it changes in a worktree is put aside
 ---@return meltemi.Exec
 function Session:exec(command, options) end
 

@@ -423,11 +423,164 @@ function m.plugins(options) end
 ---@overload fun(options: meltemi.options.plugins_uninstall): meltemi.commands.Uninstall
 function m.plugins_uninstall(plugin, options) end
 
+---@class meltemi.options.dispatch: meltemi.Callbacks
+---@field prompt? string # what every agent is to do
+---@field agent? string|string[] # the agents or profiles; one may be named several times
+---@field name? string # what the sessions' names start with; by default each agent's own
+---@field check? string # a command that says whether the work is good; by default project.check of config.toml
+---@field check_timeout? meltemi.Duration # fail a check that takes longer; 10m by default
+---@field jobs? integer # how many agents work at once; by default all
+---@field message? string # the message of each commit; by default the prompt's first line
+---@field change? string # take the prompt from a task of this change
+---@field task? string # which task of the change
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+---@field file? string|string[] # attach a file or an image; may be repeated
+
+---Give one prompt to several agents at once, and compare the results.
+---@param prompt? string # what every agent is to do
+---@param options? meltemi.options.dispatch
+---@return meltemi.commands.Attempt[]
+---@overload fun(options: meltemi.options.dispatch): meltemi.commands.Attempt[]
+function m.dispatch(prompt, options) end
+
+---@class meltemi.options.diff
+---@field session? meltemi.Ref # a name or an id prefix
+---@field stat? boolean # list the files and their line counts, without the patch
+---@field since? integer # compare with this checkpoint
+
+---Show what a session has changed.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.diff
+---@return meltemi.commands.SessionDiff
+---@overload fun(options: meltemi.options.diff): meltemi.commands.SessionDiff
+function m.diff(session, options) end
+
+---Show what a session has changed.
+---@param options? meltemi.options.diff
+---@return meltemi.commands.SessionDiff
+function session:diff(options) end
+
+---@class meltemi.options.land
+---@field session? meltemi.Ref # a name or an id prefix
+---@field message? string # land as one commit with this message
+---@field no_commit? boolean # merge the changes into your files, and commit nothing
+---@field no_verify? boolean # skip the pre-commit and commit-msg hooks
+---@field yes? boolean # act without asking
+
+---Bring a session's changes from its worktree to your branch.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.land
+---@return meltemi.commands.Landed
+---@overload fun(options: meltemi.options.land): meltemi.commands.Landed
+function m.land(session, options) end
+
+---Bring a session's changes from its worktree to your branch.
+---@param options? meltemi.options.land
+---@return meltemi.commands.Landed
+function session:land(options) end
+
+---@class meltemi.options.checkpoints
+---@field session? meltemi.Ref # a name or an id prefix
+
+---List the saved states of a session's files.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.checkpoints
+---@return meltemi.commands.CheckpointRow[]
+---@overload fun(options: meltemi.options.checkpoints): meltemi.commands.CheckpointRow[]
+function m.checkpoints(session, options) end
+
+---List the saved states of a session's files.
+---@param options? meltemi.options.checkpoints
+---@return meltemi.commands.CheckpointRow[]
+function session:checkpoints(options) end
+
+---@class meltemi.options.revert
+---@field session? meltemi.Ref # a name or an id prefix
+---@field checkpoint? integer # its number; by default the latest
+---@field yes? boolean # act without asking
+
+---Put a session's files back as they were at a checkpoint.
+---@param session meltemi.Ref # a name or an id prefix
+---@param checkpoint? integer # its number; by default the latest
+---@param options? meltemi.options.revert
+---@return meltemi.commands.Reverted
+---@overload fun(options: meltemi.options.revert): meltemi.commands.Reverted
+function m.revert(session, checkpoint, options) end
+
+---Put a session's files back as they were at a checkpoint.
+---@param checkpoint? integer # its number; by default the latest
+---@param options? meltemi.options.revert
+---@return meltemi.commands.Reverted
+---@overload fun(self: meltemi.Session, options: meltemi.options.revert): meltemi.commands.Reverted
+function session:revert(checkpoint, options) end
+
+---@class meltemi.options.worktrees
+---@field all? boolean # those of every project
+
+---List this project's worktrees and the work that they hold.
+---@param options? meltemi.options.worktrees
+---@return meltemi.commands.WorktreeRow[]
+function m.worktrees(options) end
+
+---@class meltemi.options.worktrees_remove
+---@field sessions? string|string[] # names or id prefixes
+---@field yes? boolean # act without asking
+
+---Delete the worktrees and branches of ended sessions.
+---@param sessions string|string[] # names or id prefixes
+---@param options? meltemi.options.worktrees_remove
+---@return meltemi.commands.RemovedWorktrees
+---@overload fun(options: meltemi.options.worktrees_remove): meltemi.commands.RemovedWorktrees
+function m.worktrees_remove(sessions, options) end
+
+---@class meltemi.options.prune
+---@field older_than? string # how long a session must have lain unused; 30d by default, 0 for any
+---@field all? boolean # those of every project
+---@field yes? boolean # act without asking
+
+---Delete old ended sessions, with their logs and checkpoints.
+---@param options? meltemi.options.prune
+---@return meltemi.commands.Pruned
+function m.prune(options) end
+
 ---@class meltemi.commands.Answered
 ---@field id integer
 ---@field session string
 ---@field title string
 ---@field outcome string
+
+---@class meltemi.commands.Attempt: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field dir string
+---@field text string
+---@field stop_reason string
+---@field cost_usd? number
+---@field tokens? meltemi.sessions.Tokens
+---@field turn? integer
+---@field account? string
+---@field model? string
+---@field effort? string
+---@field seconds number
+---@field changes? meltemi.sessions.Changes
+---@field denied? integer
+---@field unanswered? integer
+---@field unasked? string[]
+---@field failure? meltemi.fault.Error
+---@field check? string
+---@field check_run? meltemi.worktree.Outcome
+---@field commit? string
+---@field commit_error? meltemi.fault.Error
 
 ---@class meltemi.commands.Cancelled: meltemi.Session
 ---@field session string
@@ -449,6 +602,15 @@ function m.plugins_uninstall(plugin, options) end
 ---@field error? meltemi.fault.Error
 ---@field cancelled boolean
 
+---@class meltemi.commands.CheckpointRow
+---@field number integer
+---@field reason string
+---@field turn? integer
+---@field time string
+---@field tree string
+---@field epoch? integer
+---@field prompt? string
+
 ---@class meltemi.commands.Conformed
 ---@field agent string
 ---@field outcome string
@@ -465,6 +627,23 @@ function m.plugins_uninstall(plugin, options) end
 ---@field format string
 ---@field path? string
 ---@field text? string
+
+---@class meltemi.commands.Landed
+---@field session string
+---@field name string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field branch string
+---@field commits meltemi.worktree.Commit[]
+---@field uncommitted? string
+---@field overlap? string[]
+---@field saved? string
+---@field left_out? string[]
+---@field resumed? boolean
+---@field worktree_removed? boolean
+---@field landed boolean
+---@field committed boolean
+---@field confirm? string
 
 ---@class meltemi.commands.Login
 ---@field agent string
@@ -496,6 +675,21 @@ function m.plugins_uninstall(plugin, options) end
 ---@field started string
 ---@field sessions string[]
 
+---@class meltemi.commands.Pruned
+---@field older_than string
+---@field sessions meltemi.commands.PrunedSession[]
+---@field kept meltemi.commands.PrunedSession[]
+---@field confirm? string
+---@field token? string
+
+---@class meltemi.commands.PrunedSession
+---@field session string
+---@field name string
+---@field last_used string
+---@field log_bytes integer
+---@field ignored? string[]
+---@field reason? string
+
 ---@class meltemi.commands.Records
 
 ---@class meltemi.commands.RegistrySwitch
@@ -506,6 +700,31 @@ function m.plugins_uninstall(plugin, options) end
 ---@field package string
 ---@field enabled boolean
 ---@field missing? string
+
+---@class meltemi.commands.RemovedWorktrees
+---@field worktrees meltemi.commands.WorktreeRow[]
+---@field confirm? string
+---@field token? string
+
+---@class meltemi.commands.Reverted
+---@field session string
+---@field name string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field checkpoint integer
+---@field undo? integer
+---@field in_place boolean
+---@field confirm? string
+
+---@class meltemi.commands.SessionDiff
+---@field session string
+---@field name string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field patch string
+---@field left_out? string[]
 
 ---@class meltemi.commands.SessionOptions: meltemi.Session
 ---@field session string
@@ -581,6 +800,24 @@ function m.plugins_uninstall(plugin, options) end
 ---@field turns_without_cost integer
 ---@field tokens? meltemi.sessions.Tokens
 ---@field turns_without_tokens integer
+
+---@class meltemi.commands.WorktreeRow
+---@field session string
+---@field name string
+---@field project string
+---@field tree string
+---@field dir string
+---@field branch? string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field commits integer
+---@field left_out? string[]
+---@field ignored? string[]
+---@field unlanded boolean
+---@field live? string
+---@field error? meltemi.fault.Error
+---@field checkpoint? integer
 
 ---@class meltemi.fault.Error
 ---@field code integer
@@ -834,3 +1071,22 @@ function m.plugins_uninstall(plugin, options) end
 ---@field description string
 ---@field agents string[]
 ---@field copies meltemi.skills.Copy[]
+
+---@class meltemi.worktree.Commit
+---@field id string
+---@field message string
+
+---@class meltemi.worktree.File
+---@field path string
+---@field from? string
+---@field status string
+---@field added integer
+---@field removed integer
+---@field binary? boolean
+
+---@class meltemi.worktree.Outcome
+---@field ok boolean
+---@field status integer
+---@field output string
+---@field timed_out? boolean
+---@field seconds number

@@ -78,11 +78,14 @@ func TestExampleBestOfN(t *testing.T) {
 	s := newStage(t, map[string][]string{
 		"wordy": {`write state fixed\nat\nlength`}, "neat": {"write state fixed neatly ;; cost 0.25"}, "wrong": {"write state no"}, "limited": {"fail rate_limit"},
 	})
-	terminal := s.agree(exampleLine("best-of-n", "fix it", isFixed, "wordy", "neat", "wrong", "limited"), `Land neat\S*`)
+	terminal := s.agree(exampleLine("best-of-n", "fix it", "echo junk > leftover; "+isFixed, "wordy", "neat", "wrong", "limited"), `Land neat\S*`)
 	for _, row := range []string{`wordy\S*\s+passed\s+4 lines`, `neat\S*\s+passed\s+2 lines.*\$0.25`, `wrong\S*\s+failed`, `limited\s+error`} {
 		terminal.Await(row)
 	}
 	s.holds("state", "fixed neatly")
+	if s.Exists("leftover") {
+		t.Error("what the check wrote was landed")
+	}
 	s.Run(exampleLine("best-of-n", "say nothing", "false", "demo")...).Exits(1).Says("No attempt passed")
 }
 
