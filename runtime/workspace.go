@@ -126,11 +126,13 @@ func (w *gitWorkspace) AfterTurn(ctx context.Context, _ int) (*sessions.Changes,
 	if before == "" {
 		return nil, nil
 	}
-	stat, err := w.work.AfterTurn(ctx, before)
+	diff, err := w.work.AfterTurn(ctx, before)
 	if err != nil {
 		return nil, err
 	}
-	return ChangesOf(stat, w.work.Branch != ""), nil
+	changes := ChangesOf(diff.Stat, w.work.Branch != "")
+	changes.Left = diff.Left
+	return changes, nil
 }
 
 func (w *gitWorkspace) Close() (string, error) {
@@ -139,14 +141,8 @@ func (w *gitWorkspace) Close() (string, error) {
 	if w.work == nil || w.work.Branch == "" {
 		return "", nil
 	}
-	status, err := w.work.Tidy(context.Background())
-	switch kept := fmt.Sprintf("the worktree at %s is kept", w.work.Tree); {
-	case err != nil:
-		return "", fmt.Errorf("%s: %w", kept, err)
-	case len(status.Left) > 0:
-		return kept + ", with work that `land` does not carry: " + fault.List(status.Left), nil
-	case !status.Unlanded && len(status.Ignored) > 0:
-		return kept + ", with files that git ignores: " + fault.List(status.Ignored), nil
+	if err := w.work.Tidy(context.Background()); err != nil {
+		return "", fmt.Errorf("the worktree at %s is kept: %w", w.work.Tree, err)
 	}
 	return "", nil
 }

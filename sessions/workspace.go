@@ -26,6 +26,8 @@ type Changes struct {
 	Removed int `json:"removed"`
 	// Landable says that the changes are in a worktree, waiting for `land`.
 	Landable bool `json:"landable"`
+	// Left describes work in a worktree that is not counted here, and that `land` does not carry.
+	Left []string `json:"left_out,omitempty"`
 }
 
 // Untracked is the Workspace of a folder whose history is not kept.

@@ -58,10 +58,11 @@ func (w *Work) BeforeTurn(ctx context.Context, turn int) (string, error) {
 }
 
 // AfterTurn measures a worktree's unlanded changes, or in place those made since the tree before.
-func (w *Work) AfterTurn(ctx context.Context, before string) (Stat, error) {
+// It makes no patch.
+func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error) {
 	st, err := w.load()
 	if err != nil {
-		return Stat{}, err
+		return d, err
 	}
 	if w.isolated() {
 		before = st.Base.Tree
@@ -69,9 +70,25 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (Stat, error) {
 	w.settleIndex(ctx, st)
 	now, err := w.current(ctx, st)
 	if err != nil {
-		return Stat{}, err
+		return d, err
 	}
-	return w.repo.stat(ctx, before, now.tree)
+	if d.Stat, err = w.repo.stat(ctx, before, now.tree); err != nil || !w.isolated() {
+		return d, err
+	}
+	if d.Left, err = w.leftOut(ctx, st, now); err != nil {
+		return d, err
+	}
+	// Ignored files are usually a build's; when they are all that was written, they may be the work.
+	if len(d.Files) == 0 && w.onDisk(st) {
+		var ignored []string
+		if ignored, err = w.freshlyIgnored(ctx, st); len(ignored) > 0 {
+			d.Left = append(d.Left, "what git ignores ("+fault.List(ignored)+"), in "+w.Tree)
+		}
+	}
+	if w.heldWork = ""; len(d.Files)+len(d.Left) > 0 {
+		w.heldWork = st.stage()
+	}
+	return d, err
 }
 
 // settleIndex rewrites a large worktree's index once. Git distrusts the stat data of files that are

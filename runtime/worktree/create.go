@@ -22,8 +22,8 @@ const setupLimit = 30 * time.Minute
 // submodule is one of the user's submodules, checked out in a worktree as a worktree of its own repository.
 type submodule struct {
 	Path   string `json:"path"`
-	GitDir string `json:"git_dir"`
-	Start  point  `json:"start"` // its commit, and its files with the user's uncommitted ones
+	GitDir string `json:"git_dir,omitzero"` // empty if it was not checked out
+	Start  point  `json:"start"`            // its commit, and its files with the user's uncommitted ones
 }
 
 // FreeBranch returns the branch for a worktree called name.
@@ -61,6 +61,9 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 		return err
 	}
 	if err := w.fillSubmodules(ctx, st, w.repo.checkout, ""); err != nil {
+		return err
+	}
+	if err := w.noteEmptySubmodules(ctx, st); err != nil {
 		return err
 	}
 	if err := w.copyIncluded(ctx); err != nil {
@@ -195,6 +198,17 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path 
 		return err
 	}
 	return w.fillSubmodules(ctx, st, theirs.checkout, path+"/")
+}
+
+// noteEmptySubmodules records the repositories within the project that were not checked out.
+func (w *Work) noteEmptySubmodules(ctx context.Context, st *state) error {
+	records, err := w.files.records(ctx, "ls-files", "-z", "--stage")
+	for _, record := range records {
+		if _, path, _ := strings.Cut(record, "\t"); strings.HasPrefix(record, gitlinkMode) && !IsRepo(w.files.path(path)) {
+			st.Submodules = append(st.Submodules, submodule{Path: path})
+		}
+	}
+	return err
 }
 
 // copyIncluded copies the ignored files that the user's .worktreeinclude names.

@@ -73,7 +73,13 @@ func (w *Work) leftOut(ctx context.Context, st *state, now snapshot) (left []str
 		left = append(left, "what git cannot store: "+now.skipped)
 	}
 	for _, sub := range st.Submodules {
-		if info, _ := w.files.lstat(sub.Path); info == nil || !info.IsDir() || !exists(sub.GitDir) {
+		if info, _ := w.files.lstat(sub.Path); info == nil || !info.IsDir() {
+			continue
+		}
+		if !exists(sub.GitDir) { // git does not look inside one that was not checked out
+			if w.writtenSince(st, sub.Path) {
+				left = append(left, "files inside the submodule "+sub.Path)
+			}
 			continue
 		}
 		inside, err := checkout{root: w.files.path(sub.Path), gitDir: sub.GitDir, scratch: w.files.scratch}.snapshot(ctx)
@@ -94,20 +100,30 @@ func (w *Work) freshlyIgnored(ctx context.Context, st *state) (fresh []string, e
 		if n := len(fresh); n > 0 && strings.HasSuffix(fresh[n-1], "/") && strings.HasPrefix(path, fresh[n-1]) {
 			continue
 		}
-		if holds(w.files.path(path), func(_ string, d fs.DirEntry) bool {
-			info, err := d.Info()
-			return err != nil || info.ModTime().After(st.Ready)
-		}) {
+		if w.writtenSince(st, path) {
 			fresh = append(fresh, path)
 		}
 	}
 	return fresh, err
 }
 
-// Tidy removes a worktree that holds nothing of the session's, and returns what it found. A session
-// that never had a turn is forgotten altogether.
-func (w *Work) Tidy(ctx context.Context) (Status, error) {
-	return locked(ctx, w, nil, func(st *state) (Status, error) { return w.tidy(ctx, st) })
+func (w *Work) writtenSince(st *state, path string) bool {
+	return holds(w.files.path(path), func(_ string, d fs.DirEntry) bool {
+		info, err := d.Info()
+		return err != nil || info.ModTime().After(st.Ready)
+	})
+}
+
+// Tidy removes a worktree that holds nothing of the session's. A session that never had a turn is
+// forgotten altogether.
+func (w *Work) Tidy(ctx context.Context) error {
+	return w.change(ctx, nil, func(st *state) error {
+		if w.heldWork == st.stage() {
+			return nil
+		}
+		_, err := w.tidy(ctx, st)
+		return err
+	})
 }
 
 func (w *Work) tidy(ctx context.Context, st *state) (Status, error) {
@@ -218,9 +234,6 @@ func (w *Work) remove(ctx context.Context, st *state, history bool) error {
 
 // clear deletes whatever an earlier worktree left, and records that one is being made.
 func (w *Work) clear(st *state) error {
-	if !st.Present && st.Base.Commit == "" && !exists(statePath(w.repo.data, w.ID)) && exists(w.Tree) {
-		return Conflict.Errorf("%s exists, but nothing records what it holds", w.Tree).Try("copy what you need from that folder, and delete it")
-	}
 	if err := errors.Join(removeAll(w.Tree), w.unregister(st)); err != nil {
 		return err
 	}
@@ -234,7 +247,7 @@ func (w *Work) unregister(st *state) error {
 	dirs := []string{w.files.gitDir}
 	for _, sub := range st.Submodules {
 		// Its name may have gone to another worktree since.
-		if owner, _ := os.ReadFile(filepath.Join(sub.GitDir, "gitdir")); strings.Contains(string(owner), "/"+filepath.Base(w.Tree)+"/") {
+		if owner, _ := os.ReadFile(filepath.Join(sub.GitDir, "gitdir")); sub.GitDir != "" && strings.Contains(string(owner), "/"+filepath.Base(w.Tree)+"/") {
 			dirs = append(dirs, sub.GitDir)
 		}
 	}

@@ -62,7 +62,7 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 // hideData keeps a data folder that lies inside the repository, with its logins, out of every snapshot.
 func (r *Repo) hideData() error {
 	inside, err := filepath.Rel(r.root, r.data)
-	if marker := filepath.Join(r.data, ".gitignore"); err == nil && filepath.IsLocal(inside) && !exists(marker) {
+	if marker := filepath.Join(r.data, ".gitignore"); err == nil && inside != "." && filepath.IsLocal(inside) && !exists(marker) {
 		return userfile.Replace(marker, []byte("*\n"), 0o600)
 	}
 	return nil

@@ -51,11 +51,14 @@ func copyIndex(from, to string) error {
 	return errors.Join(writeNew(to, 0o600, source), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
+// gitlinkMode marks a repository within another.
+const gitlinkMode = "160000"
+
 // entry is a path's mode and object in a tree; the zero entry is a path that is not there.
 type entry struct{ mode, object string }
 
 func (e entry) absent() bool  { return e.mode == "" }
-func (e entry) gitlink() bool { return e.mode == "160000" }
+func (e entry) gitlink() bool { return e.mode == gitlinkMode }
 
 // change is one path that differs between two trees.
 type change struct {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -38,6 +39,8 @@ type Work struct {
 
 	repo  *Repo
 	files checkout
+	// heldWork is the stage at which AfterTurn last found work, so that Tidy need not look again.
+	heldWork string
 }
 
 // Work returns the work at site. It reads and creates nothing.
@@ -76,6 +79,9 @@ type state struct {
 	Landing *journal `json:"landing,omitzero"`
 }
 
+// stage changes with every checkpoint and landing.
+func (st *state) stage() string { return st.Base.Commit + "/" + strconv.Itoa(len(st.Checkpoints)) }
+
 type shift struct {
 	From string `json:"from"`
 	To   string `json:"to"`
@@ -97,10 +103,13 @@ func readState(path string) (*state, error) {
 
 func (w *Work) load() (*state, error) {
 	st, err := readState(statePath(w.repo.data, w.ID))
-	if errors.Is(err, fs.ErrNotExist) {
-		return &state{Site: w.Site}, nil
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
+		return st, err
+	case w.isolated() && exists(w.Tree) && !exists(statePath(w.repo.data, w.ID)):
+		return nil, fault.Refused.Errorf("%s exists, but nothing records what it started from", w.Tree).Try("copy what you need from that folder, and delete it")
 	}
-	return st, err
+	return &state{Site: w.Site}, nil
 }
 
 func (w *Work) save(st *state) error {

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+)
+
+const killedFiles = 30
+
+// rewriteAll is a script that gives every one of the files the content of a round.
+func rewriteAll(round int) string {
+	return fmt.Sprintf("mkdir -p many; for i in $(seq %d); do seq -f 'round %d line %%g' 2000 > many/$i; done", killedFiles, round)
+}
+
+// wholeFiles counts the files that have the content of a round, to their last line.
+func (b workBox) wholeFiles(round int) (n int) {
+	for i := range killedFiles {
+		if text := b.Read(fmt.Sprintf("many/%d", i+1)); strings.HasSuffix(text, fmt.Sprintf("round %d line 2000\n", round)) && strings.Count(text, "\n") == 2000 {
+			n++
+		}
+	}
+	return n
+}
+
+func (b workBox) awaitQuiet() {
+	b.T.Helper()
+	awaitNoProcess(b.Box)
+	b.same(b.sh("find .git -name '*.lock'"), "")
+}
+
+func TestKillsDuringLandLoseNothing(t *testing.T) {
+	b := newWorkRepo(t)
+	b.sh("echo staged >> a.txt; git add a.txt; echo loose >> b.txt; echo mine > mine.txt")
+	const usersWork = "git status --porcelain; git diff HEAD; cat mine.txt"
+	mine := b.sh(usersWork)
+	b.session("s", rewriteAll(0))
+	began := time.Now()
+	b.Run("land", "s", "--yes").Exits(0)
+	whole, random := time.Since(began), rand.New(rand.NewPCG(5, 1))
+	finished := 0
+	for round := 1; round <= killsToTry(); round++ {
+		b.Run("direct", "s", b.doing(rewriteAll(round))).Exits(0)
+		killAtRandom(b.Box, random, whole, "land", "s", "--yes")
+		if b.wholeFiles(round-1)+b.wholeFiles(round) != killedFiles {
+			t.Fatalf("kill %d left a half-written file", round)
+		}
+		if round%2 == 0 { // otherwise the next command meets whatever is still running
+			b.awaitQuiet()
+		}
+		if strings.Contains(b.Run("land", "s", "--yes").Exits(0).Omits("Nothing is committed").Stdout, "cut short") {
+			finished++
+		}
+		b.awaitQuiet()
+		b.same(fmt.Sprint(b.wholeFiles(round), " ", b.Git("rev-list", "--count", "HEAD")), fmt.Sprint(killedFiles, " ", round+2))
+		b.same(b.sh(usersWork), mine)
+	}
+	b.Git("fsck", "--no-dangling")
+	t.Logf("%d of %d kills came while the user's files were changing", finished, killsToTry())
+}
+
+func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
+	b := newWorkRepo(t)
+	b.sh(rewriteAll(0) + "; git add many; git commit -qm many; echo loose >> b.txt")
+	before := b.everything()
+	dispatch := []string{"dispatch", "-a", "demo,demo", "--check", "setsid sleep 1002 & test -f new.txt", "write new.txt text"}
+	began := time.Now()
+	b.Run(dispatch...).Exits(0)
+	whole, random := time.Since(began), rand.New(rand.NewPCG(5, 2))
+	for range killsToTry() {
+		killAtRandom(b.Box, random, whole, dispatch...)
+		b.awaitQuiet()
+		b.same(b.everything(), before)
+		var left []struct {
+			Name  string `json:"name"`
+			Files []struct {
+				Path string `json:"path"`
+			} `json:"files"`
+		}
+		b.Run("worktrees", "--json").Exits(0).Omits(`"error"`).JSON(&left)
+		for _, w := range left {
+			if len(w.Files) == 0 {
+				continue
+			}
+			b.same(fmt.Sprint(w.Files), "[{new.txt}]") // half a checkout is never taken for work
+			b.Run("worktrees", "remove", w.Name, "--yes").Exits(0)
+		}
+		b.Run("prune", "--older-than", "0", "--yes").Exits(0).Omits("kept")
+		b.same(b.sh("git for-each-ref --format='%(refname)'; git worktree list | wc -l; find ../data/worktrees -mindepth 2"), "refs/heads/main\n1\n")
+	}
+	b.Run(dispatch...).Exits(0)
+}

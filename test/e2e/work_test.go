@@ -1,0 +1,394 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"meltemi/test/harness"
+)
+
+// workBox is a sandbox whose demo agent may run anything.
+type workBox struct{ *harness.Box }
+
+const tenLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n"
+
+func newWorkBox(t testing.TB) workBox {
+	b := workBox{harness.New(t)}
+	b.Write("../config/init.lua", `require("meltemi").on("permission", function() return "allow" end)`)
+	b.Write("a.txt", tenLines)
+	b.Write("b.txt", tenLines)
+	b.Write(".gitignore", "*.local\n")
+	return b
+}
+
+func newWorkRepo(t *testing.T) workBox {
+	t.Parallel()
+	b := newWorkBox(t)
+	b.Repository()
+	return b
+}
+
+// doing returns the prompt that makes the demo agent run a shell script.
+func (b workBox) doing(script string) string {
+	file, err := os.CreateTemp(b.Root, "*.sh")
+	b.Check(err)
+	b.Check(file.Close())
+	b.Write(file.Name(), "set -e\n"+script+"\n")
+	return "run sh " + file.Name()
+}
+
+// session runs script as the first turn of a session, and returns its folder.
+func (b workBox) session(name, script string, flags ...string) string {
+	b.T.Helper()
+	var result struct {
+		Dir string `json:"dir"`
+	}
+	b.Run(append([]string{"session", "-a", "demo", "-n", name, "--json", b.doing(script)}, flags...)...).Exits(0).JSON(&result)
+	b.Run("log", name).Omits("exit status")
+	return result.Dir
+}
+
+func (b workBox) sh(script string) string {
+	b.T.Helper()
+	return b.Start(b.Command("sh", "-ec", script))().Exits(0).Stdout
+}
+
+func (b workBox) same(got, want string) {
+	b.T.Helper()
+	if got != want {
+		b.T.Fatalf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+// everything describes the user's branch, index, stash and files, ignored ones too.
+func (b workBox) everything() string {
+	return b.sh(`git rev-parse HEAD; git ls-files -s; git stash list; find . -name .git -prune -o -type f -print | sort | while read f; do echo "$f"; cat "$f"; done`)
+}
+
+func TestLandKeepsTheSessionsCommitsAndCanRunAgain(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Write("mine.txt", "mine\n")
+	b.session("s", `sed -i s/^1$/one/ a.txt; git commit -qam 'First' -m 'Task: 1.1' --author 'Agent <agent@example.invalid>'
+		git mv b.txt c.txt; git commit -qm '# Second'; echo loose > loose.txt`)
+	b.sh(`sed -i s/^10$/ten/ a.txt; git commit -qam Mine`)
+	b.Run("land", "s", "--yes").Exits(0).Says("as 3 commits")
+	b.same(b.Git("log", "--format=%an|%s|%b", "--skip=1"), "Test|# Second|\nAgent|First|Task: 1.1\n\nTest|Mine|\nTest|start|")
+	b.same(b.Read("a.txt"), "one\n2\n3\n4\n5\n6\n7\n8\n9\nten\n")
+	b.same(b.Git("status", "--porcelain"), "?? mine.txt")
+
+	b.Run("direct", "s", "--no-wait", b.doing("echo more >> loose.txt")).Exits(0)
+	for range 2 { // with the session open, so that its worktree stays
+		b.Run("wait", "s").Exits(0)
+		b.Run("land", "s", "--yes").Exits(0).Says("as 1 commit, 1 file +1 -0")
+		b.Run("diff", "s").Says("no changes")
+		b.Run("direct", "s", b.doing("echo more >> loose.txt")).Exits(0)
+	}
+	b.same(b.Read("loose.txt"), "loose\nmore\nmore\n")
+	b.same(b.Git("log", "--format=%H", "--", "mine.txt"), "")
+}
+
+func TestLandNeverCommitsTheUsersEdits(t *testing.T) {
+	const first, last = "sed -i s/^1$/agent/ ", "sed -i s/^10$/user/ "
+	for name, c := range map[string]struct{ before, agent, after, file, says string }{
+		"edited before":    {before: last + "a.txt", agent: first + "a.txt"},
+		"edited after":     {after: last + "a.txt", agent: first + "a.txt"},
+		"staged":           {after: last + "a.txt; git add a.txt", agent: first + "a.txt"},
+		"assume-unchanged": {after: "git update-index --assume-unchanged a.txt;" + last + "a.txt", agent: first + "a.txt"},
+		"skip-worktree":    {after: "git update-index --skip-worktree a.txt;" + last + "a.txt", agent: first + "a.txt"},
+		"untracked":        {before: "cp a.txt new.txt;" + last + "new.txt", agent: first + "new.txt", file: "new.txt"},
+		"moved by agent":   {before: last + "a.txt", agent: "mv a.txt new.txt;" + first + "new.txt", file: "new.txt"},
+		"amended start":    {before: last + "a.txt", agent: first + "a.txt; git commit -qa --amend -m all"},
+		"moved by user":    {after: "git mv a.txt new.txt; git commit -qm move;" + last + "new.txt", agent: first + "a.txt", file: "new.txt"},
+		"no identity":      {before: "rm ~/.gitconfig", after: last + "a.txt; git -c user.name=U -c user.email=u@example.invalid commit -qam u", agent: first + "a.txt", says: "no identity"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newWorkRepo(t)
+			b.sh(c.before)
+			b.session("s", c.agent)
+			b.sh(c.after)
+			history := b.sh("git rev-parse HEAD; git ls-files -s")
+			b.Run("land", "s", "--yes").Exits(0).Says("Nothing is committed", c.says)
+			if c.file == "" {
+				c.file = "a.txt"
+			}
+			b.same(b.Read(c.file), "agent\n2\n3\n4\n5\n6\n7\n8\n9\nuser\n")
+			b.same(b.sh("git rev-parse HEAD; git ls-files -s"), history)
+			b.Run("land", "s", "--yes").Exits(0).Says("nothing to land")
+		})
+	}
+}
+
+func TestRefusedLandChangesNothing(t *testing.T) {
+	const hook = "printf '#!/bin/sh\\necho lint says no\\nexit 1\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
+	for name, c := range map[string]struct{ agent, user, says string }{
+		"committed":      {"echo agent > a.txt", "echo user > a.txt; git commit -qam mine", "a.txt"},
+		"uncommitted":    {"echo agent > a.txt", "echo user > a.txt", "a.txt"},
+		"deleted":        {"rm a.txt", "echo user >> a.txt", "a.txt"},
+		"untracked":      {"echo agent > new.txt", "echo user > new.txt", "new.txt"},
+		"ignored":        {"echo agent > x.local; git add -f x.local", "echo user > x.local", "x.local"},
+		"ignored inside": {"echo agent > out", "mkdir out; echo user > out/x.local", "out"},
+		"file in a path": {"mkdir d; echo agent > d/f", "echo user > d", "in d\n"},
+		"ignored link":   {"mkdir d.local; echo agent > d.local/f; git add -f d.local", "ln -s .. d.local", "d.local"},
+		"nested repo":    {"git init -q n; echo x > n/x; git -C n add x; git -C n commit -qm x", "", "n is a git repository of its own"},
+		"merging":        {"", "git rev-parse HEAD > .git/MERGE_HEAD", "merge is in progress"},
+		"hook":           {"", hook, "lint says no"},
+		"index locked":   {"", "touch .git/index.lock", "another git process"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newWorkRepo(t)
+			b.session("s", "echo fine > b.txt\n"+c.agent)
+			b.sh(c.user)
+			before := b.everything()
+			b.Run("land", "s", "--yes").Exits(1).Says(c.says)
+			b.same(b.everything(), before)
+			b.Run("diff", "s").Says("+fine")
+			if name == "hook" || name == "index locked" {
+				b.sh("rm -f .git/index.lock")
+				b.Run("land", "s", "--yes", "--no-verify", "-m", "Later").Exits(0).Says("Later").Omits("cut short")
+			}
+		})
+	}
+}
+
+func TestLandCarriesEveryKindOfFile(t *testing.T) {
+	t.Parallel()
+	b := newWorkBox(t)
+	b.Dir = filepath.Join(b.Root, "mi proyecto ñ")
+	for _, path := range []string{"private", "tool", "folder/inner", "file", "gone/deep/file", "crlf.bat"} {
+		b.Write(path, path+"\r\n")
+	}
+	b.Write(".gitattributes", "*.bat text eol=crlf\n")
+	b.Repository()
+	b.sh(`chmod 600 private; git config diff.noprefix true; git config diff.external false; git config color.ui always; git config diff.context 0
+		git config core.splitIndex true; git config status.showUntrackedFiles no; git clone -q . ../copy; git init -q ../decoy`)
+	const script = `for name in -rf ':(glob)*' 'sp ace' 'é"q\' "$(printf 'new\nline')" "$(printf 'tab\tbed\377')"; do echo odd > "./$name"; done
+		printf '\0\1\2' > binary; printf 'caf\351\r\n' > latin; echo more >> private; chmod +x tool; ln -s ../nowhere link; : > empty
+		rm -r folder file gone; echo now a file > folder; mkdir file; echo now a folder > file/inner; printf 'two\r\n' >> crlf.bat; echo '* -diff' > file/.gitattributes`
+	clean := b.Env
+	b.Env = append(b.Env[:len(b.Env):len(b.Env)], "GIT_DIR="+b.Root+"/decoy/.git", "GIT_INDEX_FILE="+b.Root+"/decoy/index", "GIT_DIFF_OPTS=-u0", "GIT_GLOB_PATHSPECS=1")
+	dir := b.session("año", script+"\necho 'gitdir: "+b.Root+"/decoy/.git' > .git")
+	b.Write("../all.patch", b.Run("diff", "año").Exits(0).Says("+now a folder", "GIT binary patch").Stdout)
+	b.Run("diff", "año", "--stat").Exits(0).Says("new␊line", "binary")
+	b.Run("diff", "año", "--json").Exits(0)
+	b.Run("land", "año", "--yes").Exits(0).Says("as 1 commit")
+	b.Env = clean
+	b.same(b.sh("cd ../copy; git apply --index ../all.patch; git write-tree"), b.sh("git rev-parse HEAD^{tree}"))
+	b.same(b.Git("status", "--porcelain", "-uall"), "")
+	b.same(b.Read("crlf.bat"), "crlf.bat\r\ntwo\r\n")
+	b.same(b.sh("find private -perm 600; find tool -perm -100; find ../decoy/.git/objects -type f"), "private\ntool\n")
+	if b.Exists("gone") || b.Exists(dir) {
+		t.Error("an emptied folder, or the landed worktree, is still there")
+	}
+}
+
+func TestWorktreesInEveryKindOfRepository(t *testing.T) {
+	for name, c := range map[string]struct{ prepare, dir, status string }{
+		"no commit":       {prepare: "rm -rf .git; git init -q", status: "?? .gitignore\n?? a.txt\n?? b.txt"},
+		"subdirectory":    {prepare: "mkdir -p 'sub dir/é'; cp a.txt 'sub dir/é'", dir: "sub dir/é", status: "?? \"sub dir/\\303\\251/a.txt\""},
+		"linked worktree": {prepare: "git worktree add -q ../linked", dir: "../linked"},
+		"detached":        {prepare: "git checkout -q --detach"},
+		"branch in a way": {prepare: "git branch meltemi"},
+		"sparse":          {prepare: "mkdir far; cp a.txt far; git add far; git commit -qm far; git sparse-checkout set near"},
+		"sha256":          {prepare: "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm start"},
+		"empty nested":    {prepare: "git init -q n; echo x > n/x", status: "?? n/"},
+		"data inside":     {prepare: "rm -rf .git; cd ..; git init -q; git add project config home; git commit -qm all; echo '*.sh' >> .git/info/exclude"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newWorkRepo(t)
+			b.sh(c.prepare)
+			b.Dir = b.Path(c.dir)
+			if dir := b.session("s", "cp a.txt copy.txt"); !strings.HasPrefix(dir, b.Root+"/data/worktrees/") || b.Exists("copy.txt") {
+				t.Fatalf("it worked in %s", dir)
+			}
+			b.Run("land", "s", "--yes").Exits(0).Says("as 1 commit, 1 file +10 -0")
+			b.same(b.Read("copy.txt"), tenLines)
+			b.same(b.Git("show", "--format=", "--name-only", "--relative"), "copy.txt")
+			b.same(b.Git("status", "--porcelain", "-uall"), c.status)
+			b.Run("worktrees").Says("No worktrees")
+		})
+	}
+}
+
+func TestSubmodulesAreCheckedOutAndTheirChangesKept(t *testing.T) {
+	b := newWorkRepo(t)
+	b.sh(`git clone -q . ../library; for s in lib unused; do git -c protocol.file.allow=always submodule -q add ../library $s; done
+		git commit -qm modules; git submodule -q deinit unused; echo user >> lib/a.txt`)
+	b.session("reads", "grep user lib/a.txt > seen.txt")
+	b.Run("land", "reads", "--yes").Exits(0).Says("1 file +1 -0").Omits("left out")
+	b.same(b.sh("git -C lib worktree list | wc -l"), "1\n")
+
+	for path, says := range map[string]string{"lib/b.txt": "changes inside the submodule lib", "unused/new.txt": "files inside the submodule unused"} {
+		dir := b.session("writes", "echo agent > "+path)
+		b.Run("land", "writes", "--yes").Says(says)
+		b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("kept writes")
+		b.same(b.Read(filepath.Join(dir, path)), "agent\n")
+		b.Run("worktrees", "remove", "writes").Exits(1).Says("Lost for good: " + says)
+		b.Run("worktrees", "remove", "writes", "--yes").Exits(0)
+	}
+	b.same(b.Git("-C", "lib", "status", "--porcelain"), "M a.txt")
+}
+
+func TestSetupPreparesAWorktreeAndIsNotItsWork(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Write(".worktreeinclude", "\ufeffé.local\r\n")
+	b.Write("é.local", "secret\n")
+	b.Write("../config/config.toml", "[project]\nsetup = 'cp é.local deps.local; cp \"$MELTEMI_PROJECT/a.txt\" generated.txt'\n")
+	b.same(b.sh("test ! -e "+b.session("idle", "test -f deps.local -a -f generated.txt")), "")
+
+	// Even an agent that stops ignoring a copied file cannot get it committed.
+	b.session("s", ": > .gitignore; rm deps.local")
+	b.Run("diff", "s", "--stat").Omits("generated")
+	b.Run("land", "s", "--yes").Exits(0).Says("Nothing is committed", "é.local")
+
+	b.Write("../config/config.toml", "[project]\nsetup = 'echo no compiler; exit 9'\n")
+	b.Run("session", "-a", "demo", "say hello").Exits(3).Says("status 9:\nno compiler").Omits("hello")
+	b.same(b.sh("git branch --list 'meltemi/*'; find ../data/worktrees -mindepth 1"), "")
+}
+
+func TestCheckpointsInPlaceTouchNothingAndRevertCanBeUndone(t *testing.T) {
+	b := newWorkRepo(t)
+	b.sh("echo stashed >> a.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo loose >> a.txt; echo mine > mine.txt; echo key > key.local")
+	b.Write("../config/config.toml", "[sessions]\nhere = true\n")
+	start, index := b.everything(), b.Read(".git/index")
+	b.same(b.session("s", "echo agent > a.txt; rm mine.txt; mkdir new; echo x > new/x; : > .gitignore"), b.Dir)
+	b.Run("direct", "s", b.doing("echo second > b.txt")).Exits(0).Says("1 file +1 -10", "revert s")
+	b.Run("checkpoints", "s").Exits(0).Says("before turn 1", "before turn 2")
+	b.Run("diff", "s", "--since", "2", "--stat").Says("b.txt").Omits("a.txt")
+	b.Run("land", "s", "--yes").Exits(2).Says("works in place")
+	b.Write("later.txt", "the user's\n")
+	end := b.everything()
+
+	b.Run("revert", "s", "1").Exits(1).Says("later.txt", "your own files").Omits("key.local")
+	b.same(b.everything(), end)
+	b.Git("gc", "-q", "--prune=now")
+	b.Run("revert", "s", "1", "--yes").Exits(0).Says("revert s 3 undoes this")
+	b.same(b.everything(), start)
+	b.Run("revert", "s", "--yes").Exits(0)
+	b.same(b.everything(), end)
+	b.same(b.Read(".git/index"), index)
+	b.Run("revert", "s", "9", "--yes").Exits(1).Says("no checkpoint 9")
+}
+
+func TestRevertInAWorktreeTakesCommitsBackToo(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("s", "echo good > a.txt; git commit -qam Good")
+	b.Run("direct", "s", b.doing("echo bad > b.txt; git commit -qam Bad")).Exits(0)
+	b.Run("revert", "s", "--yes").Exits(0)
+	b.Run("land", "s").Says("Good").Omits("Bad", "b.txt")
+	b.Run("revert", "s", "--yes").Exits(0)
+	b.Run("land", "s").Says("as 2 commits", "Good", "Bad")
+}
+
+func TestAgentOnAnotherBranchDoesNotMoveIt(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Git("branch", "release")
+	release := b.Git("rev-parse", "release")
+	b.session("s", "git checkout -q release; echo agent > a.txt")
+	b.Run("land", "s", "--yes").Exits(0).Says("as 1 commit")
+	b.same(b.Git("rev-parse", "release"), release)
+}
+
+func TestDeletedWorktreeComesBackFromItsBranch(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Check(os.RemoveAll(b.session("s", "echo kept > a.txt; git commit -qam Kept")))
+	b.Run("prune", "--older-than", "0", "--yes").Says("kept s")
+	b.Run("direct", "s", b.doing("cp a.txt b.txt")).Exits(0).Says("2 files")
+	b.Run("land", "s", "--yes").Exits(0).Says("as 2 commits")
+	b.same(b.Read("b.txt"), "kept\n")
+}
+
+func TestBusySessionsFilesAreLeftAlone(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Run("session", "-a", "demo", "-n", "s", "--detach", "write new.txt text ;; sleep 1h").Exits(0)
+	b.Eventually("the edit", func() bool { return strings.Contains(b.Run("diff", "s").Stdout, "+text") })
+	b.Run("land", "s", "--yes").Exits(1).Says("middle of a turn")
+	b.Run("revert", "s", "--yes").Exits(1).Says("middle of a turn")
+	b.Run("cancel", "s").Exits(0)
+	b.Run("wait", "s")
+	b.Run("worktrees", "remove", "s", "--yes").Exits(1).Says("still open")
+	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("Nothing to prune")
+
+	var preview struct {
+		Token string `json:"token"`
+	}
+	b.Run("land", "s", "--json").Exits(1).JSON(&preview)
+	b.Run("direct", "s", "write new.txt other").Exits(0)
+	b.Run("land", "s", "--yes", "--expect", preview.Token).Exits(1).Says("changed since the preview")
+}
+
+func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
+	b := newWorkRepo(t)
+	for name, script := range map[string]string{"old": "", "recent": "", "unlanded": "echo x > a.txt"} {
+		b.session(name, script)
+	}
+	b.session("here", "echo x > b.txt", "--here")
+	b.sh(`cd ../data/sessions/*; touch -t 202001010000 *.old.jsonl *.unlanded.jsonl *.here.jsonl`)
+	b.Run("prune").Exits(1).Says("old ", "here ", "2 sessions", "kept unlanded (unlanded: 1 file").Omits("recent")
+	b.Run("sessions").Says("old ")
+	b.Run("prune", "--yes").Exits(0).Says("pruned 2 sessions")
+	b.Run("sessions").Says("recent", "unlanded").Omits("old ", "here ")
+	b.Run("prune", "--older-than", "soon").Exits(2)
+
+	b.Run("land", "unlanded", "--yes").Exits(0)
+	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("pruned 2 sessions")
+	b.same(b.sh("git for-each-ref --format='%(refname)'; cd ../data; find sessions checkpoints worktrees -type f"), "refs/heads/main\n")
+
+	// A worktree whose repository has gone cannot be known to be empty.
+	dir := b.session("orphan", "echo y > a.txt")
+	b.sh("rm -rf .git")
+	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("kept orphan")
+	b.Run("worktrees", "remove", "orphan", "--yes").Exits(0)
+	b.sh("test ! -e " + dir)
+}
+
+func TestProcessesShareOneRepository(t *testing.T) {
+	b := newWorkRepo(t)
+	names := []string{"p", "q", "r", "s"}
+	together := func(args func(name string) []string) {
+		var waits []func() harness.Outcome
+		for _, name := range names {
+			waits = append(waits, b.Start(b.Command("meltemi", args(name)...)))
+		}
+		for _, wait := range waits {
+			wait().Exits(0)
+		}
+	}
+	together(func(name string) []string {
+		return []string{"session", "-a", "demo", "-n", name, "write " + name + " text"}
+	})
+	names = append(names, names...) // each is landed by two at once
+	together(func(name string) []string { return []string{"land", name, "--yes"} })
+	b.same(b.sh("git rev-list --count HEAD; git status --porcelain; cat p q r s"), "5\ntext\ntext\ntext\ntext\n")
+}
+
+// spyOnGit returns a function that lists the git commands run since it was last called.
+func (b workBox) spyOnGit() func() []string {
+	record := filepath.Join(b.Root, "git-calls")
+	b.Write("../bin/git", "#!/bin/sh\nfor a; do case $a in -c|*=*) ;; *) echo $a >> "+record+"; break;; esac; done\nexec "+harness.Bin+"/git \"$@\"\n")
+	b.Write(record, "")
+	return func() []string {
+		defer b.Write(record, "")
+		return strings.Fields(b.Read(record))
+	}
+}
+
+func TestTurnsRunLittleGitAndReadOnlyChangedFiles(t *testing.T) {
+	t.Parallel()
+	b := newWorkBox(t)
+	calls := b.spyOnGit()
+	b.session("plain", "")
+	b.same(strings.Join(calls(), " "), "")
+
+	// Git passes every file that it reads through the filter.
+	b.Write(".gitattributes", "*.txt filter=spy\n")
+	b.sh("touch -t 202001010000 *.txt")
+	b.Repository()
+	b.Git("config", "filter.spy.clean", "echo %f >> "+b.Root+"/hashed; cat")
+	b.Run("session", "-a", "demo", "-n", "s", "--here", "--detach").Exits(0)
+	calls()
+	b.Run("direct", "s", "write a.txt changed").Exits(0)
+	b.same(strings.Join(calls(), " "), "add write-tree update-ref add write-tree diff-tree")
+	b.same(b.sh("sort -u ../hashed"), "a.txt\n")
+}
