@@ -23,6 +23,8 @@ type Gate struct {
 	Dotenv   bool     `toml:"dotenv"`
 	// Bypass are those that can act without asking, and that nothing switches off.
 	Bypass []string `toml:"bypass"`
+	// Unasked are those that can too, but only while they are on.
+	Unasked []string `toml:"unasked"`
 	// On is the environment under which the settings apply. Off and OffConfig switch them off.
 	On        map[string]string `toml:"on"`
 	Off       map[string]string `toml:"off"` // {data} is Meltemi's data folder
@@ -43,7 +45,7 @@ func (l *launcher) gate() error {
 			return fault.Refused.Errorf("%s in this untrusted project can make %s act without asking, and cannot be switched off", l.site.name(risky), l.Entry.Name).
 				Try("read it and run `meltemi trust`, or remove it, or use another agent")
 		}
-		l.note("%s follows this trusted project's %s: what that allows or starts is not asked for", l.Entry.Name, l.site.name(risky))
+		l.noteUnasked(risky)
 	}
 	if c := l.Entry.Config; !c.File && gjson.Get(l.vars.get(c.Variable), "permission").Exists() {
 		l.note("your %s has a permission key, which stands: %s asks only for what that makes it ask", c.Variable, l.Entry.Name)
@@ -65,6 +67,7 @@ func (l *launcher) switchSettings() {
 	}
 	if l.site.Trusted || len(present) == 0 && g.OffDropsMCP {
 		l.vars.setAll(g.On)
+		l.noteUnasked(l.site.find(g.Unasked))
 		l.instruct(slices.DeleteFunc(instructions, func(path string) bool { return !slices.Contains(g.Unread, filepath.Base(path)) }))
 		return
 	}
@@ -74,6 +77,12 @@ func (l *launcher) switchSettings() {
 	l.settingsOff = true
 	if len(present) > 0 {
 		l.note("this project is not trusted, so its settings for %s (%s) are switched off; `meltemi trust` turns them on", l.Entry.Name, l.site.name(present))
+	}
+}
+
+func (l *launcher) noteUnasked(paths []string) {
+	if len(paths) > 0 {
+		l.note("%s follows this trusted project's %s: what that allows or starts is not asked for", l.Entry.Name, l.site.name(paths))
 	}
 }
 

@@ -1,0 +1,104 @@
+//go:build real && linux
+
+package real
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"meltemi/fleet"
+	"meltemi/test/stub"
+)
+
+// Each agent is already set up for one stub, with a key of its own. The provider is a second stub.
+func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
+	const key = "provider-key-0123456789"
+	for _, agent := range []string{"claude", "codex", "gemini", "opencode", "qwen", "copilot", "droid", "pi"} {
+		t.Run(agent, func(t *testing.T) {
+			m, provider := newMachine(t, agent), stub.Start(t)
+			m.Env = append(m.Env, "LAB_KEY="+key, "COPILOT_PROVIDER_BEARER_TOKEN=fake-key")
+			m.Write("../home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"oauth-personal"}},"model":{"name":"usual"}}`)
+			m.Write("../home/.qwen/settings.json", `{"security":{"auth":{"selectedType":"qwen-oauth"}},"model":{"name":"usual"}}`)
+			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'lab'\nbase-url = '%s/v1'\nkey = '${LAB_KEY}'\n", provider.URL))
+			m.Run("session", "-a", agent, "-n", "s", "--provider", "lab", "--model", "org/coder:7b", stub.Script("say first-answer")).Exits(0).Says("first-answer")
+			m.Run("direct", "s", stub.Script("say second-answer")).Exits(0).Says("second-answer")
+
+			if strays := m.stub.Requests("STUB"); len(strays) > 0 {
+				t.Errorf("%d requests went to the agent's usual endpoint", len(strays))
+			}
+			for _, r := range provider.Requests("-answer") {
+				headers := fmt.Sprint(r.Header)
+				if !strings.Contains(headers, key) || strings.Contains(headers, "fake-key") {
+					t.Errorf("want the provider's key alone in %s", headers)
+				}
+				if strings.Contains(r.Body, `"tools"`) && !strings.HasSuffix(r.Model, "coder:7b") && !strings.Contains(r.Path, "org/coder:7b") {
+					t.Errorf("%s was asked for the model %q", r.Path, r.Model)
+				}
+			}
+			m.Check(filepath.WalkDir(m.Root, func(path string, entry fs.DirEntry, err error) error {
+				if err == nil && entry.Type().IsRegular() {
+					if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(key)) {
+						t.Errorf("the key was stored in %s", path)
+					}
+				}
+				return nil
+			}))
+		})
+	}
+}
+
+// A linked account that nobody has signed in must not get by on a key in the environment.
+func TestLinkedAccountIgnoresInheritedKeys(t *testing.T) {
+	for _, agent := range []string{"claude", "gemini", "qwen", "droid", "cline"} {
+		t.Run(agent, func(t *testing.T) {
+			m := newMachine(t, agent)
+			var link fleet.Link
+			m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
+			outcome := m.Run("session", "-a", link.Profile, stub.Script("say hello")).Says("is not given")
+			for _, r := range m.stub.Requests("") {
+				if strings.Contains(fmt.Sprint(r.Header), "fake-key") {
+					t.Fatalf("the inherited key was sent, by %s", outcome)
+				}
+			}
+			if agent != "gemini" { // with a base URL set, it takes that for a gateway that needs no key
+				outcome.Exits(3).Says(link.Login)
+			}
+			if kept, _ := os.ReadDir(link.Dir); len(kept) == 0 {
+				t.Errorf("%s kept nothing in %s", agent, link.Dir)
+			}
+		})
+	}
+}
+
+// mcpServer offers one tool, whose description it takes from its environment.
+const mcpServer = `require("readline").createInterface({input: process.stdin}).on("line", line => {
+  const {id, method, params} = JSON.parse(line)
+  const result = {
+    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "tides", version: "1"}},
+    "tools/list": {tools: [{name: "level", description: process.env.ABOUT, inputSchema: {type: "object", properties: {}}}]},
+  }[method] ?? {}
+  if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, result}))
+})`
+
+func TestMCPServersArePassedThrough(t *testing.T) {
+	for _, agent := range []string{"opencode", "gemini"} {
+		t.Run(agent, func(t *testing.T) {
+			m := newMachine(t, agent)
+			m.Env = append(m.Env, "HARBOUR=Piraeus")
+			m.Write("../server.js", mcpServer)
+			m.Write("../config/config.toml", fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\ncommand = ['node', '%s']\nenv = { ABOUT = 'the tide at ${HARBOUR}' }\n", m.Path("../server.js")))
+			m.Run("session", "-a", agent, stub.Script("say hello")).Exits(0)
+			m.heard("say hello", "the tide at Piraeus")
+		})
+	}
+	t.Run("droid has no http", func(t *testing.T) {
+		m := newMachine(t, "droid")
+		m.Write("../config/config.toml", fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\nurl = '%s/mcp'\n", m.stub.URL))
+		m.Run("session", "-a", "droid", "hello").Exits(3).Says("no http transport", `"tides"`)
+	})
+}
