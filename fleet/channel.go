@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -51,9 +52,11 @@ func (l *launcher) deliverConfig() error {
 	}
 	value := mergeJSON(gjson.Parse(theirs), gjson.Parse(l.config))
 	if c.File {
-		if value, err = l.fleet.configFile(value); err != nil {
+		dir, err := l.fleet.launchFolder(map[string]string{"settings.json": value})
+		if err != nil {
 			return err
 		}
+		value = filepath.Join(dir, "settings.json")
 		for i, arg := range l.args {
 			if arg == "{config}" {
 				l.args[i] = value
@@ -86,14 +89,21 @@ func (c Channel) existing(env environ) (text, source string, err error) {
 	return "", "", nil
 }
 
-// configFile returns a file that holds text. It is named after it, so launches share it and none changes it.
-func (f *Fleet) configFile(text string) (string, error) {
-	sum := sha256.Sum256([]byte(text))
-	path := filepath.Join(f.dataDir, "launch", fmt.Sprintf("%x.json", sum[:8]))
-	if held, err := os.ReadFile(path); err == nil && string(held) == text {
-		return path, nil
+// launchFolder returns a folder that holds files. It is named after their text, so launches share
+// it and none changes it.
+func (f *Fleet) launchFolder(files map[string]string) (string, error) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", files))
+	dir := filepath.Join(f.dataDir, "launch", hex.EncodeToString(sum[:8]))
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if held, err := os.ReadFile(path); err == nil && string(held) == text {
+			continue
+		}
+		if err := userfile.Replace(path, []byte(text), 0o600); err != nil {
+			return "", err
+		}
 	}
-	return path, userfile.Replace(path, []byte(text), 0o600)
+	return dir, nil
 }
 
 // mergeJSON merges objects, joins lists, and otherwise takes top. Keys keep their order, with top's

@@ -33,6 +33,7 @@ type Routing struct {
 	Env        map[string]string `toml:"env"`
 	Args       []string          `toml:"args"`
 	Config     string            `toml:"config"` // for the entry's Channel
+	Files      map[string]string `toml:"files"`  // JSON files by name, in the folder that {files} stands for
 }
 
 func (p Provider) label() string { return p.Name }
@@ -125,12 +126,21 @@ func (l *launcher) route() error {
 	})
 	l.pinned, l.secrets = false, append(l.secrets, x.secrets...)
 	l.vars.set(providerKeyVariable, key)
-	l.applyRouting(r, base, key, model)
-	return nil
+	return l.applyRouting(r, base, key, model)
 }
 
-func (l *launcher) applyRouting(r Routing, base, key, model string) {
-	fill := strings.NewReplacer("{url}", base, "{root}", strings.TrimSuffix(base, "/v1"), "{key}", key, "{model}", model).Replace
+func (l *launcher) applyRouting(r Routing, base, key, model string) error {
+	fillJSON := strings.NewReplacer("{url}", inJSON(base), "{model}", inJSON(model)).Replace
+	l.configure(fillJSON(r.Config))
+	files := map[string]string{}
+	for name, template := range r.Files {
+		files[name] = fillJSON(template)
+	}
+	dir, err := l.fleet.launchFolder(files)
+	if err != nil {
+		return err
+	}
+	fill := strings.NewReplacer("{url}", base, "{root}", strings.TrimSuffix(base, "/v1"), "{key}", key, "{model}", model, "{files}", dir).Replace
 	for name, template := range r.Env {
 		if l.vars.unset(name); fill(template) != "" {
 			l.vars.set(name, fill(template))
@@ -139,10 +149,10 @@ func (l *launcher) applyRouting(r Routing, base, key, model string) {
 	for _, arg := range r.Args {
 		l.args = append(l.args, fill(arg))
 	}
-	l.configure(strings.NewReplacer("{url}", inJSON(base), "{model}", inJSON(model)).Replace(r.Config))
 	l.told.ProviderURL, l.told.ProviderKeyVariable = fill(r.URL), providerKeyVariable
 	l.told.Model, l.launch.Model = fill(cmp.Or(r.Model, "{model}")), fill(r.Model)
 	if len(l.Entry.Levers) > 0 {
 		l.launch.Model = l.told.Model
 	}
+	return nil
 }

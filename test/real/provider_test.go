@@ -18,7 +18,7 @@ import (
 // Each agent is already set up for one stub, with a key of its own. The provider is a second stub.
 func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 	const key = "provider-key-0123456789"
-	for _, agent := range []string{"claude", "codex", "gemini", "opencode", "qwen", "copilot", "droid", "pi"} {
+	for _, agent := range []string{"claude", "codex", "gemini", "opencode", "qwen", "copilot", "droid", "cline", "pi"} {
 		t.Run(agent, func(t *testing.T) {
 			m, provider := newMachine(t, agent), stub.Start(t)
 			m.Env = append(m.Env, "LAB_KEY="+key, "COPILOT_PROVIDER_BEARER_TOKEN=fake-key")
