@@ -24,7 +24,7 @@ type failure struct {
 
 func (f *failure) Error() string {
 	text := cmp.Or(f.message, f.value.String())
-	if file, _, _ := strings.Cut(f.where, ":"); f.where == "" || hasPosition(text) && (!strings.HasPrefix(text, libraryPrefix) || strings.HasPrefix(text, file)) {
+	if f.where == "" || hasPosition(text) && !strings.HasPrefix(text, libraryPrefix) {
 		return text
 	}
 	return f.where + ": " + text
@@ -116,5 +116,5 @@ func (s *state) asFault(ctx context.Context, err error) error {
 	case isTable && failed.message == "":
 		failed.message = s.describe(ctx, table)
 	}
-	return ScriptFailure.Errorf("%w", failed).Try("correct that line, or catch the error with pcall")
+	return ScriptFailure.Errorf("%w", failed).Try("see that line of the Lua file")
 }

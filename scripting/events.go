@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -13,10 +14,11 @@ import (
 	"meltemi/commands"
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/runtime"
 	"meltemi/sessions"
 )
 
-// handlerGrace is how long the handlers of ended sessions may keep a process from leaving.
+// handlerGrace is how long the handlers of ended sessions may keep a process from leaving, once no agent works for them.
 const handlerGrace = 30 * time.Second
 
 // events are a state's handlers and the sessions that they hear of. Handlers read the log, so none
@@ -37,9 +39,35 @@ type feed struct {
 	turn     int
 	over     bool
 	advanced chan struct{} // closed by the next change
+	// openers are the handlers that led to this session. They do not hear of it, or each would open another for ever.
+	openers []*lua.LFunction
 }
 
-type inHandlerKey struct{}
+type handlersKey struct{}
+
+// handlersOf returns the handler that ctx belongs to, after those that opened the session it is hearing of.
+func handlersOf(ctx context.Context) []*lua.LFunction {
+	handlers, _ := ctx.Value(handlersKey{}).([]*lua.LFunction)
+	return handlers
+}
+
+// credit notes the handlers, if any, on whose behalf the caller opens sessions.
+func (e *events) credit(caller *runtime.Caller) {
+	handlers, opened := handlersOf(caller.Context), caller.Opened
+	if handlers == nil {
+		return
+	}
+	caller.Opened = func(session *sessions.Session) {
+		opened(session)
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		for _, f := range e.feeds {
+			if f.session == session {
+				f.openers = handlers
+			}
+		}
+	}
+}
 
 func (e *events) wants() map[string]bool {
 	e.mu.Lock()
@@ -75,9 +103,17 @@ func (s *state) on(L *lua.LState) int {
 			continue
 		}
 		if log, err := os.Stat(string(f.session.Log())); err == nil { // a late handler hears only what comes after it
-			f.followed, f.opened = true, true
+			f.followed, f.opened, f.turn = true, true, lastTurn(f.session)
 			go s.follow(f, log.Size())
 		}
+	}
+	return 0
+}
+
+// lastTurn is the number of the latest turn that is over.
+func lastTurn(session *sessions.Session) int {
+	if past, _ := session.Log().History(); past.Last != nil {
+		return past.Last.Turn
 	}
 	return 0
 }
@@ -103,7 +139,7 @@ func (s *state) follow(f *feed, offset int64) {
 		f.advanced = make(chan struct{})
 	}
 	defer advance(func() { f.over = true })
-	ctx := context.WithValue(s.life, inHandlerKey{}, true)
+	ctx := s.life
 	n := narrator{source: Source{Agent: f.session.Header().Agent}}
 	err := f.session.Follow(ctx, offset, func(records []sessions.Event) {
 		var told []event
@@ -111,7 +147,7 @@ func (s *state) follow(f *feed, offset int64) {
 		for i := range records {
 			told = n.take(told, &records[i], wanted)
 		}
-		s.dispatch(ctx, told)
+		s.dispatch(ctx, f, told)
 		advance(func() {
 			for i := range records {
 				if r := &records[i]; r.Type == sessions.RecordResult || r.Type == sessions.RecordDropped {
@@ -127,14 +163,20 @@ func (s *state) follow(f *feed, offset int64) {
 	}
 }
 
-func (s *state) dispatch(ctx context.Context, told []event) {
+func (s *state) dispatch(ctx context.Context, f *feed, told []event) {
 	if len(told) == 0 || s.acquire(ctx) != nil {
 		return
 	}
 	defer s.release()
+	s.events.mu.Lock()
+	openers := slices.Clip(f.openers)
+	s.events.mu.Unlock()
 	for _, e := range told {
 		for _, handler := range s.events.handlers[e.name] {
-			if _, err := s.protect(ctx, handler, nil, e.arguments(s.root)...); err != nil && ctx.Err() == nil {
+			if slices.Contains(openers, handler) {
+				continue
+			}
+			if _, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)), handler, nil, e.arguments(s.root)...); err != nil && ctx.Err() == nil {
 				s.handlerFailed(s.asFault(ctx, err))
 			}
 		}
@@ -191,7 +233,7 @@ func (s *state) awaitFeeds(ctx context.Context, behind func(*feed) bool) {
 
 // catchUp waits until the handlers have heard what a verb did, so that the code after it sees their effects.
 func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, err error) {
-	if ctx.Value(inHandlerKey{}) != nil { // a handler would wait for itself
+	if handlersOf(ctx) != nil { // a handler would wait for itself
 		return
 	}
 	if err != nil {
@@ -205,11 +247,45 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 	})
 }
 
-// awaitHandlers lets the handlers of the sessions that have ended finish.
-func (s *state) awaitHandlers() {
-	ctx, cancel := context.WithTimeout(context.Background(), handlerGrace)
-	defer cancel()
-	if s.awaitFeeds(ctx, func(f *feed) bool { return hasEnded(f.session) }); ctx.Err() != nil {
-		s.handlerFailed(ScriptFailure.Errorf("an event handler was still running %s after its session ended", handlerGrace).Try("start slow work with a detached command"))
+// watched returns the live sessions that handlers hear of.
+func (e *events) watched() (live []*sessions.Session) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, f := range e.feeds {
+		if f.followed && !hasEnded(f.session) {
+			live = append(live, f.session)
+		}
+	}
+	return live
+}
+
+// settle waits until the sessions are idle and the handlers have heard their turns, which may lead to more.
+func (s *state) settle(ctx context.Context) {
+	heard := map[*sessions.Session]*sessions.Turn{}
+	for again := true; again && ctx.Err() == nil; {
+		again = false
+		for _, session := range s.events.watched() {
+			if turn, _ := session.Settled(ctx); turn != nil && turn != heard[session] {
+				heard[session], again = turn, true
+				s.awaitFeeds(ctx, func(f *feed) bool { return f.session == session && f.turn < turn.Number })
+			}
+		}
+	}
+}
+
+// awaitHandlers lets the handlers of the sessions that have ended finish, and gives up on them after
+// handlerGrace, unless they have an agent at work and patience lasts.
+func (s *state) awaitHandlers(patience context.Context) {
+	for {
+		ctx, cancel := context.WithTimeout(s.life, handlerGrace)
+		s.awaitFeeds(ctx, func(f *feed) bool { return hasEnded(f.session) })
+		late := errors.Is(ctx.Err(), context.DeadlineExceeded)
+		if cancel(); !late {
+			return
+		}
+		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool { return s.Summary().State != sessions.Idle }) {
+			s.handlerFailed(ScriptFailure.Errorf("an event handler was still running %s after its session ended", handlerGrace).Try("make it shorter"))
+			s.kill()
+		}
 	}
 }

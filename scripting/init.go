@@ -26,7 +26,7 @@ const loadLimit = 10 * time.Second
 // undo the user's nor load code by its means.
 type initFiles []*state
 
-func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (runtime.Init, error) {
+func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (initFiles, error) {
 	var loaded initFiles
 	for _, file := range files {
 		s := newState(filepath.Dir(file.Path))

@@ -1,6 +1,7 @@
 package scripting
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
@@ -20,7 +21,6 @@ func runScript(c *commands.Call, path string, args []string) error {
 	}
 	s := newState(filepath.Dir(c.Path(path)))
 	j := newJob(s.governing(c))
-	defer j.abort(nil)
 	s.home = j
 	err = s.perform(j, func(ctx context.Context) error {
 		table, values := words(s.root, args)
@@ -29,11 +29,14 @@ func runScript(c *commands.Call, path string, args []string) error {
 		_, err := s.runChunk(ctx, source, path, values...)
 		return err
 	})
+	s.settle(j.call.Context)
 	j.endSessions()
-	if s.close(); err != nil {
-		return err
-	}
-	return j.outcome() // a handler may have failed meanwhile
+	s.awaitHandlers(j.call.Context)
+	err = cmp.Or(err, j.outcome()) // a handler may have failed meanwhile
+	j.abort(nil)
+	j.endSessions() // or opened a session
+	s.close()
+	return err
 }
 
 // words returns command-line arguments as a list, and one by one.

@@ -7,6 +7,8 @@ package scripting
 
 import (
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -36,10 +38,36 @@ type state struct {
 	commands   []*commands.Verb
 }
 
-// Install connects Lua to the application.
-func Install(app *commands.App) {
+// Install connects Lua to the application. drain is Daemon.Drain that also lets init.lua's handlers
+// act on how the sessions ended, while they still can.
+func Install(app *commands.App) (drain func(context.Context)) {
+	var mu sync.Mutex
+	var inits []*state
 	app.Script, app.UserVerbs = runScript, userVerbs
-	app.Daemon.LoadInit = func(dir string, files []runtime.LuaFile) (runtime.Init, error) { return loadInit(app, dir, files) }
+	app.Daemon.LoadInit = func(dir string, files []runtime.LuaFile) (runtime.Init, error) {
+		loaded, err := loadInit(app, dir, files)
+		if err != nil {
+			return nil, err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		inits = append(slices.DeleteFunc(inits, func(s *state) bool { return s.life.Err() != nil }), loaded...)
+		return loaded, nil
+	}
+	return func(ctx context.Context) {
+		mu.Lock()
+		loaded := slices.Clone(inits)
+		mu.Unlock()
+		for _, s := range loaded {
+			s.settle(ctx)
+		}
+		app.Daemon.Drain(ctx)
+		for _, s := range loaded {
+			if ctx.Err() == nil {
+				s.awaitHandlers(ctx)
+			}
+		}
+	}
 }
 
 // newState makes a state that finds modules in dir. The caller sets its home.
@@ -116,7 +144,7 @@ func (s *state) unlessStuck(work func()) bool {
 
 // close lets the handlers of ended sessions finish, and then stops whatever still runs.
 func (s *state) close() {
-	s.awaitHandlers()
+	s.awaitHandlers(s.life)
 	s.kill()
 	s.unlessStuck(func() {
 		for co := range s.coroutines {

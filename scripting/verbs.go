@@ -121,6 +121,7 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	s.await(L, func(ctx context.Context) {
 		c, handled := j.call, s.events.any()
 		c.Context = ctx
+		s.events.credit(&c.Caller)
 		finish := callbacks.attach(&c.Caller)
 		result, err = c.Invoke(verb.Name, params)
 		if finish(); handled {
