@@ -29,7 +29,7 @@ func run() int {
 	}
 	app := &commands.App{Daemon: runtime.NewDaemon(paths), Shell: repl.Run, Say: console.Err.Print}
 	app.Daemon.Methods = app.Method
-	scripting.Install(app)
+	drain := scripting.Install(app)
 	defer app.Daemon.Close()
 
 	ctx := untilSignalled()
@@ -40,7 +40,7 @@ func run() int {
 	call := app.NewCall(ctx, runtime.Canonical("."))
 	call.Console = console
 	status := call.Execute(os.Args[1:])
-	app.Daemon.Drain(ctx) // prompts that other terminals queued still run
+	drain(ctx) // prompts that other terminals queued still run
 	return status
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // standIns are the agents and profiles that the manual names without declaring. The demo agent plays them.
-var standIns = strings.Fields("claude claude-code claude-work claude-personal codex codex-cli codex-alt gemini gemini-cli opencode")
+var standIns = strings.Fields("claude-code claude-work claude-personal codex-cli codex-alt gemini-cli opencode")
 
 var (
 	fencedBlock  = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
