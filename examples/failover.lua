@@ -8,4 +8,4 @@ local result, errors = m.failover(agents, task, { autonomy = "edits", on_text = 
 print()
 for i, err in ipairs(errors) do print(("%s was passed over: %s"):format(agents[i], err.kind)) end
 print(("%s answered, as %s."):format(result.agent, result.name))
-os.exit(result.stop_reason == "end_turn")
+os.exit(result.stop_reason == "end_turn" and 0 or 1)

@@ -42,4 +42,4 @@ end
 if #denied > 0 then print("\n## Denied\n\n" .. table.concat(denied, "\n")) end
 local spent = m.budget().spent_usd
 print(spent and ("\nReported cost: $%.2f"):format(spent) or "\nNo agent reported its cost.")
-os.exit(all_ready)
+os.exit(all_ready and 0 or 1)

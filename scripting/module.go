@@ -43,6 +43,13 @@ func (s *state) openModule() {
 	s.module.Metatable = L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{"__index": s.member})
 	L.SetFuncs(L.NewTypeMetatable(handleType), map[string]lua.LGFunction{"__index": s.method})
 	L.SetField(L.G.Registry.RawGetString("_LOADED"), "meltemi", s.module)
+	s.precede("_G", "pairs", func(L *lua.LState) {
+		if L.Get(1) == s.module {
+			for _, name := range s.memberNames() {
+				L.GetField(s.module, name)
+			}
+		}
+	})
 	s.openHookHelpers()
 }
 

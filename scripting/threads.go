@@ -125,6 +125,7 @@ func (s *state) attempt(thread *lua.LState, fn lua.LValue, args ...lua.LValue) (
 			failed = &failure{value: lua.LString(where + ": " + text), overflow: text == "stack overflow"}
 		}
 		failed.where = where
+		s.missed.explain(failed)
 	}()
 	base := thread.GetTop()
 	thread.Push(fn)

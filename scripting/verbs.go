@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -78,7 +79,27 @@ func (s *state) method(L *lua.LState) int {
 	case name == "exec", verb != nil && TakesSession(verb):
 		return results(L, L.GetField(s.module, name))
 	}
+	s.missed = miss{name, s.position(L)}
 	return results(L, lua.LNil)
+}
+
+// miss is a field that a handle did not have.
+type miss struct{ name, where string }
+
+// explain rewords the failure to call a misspelt method, which gopher-lua does not name.
+func (m miss) explain(failed *failure) {
+	if text, _ := failed.value.(lua.LString); m.where != failed.where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
+		return
+	}
+	methods := []string{"ask", "exec"}
+	for _, verb := range commands.Table() {
+		if TakesSession(verb) {
+			methods = append(methods, FunctionName(verb))
+		}
+	}
+	if nearest := fault.Suggest(m.name, methods); strings.HasSuffix(nearest, "?") {
+		failed.value = lua.LString(fmt.Sprintf("%s: a session has no method %q; %s", m.where, m.name, nearest))
+	}
 }
 
 // flatten reads a function's arguments: positional ones, and last a table of more of them and of

@@ -14,6 +14,10 @@ fails("mixes a list", m.json.encode, { 1, a = 2 })
 fails("not JSON", m.json.decode, "{")
 fails("not JSON", m.json.decode, ("["):rep(1e6))
 
+local members = {}
+for name, member in pairs(m) do members[name] = type(member) end
+same({ members.set_option, members.pool }, { "function", "function" })
+
 same(m.confirm("Go on?"), false)
 same(m.budget(2), { limit_usd = 2 })
 

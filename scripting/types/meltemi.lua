@@ -22,6 +22,7 @@
 ---@field session string its id
 ---@field name string
 ---@field agent string
+---@field [string] any a script may keep its own notes on it
 local Session = {}
 
 ---Sends a prompt and waits for its turn to end.
@@ -136,7 +137,7 @@ function m.parallel(functions, options) end
 ---Calls a function on each item, side by side. The first error cancels the others.
 ---@generic T, R
 ---@param list T[]
----@param fn fun(item: T, index: integer): R
+---@param fn fun(item: T, index: integer): R?
 ---@param options? { jobs: integer? }
 ---@return R[] results in order
 function m.map(list, fn, options) end

@@ -158,6 +158,9 @@ func (w *writer) class(name string, t reflect.Type) string {
 		if key == "session" || key == "agent" {
 			identifying++
 		}
+		if slices.Contains([]string{"public", "private", "protected", "package"}, key) {
+			key = "public " + key // or the name would be read as the field's scope
+		}
 		if strings.Contains(flags, "omit") || field.Type.Kind() == reflect.Pointer {
 			key += "?"
 		}
