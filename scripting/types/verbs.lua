@@ -697,7 +697,7 @@ function m.prune(options) end
 ---@field token? string
 ---@field id string
 ---@field runner string
----@field package string
+---@field public package string
 ---@field enabled boolean
 ---@field missing? string
 
@@ -739,7 +739,7 @@ function m.prune(options) end
 ---@field links_to? string
 ---@field scope string
 ---@field plugin? string
----@field protected boolean
+---@field public protected boolean
 ---@field agents string[]
 ---@field name string
 ---@field description string
@@ -840,7 +840,7 @@ function m.prune(options) end
 ---@field blocks boolean
 
 ---@class meltemi.fleet.Distribution
----@field package? string
+---@field public package? string
 ---@field archive? string
 ---@field cmd? string
 ---@field args? string[]
@@ -856,7 +856,7 @@ function m.prune(options) end
 ---@field name string
 ---@field version string
 ---@field binary? meltemi.fleet.Distribution
----@field package? meltemi.fleet.Distribution
+---@field public package? meltemi.fleet.Distribution
 ---@field runner? string
 ---@field enabled? boolean
 
@@ -949,6 +949,7 @@ function m.prune(options) end
 ---@field added integer
 ---@field removed integer
 ---@field landable boolean
+---@field left_out? string[]
 
 ---@class meltemi.sessions.Choice
 ---@field value string
@@ -1044,7 +1045,7 @@ function m.prune(options) end
 ---@field links_to? string
 ---@field scope string
 ---@field plugin? string
----@field protected boolean
+---@field public protected boolean
 ---@field agents string[]
 ---@field name string
 ---@field description string
