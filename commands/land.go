@@ -141,5 +141,5 @@ func showLanded(console *Console, r Landed) {
 	if r.Saved != "" {
 		out.Line("  %s", view.Dim("Your files as they were: "+r.Saved))
 	}
-	showLeftOut(console, r.Left)
+	out.Print(view.LeftOut(r.Left))
 }

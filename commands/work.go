@@ -117,7 +117,7 @@ func showDiff(console *Console, d SessionDiff) {
 	default:
 		console.Out.Print(view.Patch(withoutBinary(d.Patch)))
 	}
-	showLeftOut(console, d.Left)
+	console.Err.Print(view.LeftOut(d.Left))
 }
 
 // withoutBinary replaces the encoded content of binary files with a line that says so.
@@ -163,12 +163,6 @@ func showFiles(out *view.Stream, stat worktree.Stat, limit int) {
 
 func lineCounts(added, removed int) view.Styled {
 	return view.Sprintf("%s %s", view.Green(fmt.Sprintf("+%d", added)), view.Red(fmt.Sprintf("-%d", removed)))
-}
-
-func showLeftOut(console *Console, left []string) {
-	for _, what := range left {
-		console.Err.Line("%s %s", view.Yellow("! left out:"), what)
-	}
 }
 
 // CheckpointRow is one line of `checkpoints`.

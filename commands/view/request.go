@@ -110,12 +110,23 @@ func Ending(r *sessions.Result) Styled {
 	if r.Unanswered > 0 {
 		out += Sprintf("  %s\n", Yellow(Count(r.Unanswered, "request")+" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
 	}
+	if r.Changes != nil {
+		out += LeftOut(r.Changes.Left)
+	}
 	if r.Changes != nil && r.Changes.Files > 0 {
 		next := "diff %s shows it · revert %[1]s undoes the turn"
 		if r.Changes.Landable {
 			next = "diff %s shows it · land %[1]s brings it home"
 		}
 		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, r.Name)))
+	}
+	return out
+}
+
+// LeftOut warns of work in a worktree that `land` does not carry.
+func LeftOut(left []string) (out Styled) {
+	for _, what := range left {
+		out += Sprintf("  %s %s\n", Yellow("! left out:"), what)
 	}
 	return out
 }

@@ -31,6 +31,7 @@ var (
 	CommitRefused = fault.Kind{Name: "commit_refused", Code: 4102, Exit: fault.ExitFailed}
 	NoIdentity    = fault.Kind{Name: "no_identity", Code: 4103, Exit: fault.ExitFailed}
 	Stale         = fault.Kind{Name: "stale_preview", Code: 4104, Exit: fault.ExitFailed}
+	IndexHeld     = fault.Kind{Name: "index_locked", Code: 4106, Exit: fault.ExitFailed}
 )
 
 // redirecting lists the variables that change which files git acts on, or what it says of them.
@@ -238,7 +239,7 @@ func (c checkout) onIndex(ctx context.Context, args ...string) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return GitFailed.Errorf("another git process holds the index of %s", c.root).
+			return IndexHeld.Errorf("another git process holds the index of %s", c.root).
 				Try("let it finish and try again; if none is running, remove %s", filepath.Join(c.gitDir, "index.lock"))
 		}
 	}

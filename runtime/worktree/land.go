@@ -155,7 +155,11 @@ func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err
 	if err := w.save(st); err != nil {
 		return Landing{}, err
 	}
-	return j.Report, w.finish(context.WithoutCancel(ctx), st, &update)
+	if err = w.finish(context.WithoutCancel(ctx), st, &update); IndexHeld.Is(err) { // before anything had changed
+		st.Landing = nil
+		err = errors.Join(err, w.save(st))
+	}
+	return j.Report, err
 }
 
 // replay commits each step on the last, starting from parent, and sets its ID. It returns the last
@@ -245,7 +249,11 @@ func (w *Work) resume(ctx context.Context, st *state, act bool) (report Landing,
 			return report, false, err
 		}
 	}
-	if act {
+	files, err := w.current(ctx, st)
+	if files.tree != j.Base.Tree {
+		report.Left = append(slices.Clip(report.Left), "what the session has changed since; land again for that")
+	}
+	if act && err == nil {
 		err = w.finish(context.WithoutCancel(ctx), st, rest)
 	}
 	return report, true, err

@@ -337,8 +337,10 @@ func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
 
 	// A worktree whose repository has gone cannot be known to be empty.
 	dir := b.session("orphan", "echo y > a.txt")
-	b.sh("rm -rf .git")
-	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("kept orphan")
+	b.sh("rm -rf .git/*")
+	b.Run("prune", "--older-than", "0", "--all", "--yes").Exits(0).Says("kept orphan")
+	b.Git("init", "-q")
+	b.Run("worktrees", "remove", "orphan").Exits(1).Says("lost for good")
 	b.Run("worktrees", "remove", "orphan", "--yes").Exits(0)
 	b.sh("test ! -e " + dir)
 }

@@ -1,0 +1,151 @@
+//go:build unix
+
+package worktree
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+type project struct {
+	testing.TB
+	root string
+}
+
+func newProject(t testing.TB) project {
+	scratch, _ := filepath.EvalSymlinks(t.TempDir())
+	for name, value := range map[string]string{"HOME": scratch, "XDG_CONFIG_HOME": scratch, "GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1"} {
+		t.Setenv(name, value)
+	}
+	p := project{t, filepath.Join(scratch, "project")}
+	p.check(os.Mkdir(p.root, 0o700))
+	p.sh("git init -q; git config user.name Test; git config user.email test@example.invalid; git config gc.auto 0")
+	return p
+}
+
+func (p project) check(err error) {
+	p.Helper()
+	if err != nil {
+		p.Fatal(err)
+	}
+}
+
+func (p project) sh(script string) string {
+	p.Helper()
+	outcome, err := Run(p.Context(), p.root, "set -e; "+script, 0)
+	if p.check(err); !outcome.OK {
+		p.Fatalf("%s %s", script, outcome.Failure())
+	}
+	return outcome.Output
+}
+
+// work is a session in a worktree, or in place if branch is empty.
+func (p project) work(id, branch string) *Work {
+	data := filepath.Join(filepath.Dir(p.root), "data")
+	repo, err := Open(p.Context(), p.root, data)
+	p.check(err)
+	site := Site{ID: id, Name: id, Project: p.root, Tree: p.root, Branch: branch}
+	if branch != "" {
+		site.Tree = filepath.Join(data, "worktrees", "project", id)
+	}
+	site.Dir = site.Tree
+	return repo.Work(site)
+}
+
+func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
+	p := newProject(t)
+	p.sh("for f in a b c d; do echo $f > $f; done; git add .; git commit -qm start; echo staged >> a; git add a; echo loose >> b")
+	w := p.work("s", "")
+	_, err := w.BeforeTurn(t.Context(), 1)
+	p.check(err)
+	p.sh("echo agent >> c; rm d; echo new > '*'")
+	commit, err := w.Commit(t.Context(), "Task\n\nTrailer: 1\n")
+	p.check(err)
+	if got := p.sh("git show --format= --name-only; git status --porcelain"); got != "*\nc\nd\nM  a\n M b\n" || commit.Subject() != "Task" {
+		t.Fatalf("%q, and:\n%s", commit.Message, got)
+	}
+
+	_, err = w.BeforeTurn(t.Context(), 2)
+	p.check(err)
+	p.sh("echo agent >> b")
+	if _, err := w.Commit(t.Context(), "Second"); !Conflict.Is(err) {
+		t.Fatalf("a file with the user's edits gave %v", err)
+	}
+}
+
+func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
+	p := newProject(t)
+	w := p.work("s", "meltemi/s")
+	p.check(w.Ensure(t.Context(), "", nil))
+	p.check(os.WriteFile(filepath.Join(w.Tree, "work"), nil, 0o600))
+	p.check(Abandon(w.repo.data, w.ID))
+	if w.Ensure(t.Context(), "", nil) == nil || w.Tidy(t.Context()) == nil || w.Forget(t.Context()) == nil || !exists(filepath.Join(w.Tree, "work")) {
+		t.Error("it was taken for an empty one")
+	}
+}
+
+func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
+	for userEdits, want := range map[string]string{"true": "2\nagent\nagent\n", "echo user >> a": "1\nM  b\nMM a\nagent\nuser\nagent\n"} {
+		p := newProject(t)
+		p.sh("echo a > a; echo b > b; git add .; git commit -qm start; git symbolic-ref HEAD > .git/on")
+		w := p.work("s", "meltemi/s")
+		p.check(w.Ensure(t.Context(), "", nil))
+		p.sh("for f in a b; do echo agent > " + w.Tree + "/$f; done; touch .git/$(cat .git/on).lock")
+		act := LandOptions{Consent: Consent{Act: true}}
+		if _, err := w.Land(t.Context(), act); err == nil || !strings.Contains(err.Error(), "part way") {
+			t.Fatalf("with the branch locked: %v", err)
+		}
+		p.sh("rm .git/$(cat .git/on).lock; " + userEdits)
+		_, _ = w.Land(t.Context(), act)
+		if got := p.sh("git rev-list --count HEAD; git status --porcelain | LC_ALL=C sort; cat a b"); got != want {
+			t.Errorf("after %q:\n%s", userEdits, got)
+		}
+	}
+}
+
+func BenchmarkRepository(b *testing.B) {
+	for _, files := range []int{5_000, 50_000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			p := newProject(b)
+			for i := range files {
+				dir := filepath.Join(p.root, fmt.Sprint(i/100))
+				p.check(os.MkdirAll(dir, 0o700))
+				p.check(os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte(strings.Repeat(fmt.Sprintln("line", i), 100)), 0o600))
+			}
+			p.sh("git add .; git commit -qm start; git repack -adq; sleep 1; git status")
+			w, n := p.work("s", "meltemi/s"), 0
+			p.check(w.Ensure(b.Context(), "", nil))
+			w.Ended = func() error { return os.ErrExist } // keeps it after a landing
+			edit := func() error {
+				n++
+				return os.WriteFile(filepath.Join(w.Tree, "0", "0"), fmt.Append(nil, n), 0o600)
+			}
+			for _, step := range []struct {
+				name string
+				run  func() error
+			}{
+				{"checkpoint", func() error { p.check(edit()); _, err := w.BeforeTurn(b.Context(), n); return err }},
+				{"diff", func() error { _, err := w.Diff(b.Context(), DiffOptions{}); return err }},
+				{"land", func() error {
+					p.check(edit())
+					_, err := w.Land(b.Context(), LandOptions{Consent: Consent{Act: true}})
+					return err
+				}},
+				{"create-and-remove", func() error {
+					other := p.work("other", "meltemi/other")
+					p.check(other.Ensure(b.Context(), "", nil))
+					return other.Tidy(b.Context())
+				}},
+			} {
+				b.Run(step.name, func(b *testing.B) {
+					for b.Loop() {
+						p.check(step.run())
+					}
+				})
+			}
+		})
+	}
+}
