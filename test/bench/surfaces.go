@@ -52,6 +52,13 @@ type invocation struct {
 	params []string
 	// before, if set, restores what the verb uses up.
 	before func()
+	// skipped counts the surfaces, from the last, that refuse a result of this size.
+	skipped int
+}
+
+func (i invocation) onConsole() invocation {
+	i.skipped = 2
+	return i
 }
 
 func call(verb string, params ...string) invocation { return invocation{verb: verb, params: params} }
@@ -105,6 +112,3 @@ func (i invocation) times(b *harness.Box, socket *client, runs, n int) (medians 
 	}
 	return medians
 }
-
-func verbs(*run) {}
-func scale(*run) {}
