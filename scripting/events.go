@@ -240,10 +240,12 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 		result = fault.From(err).Done
 	}
 	turn, _ := result.(sessions.Result)
-	prompts := verb.Watch == commands.WatchTurn
+	closed, _ := result.(sessions.Summary)
 	s.awaitFeeds(ctx, func(f *feed) bool {
-		mine := prompts && f.session.Header().ID == turn.Session
-		return hasEnded(f.session) || mine && (!f.opened || turn.StopReason != "" && f.turn < turn.Turn)
+		if id := f.session.Header().ID; verb.Watch != commands.WatchTurn || id != turn.Session {
+			return hasEnded(f.session) && (id == closed.Session || verb.Long) // a long verb opens and closes sessions of its own
+		}
+		return hasEnded(f.session) || !f.opened || turn.StopReason != "" && f.turn < turn.Turn
 	})
 }
 

@@ -35,7 +35,7 @@ func newDesk(t testing.TB) *desk {
 	return d
 }
 
-func (d *desk) write(name, text string) string {
+func (d *desk) write(name, text string) {
 	path := d.Path(name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		d.t.Fatal(err)
@@ -43,7 +43,6 @@ func (d *desk) write(name, text string) string {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		d.t.Fatal(err)
 	}
-	return path
 }
 
 func (d *desk) run(source string) error {

@@ -2,6 +2,8 @@ package sessions
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,6 +68,22 @@ func TestTokensAreCountedOnce(t *testing.T) {
 		}
 		if used := m.settle(jsonx.Raw(usage(0))); used.Tokens != nil {
 			t.Errorf("%q: zeros were taken for a report", quirk)
+		}
+	}
+}
+
+func BenchmarkCharges(b *testing.B) {
+	const update = `{"type":"update","t":1,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"a few words"}}}` + "\n"
+	turn := `{"type":"turn","t":1}` + "\n" + strings.Repeat(update, 3000) + `{"type":"usage","t":1,"usage":{"cost_usd":0.01}}` + "\n"
+	text := `{"type":"header","t":1,"header":{"version":1}}` + "\n" + strings.Repeat(turn, 100)
+	path := filepath.Join(b.TempDir(), "log.jsonl")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		b.Fatal(err)
+	}
+	b.SetBytes(int64(len(text)))
+	for b.Loop() {
+		if _, charges, err := Log(path).Charges(); err != nil || len(charges) != 100 {
+			b.Fatal(len(charges), err)
 		}
 	}
 }
