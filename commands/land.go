@@ -42,7 +42,7 @@ func landSession(c *Call, w sessionWork, p landParams) (Landed, error) {
 		return Landed{}, c.Verb.misuse("--no-commit makes no commit for --message to describe")
 	}
 	landing, err := w.Land(c.Context, worktree.LandOptions{
-		Consent: p.consent(), Message: p.Message, NoCommit: p.NoCommit, NoVerify: p.NoVerify,
+		Consent: p.consent(), Message: p.Message, NoCommit: p.NoCommit, NoVerify: p.NoVerify, Carry: changeCarried(c, w.Header),
 		Vet: func(paths []string) error { return vetEdits(c, w.Header, paths) },
 		Describe: func(turns []int) string {
 			var prompts []string

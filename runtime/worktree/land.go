@@ -20,6 +20,8 @@ type LandOptions struct {
 	NoVerify bool
 	// Vet, if set, may refuse the paths that the session has changed. It runs before any hook does.
 	Vet func(paths []string) error
+	// Carry, if set, is a folder of the user's that lands with the session's commits.
+	Carry *Carry
 }
 
 // Landing is what Land did, or would do.
@@ -52,6 +54,8 @@ type journal struct {
 	New    string  `json:"new,omitzero"` // and after, if anything is committed
 	Tip    string  `json:"tip"`          // the session's commit before
 	Base   point   `json:"base"`         // and after
+	// Indexed is the plan's: From without a carried folder.
+	Indexed string `json:"indexed,omitzero"`
 }
 
 // Land brings the session's own changes to the user's checkout: as commits on their branch, or into
@@ -131,7 +135,7 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 
 // carryOut makes the plan's commits, which no branch holds yet, and then applies it.
 func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err error) {
-	j := &journal{Report: p.Landing, From: p.from, To: p.to, Ref: p.ref, Old: p.head.Commit, Tip: p.tip.Commit}
+	j := &journal{Report: p.Landing, From: p.from, To: p.to, Ref: p.ref, Old: p.head.Commit, Tip: p.tip.Commit, Indexed: p.indexed}
 	if j.New, err = w.repo.replay(ctx, p.head.Commit, j.Report.Commits); err != nil {
 		return Landing{}, err
 	}
@@ -199,7 +203,7 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 	j := st.Landing
 	if update != nil {
 		if j.New != "" {
-			if err := w.repo.setEntries(ctx, update.changes); err != nil {
+			if err := errors.Join(w.repo.stageCarried(ctx, j), w.repo.setEntries(ctx, update.changes)); err != nil {
 				return err
 			}
 		}

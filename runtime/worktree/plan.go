@@ -29,6 +29,8 @@ type plan struct {
 	steps []Commit
 	// from and to are the user's files before and after, as far as they change.
 	from, to string
+	// indexed is set when from holds a carried folder: it is the tree without it.
+	indexed string
 }
 
 // unfinished names the files that git keeps during an operation in which a commit has a meaning of its own.
@@ -72,6 +74,10 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	if err != nil {
 		return nil, err
 	}
+	carried, st, dirty, err := w.carry(ctx, o.Carry, st, p, ours, touched, dirty)
+	if err != nil {
+		return nil, err
+	}
 	switch p.Overlap = overlap(touched, dirty); {
 	case o.NoCommit:
 		p.Uncommitted = AsAsked
@@ -85,6 +91,9 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	if err == nil && p.Uncommitted != "" {
 		p.steps, p.from = nil, ours
 		p.to, err = w.mergeAll(ctx, st, p, ours)
+	}
+	if err == nil {
+		err = carried.conclude(ctx, w.repo, p)
 	}
 	if err != nil {
 		return nil, err

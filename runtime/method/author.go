@@ -1,0 +1,162 @@
+package method
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"meltemi/internal/fault"
+	"meltemi/runtime"
+	"meltemi/runtime/spec"
+	"meltemi/sessions"
+	"meltemi/sessions/policy"
+)
+
+// Agent says who does a verb's work.
+type Agent struct {
+	Agent string `json:"agent,omitzero" short:"a" help:"an agent or a profile; by default agent.id of config.toml" complete:"agent"`
+	runtime.Tuning
+}
+
+// mostAttempts bounds the turns that one draft may take: the first, and those that answer findings.
+const mostAttempts = 3
+
+// Draft is the result of a verb that has an agent write. The session's fields are those of its last
+// turn, but cost and time are those of all.
+type Draft struct {
+	sessions.Result
+	Change   string         `json:"change,omitzero"`
+	Files    []string       `json:"files"` // written by this draft
+	Attempts int            `json:"attempts"`
+	Valid    bool           `json:"valid"`
+	Findings []spec.Finding `json:"findings"`
+	// Strayed lists the other files that changed meanwhile, whether by the agent or by someone else.
+	Strayed []string `json:"strayed,omitempty"`
+	Deltas  int      `json:"deltas,omitzero"`
+	Tasks   int      `json:"tasks,omitzero"`
+}
+
+// ExitStatus is that of a turn that went wrong, and else 1 for a draft that is not valid.
+func (d Draft) ExitStatus() int { return cmp.Or(d.Result.ExitStatus(), failedUnless(d.Valid)) }
+
+// followedBy returns turn, with the cost, time and counts of the earlier turns added.
+func followedBy(earlier, turn sessions.Result) sessions.Result {
+	turn.Cost, turn.Seconds = addCosts(earlier.Cost, turn.Cost), turn.Seconds+earlier.Seconds
+	turn.Denied, turn.Unasked = turn.Denied+earlier.Denied, slices.Concat(earlier.Unasked, turn.Unasked)
+	return turn
+}
+
+func addCosts(a, b *float64) *float64 {
+	if a == nil || b == nil {
+		return cmp.Or(a, b)
+	}
+	return new(*a + *b)
+}
+
+// commission is one piece of writing.
+type commission struct {
+	stem string // of the session's name
+	// place is the file or folder that may be written; empty makes the session read-only.
+	place string
+	// begin runs once the agent is up and has taken its levers. It returns the prompt.
+	begin func(briefing string) (string, error)
+	// check returns what is wrong with the draft so far.
+	check func() ([]spec.Finding, error)
+}
+
+// author runs a commission on an ordinary session, in place, and closes that session.
+func (p *Project) author(caller *runtime.Caller, agent Agent, job commission) (d Draft, err error) {
+	briefing, err := p.briefing()
+	if err != nil {
+		return d, err
+	}
+	s, err := p.openAuthor(caller, agent, job)
+	if err != nil {
+		return d, err
+	}
+	defer s.Close()
+	d.Result = s.Header().Blank()
+	prompt, err := job.begin(briefing)
+	if err != nil {
+		return d, err
+	}
+	before, err := p.stamps(caller.Context)
+	for err == nil {
+		var turn sessions.Result
+		turn, err = p.daemon.Ask(caller, s, sessions.Prompt{Text: prompt}, time.Duration(agent.Timeout))
+		if d.Result, d.Attempts = followedBy(d.Result, turn), d.Attempts+1; err != nil || job.check == nil {
+			break
+		}
+		d.Findings, err = job.check()
+		if len(d.Findings) == 0 || d.Attempts == mostAttempts || d.Attempts == agent.MaxTurns || d.StopReason != sessions.StopEndTurn {
+			break
+		}
+		caller.Say(d.Name, fmt.Sprintf("the draft has findings (%d), so it goes back to the agent", len(d.Findings)))
+		prompt = findingsPrompt(d.Findings)
+	}
+	for _, file := range p.changedSince(before) {
+		if within(file, job.place) {
+			d.Files = append(d.Files, file)
+		} else if job.place == "" || !within(file, p.changeFolder("")) { // other changes may be drafted at the same time
+			d.Strayed = append(d.Strayed, file)
+		}
+	}
+	// People edit while an agent drafts, so other changes fail a draft only if the agent is a suspect.
+	suspect := job.place == "" || len(d.Unasked) > 0
+	d.Valid = err == nil && len(d.Findings) == 0 && (!suspect || len(d.Strayed) == 0)
+	return d, err
+}
+
+func within(file, place string) bool {
+	return place != "" && (file == place || strings.HasPrefix(file, place+"/"))
+}
+
+func (p *Project) openAuthor(caller *runtime.Caller, agent Agent, job commission) (*sessions.Session, error) {
+	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning}
+	confined := *caller
+	options.Here, confined.Dir = true, p.Root
+	if job.place == "" {
+		options.Autonomy = policy.ReadOnly
+	} else {
+		place, err := p.resolve(job.place)
+		if err != nil {
+			return nil, err
+		}
+		confined.Hooks = slices.Concat(caller.Hooks, []policy.Hook{confine(place, job.place)})
+	}
+	s, err := p.daemon.Open(&confined, options)
+	if err != nil {
+		return nil, err
+	}
+	if s.Header().Level >= 3 {
+		s.Close()
+		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept to the change's files", s.Header().Agent).
+			Try("choose an agent of level 1 or 2; `fleet` lists them")
+	}
+	if err := s.Ready(caller.Context); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// draftStem starts the names of the sessions that write a change. Its own name is kept for the one that implements it.
+func draftStem(change string) string { return sessionName(change) + "-draft" }
+
+// asBefore fills in, when no agent is named, the agent and levers that last wrote the change.
+func (c *Change) asBefore(agent Agent) Agent {
+	logs, _ := c.project.daemon.Logs(c.project.Root)
+	for _, stored := range logs {
+		suffix, ours := strings.CutPrefix(stored.Name, draftStem(c.Name))
+		if n, _ := strconv.Atoi(suffix); agent.Agent != "" || !ours || suffix != "" && n >= 0 {
+			continue
+		}
+		if header, err := stored.Log.Header(); err == nil {
+			return agent.inheriting(header)
+		}
+	}
+	return agent
+}

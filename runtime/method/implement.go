@@ -1,0 +1,290 @@
+package method
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"meltemi/internal/fault"
+	"meltemi/runtime"
+	"meltemi/runtime/spec"
+	"meltemi/runtime/worktree"
+	"meltemi/sessions"
+)
+
+// Implementing is the options of `implement`.
+type Implementing struct {
+	Agent
+	Checking
+	Task   string `json:"task,omitzero" help:"stop after the task with this id"`
+	DryRun bool   `json:"dry_run,omitzero" help:"list the tasks, and run nothing"`
+}
+
+// Progress is one task and what became of it.
+type Progress struct {
+	ID           string     `json:"id"`
+	Title        string     `json:"title"`
+	State        string     `json:"state"` // pending, done or failed
+	Commit       string     `json:"commit,omitzero"`
+	Reason       string     `json:"reason,omitzero"` // why it failed
+	Requirements []spec.Ref `json:"requirements"`
+	Checked
+}
+
+// Implementation is the result of `implement`. The session's fields are those of its last turn, but
+// cost and time are those of all.
+type Implementation struct {
+	sessions.Result
+	Change   string     `json:"change"`
+	Tasks    []Progress `json:"tasks"`
+	Complete bool       `json:"complete"` // every task is done
+	Unlanded bool       `json:"unlanded"`
+	DryRun   bool       `json:"dry_run,omitzero"`
+}
+
+// ExitStatus is that of a turn that went wrong, and else 1 if a task failed.
+func (r Implementation) ExitStatus() int {
+	return cmp.Or(r.Result.ExitStatus(), failedUnless(!slices.ContainsFunc(r.Tasks, func(p Progress) bool { return p.State == "failed" })))
+}
+
+// Assignment is one task, put to an agent.
+type Assignment struct{ Prompt, Message string }
+
+// pick returns the first unticked task with an id, or else the first.
+func (c *Change) pick(tasks []spec.Task, id string) (int, error) {
+	var ids []string
+	for i, task := range tasks {
+		if ids = append(ids, task.ID); task.ID == id && !task.Done {
+			return i, nil
+		}
+	}
+	if i := slices.Index(ids, id); i >= 0 {
+		return i, nil
+	}
+	return 0, fault.NotFound.Errorf("%s has no task %q", c.Name, id).Try("`implement %s --dry-run` lists them", c.Name)
+}
+
+// Assignment returns the prompt and the commit message of one task.
+func (c *Change) Assignment(id string) (a Assignment, err error) {
+	i, err := c.pick(c.Tasks, id)
+	if err != nil {
+		return a, err
+	}
+	refs, _ := c.linker()(c.Tasks[i])
+	a.Message = spec.CommitMessage(c.Name, c.Tasks[i], refs)
+	a.Prompt, err = c.taskPrompt(c.Tasks[i], refs, "")
+	return a, err
+}
+
+// Implement does the unticked tasks in order, one commit each, and stops at the first that fails.
+func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Implementation, err error) {
+	if !options.DryRun {
+		held, err := c.project.reserve(c.Name, "implemented")
+		if err != nil {
+			return r, err
+		}
+		defer held.Release()
+	}
+	at, err := c.site(caller.Context)
+	if err != nil {
+		return r, err
+	}
+	if len(at.tasks) == 0 {
+		return r, fault.Refused.Errorf("%s has no tasks", c.Name).Try("`plan %s` writes them", c.Name)
+	}
+	last := len(at.tasks) - 1
+	if options.Task != "" {
+		if last, err = c.pick(at.tasks, options.Task); err != nil {
+			return r, err
+		}
+	}
+	r = Implementation{Change: c.Name, DryRun: options.DryRun, Unlanded: at.unlanded}
+	if at.unlanded {
+		r.Result = at.header.Blank()
+	}
+	link := c.linker()
+	for _, task := range at.tasks {
+		progress := Progress{ID: task.ID, Title: task.Title, State: "pending"}
+		if progress.Requirements, _ = link(task); task.Done {
+			progress.State = "done"
+		}
+		r.Tasks = append(r.Tasks, progress)
+	}
+	undone := func(p Progress) bool { return p.State != "done" }
+	if !options.DryRun && slices.ContainsFunc(r.Tasks[:last+1], undone) {
+		err = c.implement(caller, options, at, &r, last)
+	}
+	if r.Complete = !slices.ContainsFunc(r.Tasks, undone); err != nil && r.StopReason != "" {
+		return r, fault.From(err).After(r)
+	}
+	return r, err
+}
+
+// implementer works through tasks in one session.
+type implementer struct {
+	*Change
+	caller       *runtime.Caller
+	session      *sessions.Session
+	work         *worktree.Work
+	tree         *Project // the session's checkout
+	checkCommand string
+	timeout      time.Duration
+}
+
+func (c *Change) implement(caller *runtime.Caller, options Implementing, at site, r *Implementation, last int) (err error) {
+	im := implementer{Change: c, caller: caller, timeout: time.Duration(options.Timeout)}
+	noProject := options.NoProject || at.header != nil && at.header.Settings.NoProject
+	if im.checkCommand, err = c.project.checkCommand(options.Checking, noProject); err != nil {
+		return err
+	}
+	if err := c.requireCommittable(caller.Context); err != nil {
+		return err
+	}
+	release, err := im.open(options.Agent, at)
+	defer release()
+	if err != nil {
+		return err
+	}
+	if n := c.count(StateRejected); n > 0 {
+		caller.Say(c.Name, fmt.Sprintf("review has rejected %d of its deltas", n))
+	}
+	r.Result = im.session.Header().Blank()
+	for i, task := range at.tasks[:last+1] {
+		if task.Done {
+			continue
+		}
+		caller.Say(c.Name, fmt.Sprintf("task %s (%d of %d): %s", task.ID, i+1, len(at.tasks), task.Title))
+		progress := &r.Tasks[i]
+		turn, err := im.do(task, at.text, progress)
+		unanswered := r.Unanswered
+		r.Result = followedBy(r.Result, turn)
+		r.Unanswered, r.Unlanded = r.Unanswered+unanswered, im.session.Header().Worktree != nil
+		if err != nil || progress.Reason != "" {
+			progress.State = "failed"
+			return err
+		}
+		progress.State, at.text = "done", ticked(at.text, task)
+	}
+	return nil
+}
+
+func ticked(text string, task spec.Task) string {
+	return spec.Tick(text, func(other spec.Task) bool { return keyOf(other) == keyOf(task) })
+}
+
+// requireCommittable refuses, before any agent is paid, where no task could be committed with its tick.
+func (c *Change) requireCommittable(ctx context.Context) error {
+	p := c.project
+	if !worktree.IsRepo(p.Root) {
+		return fault.Refused.Errorf("implement commits each task, and %s is not a git repository", p.Root).Try("run `git init` there")
+	}
+	repo, err := p.daemon.Repo(ctx, p.Root)
+	if err != nil {
+		return err
+	}
+	if ignored, _ := repo.Ignores(ctx, c.Folder+tasksFile); ignored {
+		return fault.Refused.Errorf("git ignores %s, so its ticks cannot be committed", c.Folder+tasksFile).Try("stop ignoring %s", p.changeFolder(""))
+	}
+	if !repo.HasIdentity(ctx) {
+		return fault.Refused.Errorf("git has no identity to commit with").Try("set user.name and user.email with `git config --global`")
+	}
+	return nil
+}
+
+// do runs one task. tasks is the text of tasks.md before it. A task that fails without an error has a Reason.
+func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (turn sessions.Result, err error) {
+	ctx, file := context.WithoutCancel(im.caller.Context), im.Folder+tasksFile
+	turn = im.session.Header().Blank()
+	prompt, err := im.taskPrompt(task, progress.Requirements, im.checkCommand)
+	if err != nil {
+		return turn, err
+	}
+	_, start, err := im.work.Span(ctx)
+	if err != nil {
+		return turn, err
+	}
+	takeBack, err := im.lend(ctx, tasks)
+	if err == nil {
+		turn, err = im.project.daemon.Ask(im.caller, im.session, sessions.Prompt{Text: prompt}, im.timeout)
+	}
+	err = cmp.Or(err, takeBack())
+	changed, unsettled := im.work.Uncommit(ctx, start)
+	switch err = cmp.Or(err, unsettled); {
+	case err != nil:
+		return turn, err
+	case turn.StopReason != sessions.StopEndTurn:
+		progress.Reason = "its turn ended with " + turn.StopReason
+	case turn.Denied > 0 && !changed:
+		progress.Reason = "a request was denied, and nothing was changed"
+	case turn.Unanswered > 0 && im.checkCommand == "":
+		progress.Reason = "nobody could answer a request, and there is no check to show that the work is whole"
+	default:
+		if progress.Checked, err = im.check(im.caller, im.work, im.checkCommand); progress.failed() {
+			progress.Reason = "the check failed"
+		}
+	}
+	if err != nil || progress.Reason != "" {
+		return turn, err
+	}
+	tick, err := im.ledger(file, ticked(tasks, task))
+	if err == nil {
+		err = tick.write()
+	}
+	if err != nil {
+		return turn, err
+	}
+	commit, err := im.work.Commit(im.caller.Context, spec.CommitMessage(im.Name, task, progress.Requirements))
+	if err != nil {
+		return turn, errors.Join(err, tick.undo())
+	}
+	if commit != nil {
+		progress.Commit = commit.ID
+	}
+	return turn, nil
+}
+
+// ledger prepares the session's tasks.md, encoded as the project's is.
+func (im *implementer) ledger(file, text string) (edit, error) {
+	e, err := im.tree.prepare(file, text)
+	own, _ := im.project.readBytes(file)
+	if err == nil {
+		e.data, err = encodeAs(own, text)
+	}
+	return e, err
+}
+
+// lend shows the agent the change's documents as they now are in the project, which may be newer
+// than its worktree's. takeBack puts the worktree's own back: always tasks.md, which an agent may
+// have ticked, and the others unless it edited them.
+func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() error, err error) {
+	var lent []edit
+	takeBack = func() (err error) {
+		for i, e := range lent {
+			if now, _ := os.ReadFile(e.path); i == 0 && !slices.Equal(now, e.old) || i > 0 && slices.Equal(now, e.data) {
+				err = errors.Join(err, e.undo())
+			}
+		}
+		return err
+	}
+	e, err := im.ledger(im.Folder+tasksFile, tasks)
+	if err != nil {
+		return takeBack, err
+	}
+	lent = append(lent, e)
+	files, err := im.project.walk(ctx, im.Folder)
+	for _, file := range files {
+		text, unread := im.project.readOwn(file)
+		if e, unfit := im.tree.prepare(file, text); strings.HasSuffix(file, ".md") && file != lent[0].file && unread == nil && unfit == nil && e.changes() {
+			lent = append(lent, e)
+		}
+	}
+	for _, e := range lent {
+		err = cmp.Or(err, e.write())
+	}
+	return takeBack, err
+}

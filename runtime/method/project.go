@@ -1,0 +1,279 @@
+// Package method runs the spec-driven method on a project's files: it reads them for the spec
+// engine, has agents write and implement changes, and folds finished changes into the living specs.
+package method
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	goruntime "runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"meltemi/internal/claim"
+	"meltemi/internal/fault"
+	"meltemi/runtime"
+	"meltemi/runtime/spec"
+)
+
+// The failures of the method.
+var (
+	ChangeExists = fault.Kind{Name: "change_exists", Code: 3000, Exit: fault.ExitRefused}
+	Uncommitted  = fault.Kind{Name: "uncommitted_spec", Code: 3002, Exit: fault.ExitFailed}
+	Invalid      = fault.Kind{Name: "invalid_change", Code: 3003, Exit: fault.ExitFailed}
+	Rejected     = fault.Kind{Name: "rejected_change", Code: 3004, Exit: fault.ExitFailed}
+	Unverified   = fault.Kind{Name: "unverified_change", Code: 3005, Exit: fault.ExitFailed}
+	Stale        = fault.Kind{Name: "stale_change", Code: 3006, Exit: fault.ExitFailed}
+)
+
+const (
+	ownFolder      = ".meltemi"
+	openSpecFolder = "openspec"
+	archiveName    = "archive"
+	// The constitution and the direction are Meltemi's own, whichever folder holds the specs.
+	constitutionFile = ownFolder + "/constitution.md"
+	rumboFolder      = ownFolder + "/rumbo"
+)
+
+// Project is the method's files in one project. Paths are relative to Root and use slashes.
+type Project struct {
+	Root    string
+	Folder  string // holds specs and changes
+	dialect spec.Dialect
+	daemon  *runtime.Daemon
+}
+
+// Open returns the project that dir is in, after settling any archive that was cut short. It uses
+// openspec/ if that exists and .meltemi/ holds neither specs nor changes.
+func Open(daemon *runtime.Daemon, dir string) (*Project, error) {
+	p := &Project{Root: daemon.Root(dir), Folder: ownFolder, daemon: daemon}
+	if p.has(openSpecFolder) && !p.has(ownFolder+"/specs") && !p.has(ownFolder+"/changes") {
+		p.Folder, p.dialect = openSpecFolder, spec.OpenSpec
+	}
+	if _, err := os.Lstat(p.journalPath()); err == nil {
+		return p, p.locked(func() error { return nil })
+	}
+	return p, nil
+}
+
+func (p *Project) dataPath(suffix string) string {
+	return p.daemon.Paths.InData("method", runtime.ProjectKey(p.Root)+suffix)
+}
+
+// locked runs a short update of the project's files while no other process does.
+func (p *Project) locked(update func() error) error {
+	lock, err := claim.Wait(p.dataPath(".lock"))
+	if err != nil {
+		return err
+	}
+	defer claim.Close(lock) //nolint:errcheck // nothing was written to it
+	if err := p.settle(); err != nil {
+		return err
+	}
+	return update()
+}
+
+func (p *Project) specFile(capability string) string {
+	return path.Join(p.Folder, "specs", capability, "spec.md")
+}
+
+func (p *Project) changeFolder(name string) string { return path.Join(p.Folder, "changes", name) }
+
+// entries lists a folder without its hidden names; a missing one is empty.
+func (p *Project) entries(folder string) (files, folders []string, err error) {
+	all, err := os.ReadDir(p.abs(folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	}
+	for _, entry := range all {
+		isDir := entry.IsDir()
+		if entry.Type() == fs.ModeSymlink {
+			info, err := os.Stat(p.abs(path.Join(folder, entry.Name())))
+			isDir = err == nil && info.IsDir()
+		}
+		switch {
+		case strings.HasPrefix(entry.Name(), "."):
+		case isDir:
+			folders = append(folders, entry.Name())
+		default:
+			files = append(files, entry.Name())
+		}
+	}
+	return files, folders, err
+}
+
+// deepestCapability bounds nesting, and so a link that leads back to its own folder.
+const deepestCapability = 6
+
+// documents parses every CAPABILITY/spec.md under folder, in name order. strays are the other
+// Markdown files there.
+func (p *Project) documents(folder string, parse func(capability, file, text string) *spec.Document) (docs []*spec.Document, strays []string, err error) {
+	type part struct {
+		docs   []*spec.Document
+		strays []string
+	}
+	var visit func(into *part, capability string) ([]string, error)
+	visit = func(into *part, capability string) ([]string, error) {
+		files, folders, err := p.entries(path.Join(folder, capability))
+		for _, name := range files {
+			file := path.Join(folder, capability, name)
+			if name == "spec.md" && capability != "" {
+				text, err := p.read(file)
+				if err != nil {
+					return nil, err
+				}
+				into.docs = append(into.docs, parse(capability, file, text))
+			} else if strings.EqualFold(path.Ext(name), ".md") {
+				into.strays = append(into.strays, file)
+			}
+		}
+		if err != nil || capability == "" || strings.Count(capability, "/") == deepestCapability {
+			return folders, err
+		}
+		for _, name := range folders {
+			if _, err := visit(into, capability+"/"+name); err != nil {
+				return nil, err
+			}
+		}
+		return nil, nil
+	}
+	var top part
+	capabilities, err := visit(&top, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	parts := make([]part, len(capabilities))
+	var readers errgroup.Group
+	workers := min(goruntime.GOMAXPROCS(0), 1+len(parts)/64)
+	for worker := range workers {
+		readers.Go(func() (err error) {
+			for i := worker; i < len(parts) && err == nil; i += workers {
+				_, err = visit(&parts[i], capabilities[i])
+			}
+			return err
+		})
+	}
+	err = readers.Wait()
+	for _, part := range append(parts, top) {
+		docs, strays = append(docs, part.docs...), append(strays, part.strays...)
+	}
+	return docs, strays, err
+}
+
+// Library reads the living specs.
+func (p *Project) Library() (*spec.Library, error) {
+	docs, _, err := p.documents(p.Folder+"/specs", spec.ParseLiving)
+	library := &spec.Library{Dialect: p.dialect, Specs: make(map[string]*spec.Document, len(docs))}
+	for _, d := range docs {
+		library.Specs[d.Capability] = d
+	}
+	return library, err
+}
+
+// rumbo reads the direction documents, in name order.
+func (p *Project) rumbo() (docs []spec.Rumbo, findings []spec.Finding, err error) {
+	files, _, err := p.entries(rumboFolder)
+	for _, name := range files {
+		if path.Ext(name) != ".md" {
+			continue
+		}
+		text, err := p.readOwn(rumboFolder + "/" + name)
+		if err != nil {
+			return nil, nil, err
+		}
+		doc, found := spec.ParseRumbo(rumboFolder+"/"+name, text)
+		docs, findings = append(docs, doc), append(findings, found...)
+	}
+	return docs, findings, err
+}
+
+// Validation is the result of `validate`.
+type Validation struct {
+	Change   string         `json:"change,omitzero"`
+	Valid    bool           `json:"valid"`
+	Specs    int            `json:"specs"` // how many living specs, or deltas, were checked
+	Findings []spec.Finding `json:"findings"`
+}
+
+// ExitStatus is 1 if there are findings.
+func (v Validation) ExitStatus() int { return failedUnless(v.Valid) }
+
+func failedUnless(good bool) int {
+	if good {
+		return 0
+	}
+	return fault.ExitFailed
+}
+
+// Validate checks the direction documents, and the named change or else the living specs. With all,
+// it checks the living specs and every change.
+func (p *Project) Validate(name string, all bool) (v Validation, err error) {
+	library, err := p.Library()
+	if err != nil {
+		return v, err
+	}
+	if _, v.Findings, err = p.rumbo(); err != nil {
+		return v, err
+	}
+	var changes []*Change
+	if name == "" || all {
+		v.Specs, v.Findings = len(library.Specs), append(v.Findings, library.Check()...)
+	}
+	if all {
+		changes, err = p.openChanges(library)
+	} else if name != "" {
+		var change *Change
+		if change, err = p.change(name, library); err == nil {
+			changes, v.Change = append(changes, change), change.Name
+		}
+	}
+	for _, change := range changes {
+		v.Specs, v.Findings = v.Specs+len(change.deltas), slices.Concat(v.Findings, change.findings, change.staleness())
+	}
+	v.Valid, v.Findings = len(v.Findings) == 0, spec.Sorted(v.Findings)
+	return v, err
+}
+
+// Capability describes one living spec.
+type Capability struct {
+	Capability   string             `json:"capability"`
+	File         string             `json:"file"`
+	Purpose      string             `json:"purpose"`
+	Requirements []spec.Requirement `json:"requirements"`
+	Text         string             `json:"text,omitzero"` // only of a spec that was asked for by name
+}
+
+// Capabilities lists the living specs, or the one that is named.
+func (p *Project) Capabilities(name string) (all []Capability, err error) {
+	library, err := p.Library()
+	if err != nil {
+		return nil, err
+	}
+	names := slices.Sorted(maps.Keys(library.Specs))
+	if name = filepath.ToSlash(name); name != "" && library.Specs[name] == nil {
+		return nil, notFound("capability", name, names, "`archive` makes living specs from a change")
+	}
+	for _, capability := range names {
+		d := library.Specs[capability]
+		described := Capability{Capability: capability, File: d.File, Purpose: d.Purpose, Requirements: d.Requirements}
+		if capability == name {
+			described.Text = spec.Plain(d.Text)
+			return []Capability{described}, nil
+		}
+		all = append(all, described)
+	}
+	return all, nil
+}
+
+// notFound suggests one of known, or gives the remedy for there being none.
+func notFound(kind, name string, known []string, ifNone string) error {
+	if len(known) > 0 {
+		ifNone = fault.Suggest(name, known)
+	}
+	return fault.NotFound.Errorf("there is no %s %q", kind, name).Try("%s", ifNone)
+}

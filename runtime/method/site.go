@@ -1,0 +1,159 @@
+package method
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+
+	"meltemi/runtime"
+	"meltemi/runtime/spec"
+	"meltemi/runtime/worktree"
+	"meltemi/sessions"
+)
+
+// sessionName is the name of the session that implements a change: its own, wherever that is allowed.
+func sessionName(change string) string {
+	odd := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.Nd, unicode.M) && r != '-' && r != '_' }
+	const suffixes = 20 // of the sessions that draft it
+	if len(change) <= runtime.MaxName-suffixes && change != "all" && change[0] != '-' && !strings.ContainsFunc(change, odd) {
+		return spec.Key(change)
+	}
+	return spec.ChangeName(change)
+}
+
+// site is where the work on a change stands.
+type site struct {
+	// tree is the change's worktree while that has unlanded work, and otherwise the project.
+	tree     *Project
+	unlanded bool
+	work     *worktree.Work // nil unless unlanded
+	// header is of the session that holds the unlanded work, or else of the newest; nil if there is none.
+	header *sessions.Header
+	log    sessions.Log
+	ref    string // names that session to other verbs
+	// tasks are the project's, ticked too where the worktree's commits have done them; text is their file.
+	tasks []spec.Task
+	text  string
+}
+
+func (s site) pending() []spec.Task {
+	return slices.DeleteFunc(slices.Clone(s.tasks), func(task spec.Task) bool { return task.Done })
+}
+
+func (c *Change) site(ctx context.Context) (at site, err error) {
+	p := c.project
+	at.tree, at.ref = p, sessionName(c.Name)
+	logs, err := p.daemon.Logs(p.Root)
+	if err != nil {
+		return at, err
+	}
+	for _, stored := range logs {
+		if stored.Name != sessionName(c.Name) || at.unlanded {
+			continue
+		}
+		header, err := stored.Log.Header()
+		if err != nil {
+			continue
+		}
+		if err := at.consider(ctx, stored, header); err != nil {
+			return at, err
+		}
+	}
+	if at.text, err = p.readOwn(c.Folder + tasksFile); err == nil && at.unlanded {
+		at.text, err = c.withProgress(ctx, at.text, at.work)
+	}
+	at.tasks = spec.ParseTasks(at.text)
+	return at, err
+}
+
+// consider takes a session if it is the first, or has unlanded work.
+func (s *site) consider(ctx context.Context, stored runtime.Stored, header *sessions.Header) error {
+	newest := s.header == nil
+	if newest {
+		s.header, s.log = header, stored.Log
+	}
+	if header.Worktree == nil {
+		return nil
+	}
+	work, err := s.tree.daemon.Work(ctx, header)
+	if err != nil {
+		return err
+	}
+	status, err := work.Status(ctx)
+	if err != nil || !status.Unlanded {
+		return err
+	}
+	if !newest {
+		s.ref = header.ID
+	}
+	s.header, s.log, s.work, s.unlanded, s.tree = header, stored.Log, work, true, s.tree.in(header.Tree)
+	return nil
+}
+
+// withProgress ticks in text the tasks that a worktree's commits have ticked. What is only ticked in
+// its files does not count: an agent may have done that.
+func (c *Change) withProgress(ctx context.Context, text string, work *worktree.Work) (string, error) {
+	base, tip, err := work.Span(ctx)
+	if err != nil {
+		return "", err
+	}
+	before, err := c.project.committed(ctx, base, c.Folder+tasksFile)
+	after, unread := c.project.committed(ctx, tip, c.Folder+tasksFile)
+	return mergeTicks(text, before, after), cmp.Or(err, unread)
+}
+
+// taskKey tells apart tasks that share an id.
+type taskKey struct {
+	id     string
+	repeat int
+}
+
+func keyOf(task spec.Task) taskKey { return taskKey{task.ID, task.Repeat} }
+
+// mergeTicks ticks in text the tasks that are ticked in after and were not in before.
+func mergeTicks(text, before, after string) string {
+	done := map[taskKey]bool{}
+	for _, task := range spec.ParseTasks(after) {
+		done[keyOf(task)] = task.Done
+	}
+	for _, task := range spec.ParseTasks(before) {
+		done[keyOf(task)] = done[keyOf(task)] && !task.Done
+	}
+	return spec.Tick(text, func(task spec.Task) bool { return done[keyOf(task)] })
+}
+
+// committed returns a file's text in a commit, or "" if it has none.
+func (p *Project) committed(ctx context.Context, commit, file string) (string, error) {
+	repo, err := p.daemon.Repo(ctx, p.Root)
+	if err != nil {
+		return "", err
+	}
+	data, err := repo.Committed(ctx, commit, file)
+	if err != nil {
+		return "", err
+	}
+	return decode([]byte(data))
+}
+
+// Carried returns the folder that lands with a session, if that is named after an open change.
+func (p *Project) Carried(session string) *worktree.Carry {
+	names, _ := p.ChangeNames()
+	i := slices.IndexFunc(names, func(name string) bool { return sessionName(name) == session })
+	if i < 0 {
+		return nil
+	}
+	folder := p.changeFolder(names[i])
+	return &worktree.Carry{
+		Folder: folder, Ledger: folder + tasksFile, Message: "Specify " + names[i] + "\n",
+		Merge: func(users, base, sessions string) string {
+			text := func(data string) string {
+				decoded, _ := decode([]byte(data)) // decoding replaces what it cannot read
+				return decoded
+			}
+			merged, _ := encodeAs([]byte(users), mergeTicks(text(users), text(base), text(sessions)))
+			return string(merged)
+		},
+	}
+}

@@ -1,0 +1,105 @@
+package method
+
+import (
+	"cmp"
+
+	"meltemi/internal/fault"
+	"meltemi/runtime"
+	"meltemi/runtime/spec"
+	"meltemi/sessions"
+	"meltemi/sessions/policy"
+)
+
+// open gets the session that implements the change. Unlanded work is carried on: by its own session
+// where that is live here or can resume as asked, and otherwise by a new one that inherits it.
+// release closes the session, unless it was open already.
+func (im *implementer) open(agent Agent, at site) (release func(), err error) {
+	release = func() {}
+	daemon, caller := im.project.daemon, *im.caller
+	caller.Dir = im.project.Root
+	var found runtime.Found
+	if at.header != nil {
+		if found, err = daemon.At(at.log); err != nil {
+			return release, err
+		}
+	}
+	same := at.header != nil && continues(at.header, agent)
+	switch {
+	case found.Local != nil && same:
+		im.session = found.Local
+		return release, im.settleIn()
+	case !found.Ended():
+		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).Try("`close %s` first; its work is kept", at.header.Name)
+	case same && at.unlanded && at.ref == at.header.Name:
+		if im.session, err = daemon.Resume(&caller, found, runtime.Options{Tuning: agent.Tuning}); err == nil {
+			if err = im.settleIn(); err == nil {
+				return im.session.Close, nil
+			}
+			im.session.Close()
+		}
+		if !sessions.NotResumable.Is(err) {
+			return release, err
+		}
+	}
+	if agent = agent.inheriting(at.header); at.unlanded && agent.Agent == at.header.Agent {
+		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
+	}
+	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: policy.Edits}
+	if at.unlanded {
+		if options.Here {
+			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).Try("leave out --here, or `land %s` first", at.ref)
+		}
+		if options.Base, _, err = at.work.Span(caller.Context); err != nil {
+			return release, err
+		}
+	}
+	if im.session, err = daemon.Open(&caller, options); err != nil {
+		return release, err
+	}
+	if err = im.settleIn(); err == nil && at.unlanded {
+		err = im.work.Inherit(caller.Context, at.work)
+	}
+	return im.session.Close, err
+}
+
+// continues reports whether a session is as asked; what is not asked for stays as it was.
+func continues(h *sessions.Header, a Agent) bool {
+	was := h.Settings
+	asked := sessions.Settings{
+		Model: cmp.Or(a.Model, was.Model), Effort: cmp.Or(a.Effort, was.Effort), Provider: cmp.Or(a.Provider, was.Provider),
+		Autonomy: cmp.Or(a.Autonomy, was.Autonomy), NoProject: a.NoProject || was.NoProject, Timeout: was.Timeout,
+		MaxCost: cmp.Or(a.MaxCost, was.MaxCost), MaxTurns: cmp.Or(a.MaxTurns, was.MaxTurns),
+	}
+	return asked == was && cmp.Or(a.Agent, h.Agent) == h.Agent && (!a.Here || h.Worktree == nil)
+}
+
+// inheriting fills in, when no agent is named, the agent and levers of an earlier session.
+func (a Agent) inheriting(h *sessions.Header) Agent {
+	if h != nil && a.Agent == "" {
+		was := h.Settings
+		a.Agent, a.NoProject = h.Agent, a.NoProject || was.NoProject
+		a.Model, a.Effort, a.Provider = cmp.Or(a.Model, was.Model), cmp.Or(a.Effort, was.Effort), cmp.Or(a.Provider, was.Provider)
+	}
+	return a
+}
+
+// settleIn waits for the session's agent and files.
+func (im *implementer) settleIn() (err error) {
+	ctx, header := im.caller.Context, im.session.Header()
+	if err := im.session.Ready(ctx); err != nil {
+		return err
+	}
+	if im.work, err = im.project.daemon.Work(ctx, header); err != nil {
+		return err
+	}
+	if im.tree = im.project.in(header.Tree); header.Worktree != nil {
+		return im.work.Ensure(ctx, "", nil)
+	}
+	file := im.Folder + tasksFile
+	text, err := im.project.read(file)
+	committed, unread := im.project.committed(ctx, "HEAD", file)
+	if err = cmp.Or(err, unread); err == nil && spec.Plain(text) != spec.Plain(committed) {
+		return fault.Refused.Errorf("%s is not committed, so in place a tick cannot be committed by itself", file).Try("commit the change's folder, or work in a worktree")
+	}
+	return err
+}
