@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/runtime/worktree"
