@@ -19,52 +19,52 @@ func draftingVerbs() []*Verb {
 			Help:     "The session is read-only whatever --autonomy says, and the verb fails if any file of the project changes meanwhile.",
 			Examples: []string{`explore -a codex "what would offline support take?"`},
 		}, inProject(func(c *Call, project *method.Project, p exploreParams) (method.Draft, error) {
-			return project.Explore(&c.Caller, p.Agent, p.Topic)
+			return project.Explore(&c.Caller, p.Staffing, p.Topic)
 		}), showStrayed),
 		Define(Spec{
 			Name: "propose", Summary: "Have an agent turn an idea into a proposal and spec deltas", Long: true, Watch: WatchTurn,
 			Help:     "The agent works in place and may write only the new change's folder. A draft that does not validate goes back to it, twice at most.",
 			Examples: []string{`propose -a claude "add dark mode"`, `propose -a gemini -n idle-timeout "las sesiones inactivas deben caducar"`},
 		}, inProject(func(c *Call, project *method.Project, p proposeParams) (method.Draft, error) {
-			return project.Propose(&c.Caller, p.Agent, p.Idea, p.Name)
+			return project.Propose(&c.Caller, p.Staffing, p.Idea, p.Name)
 		}), showDraft),
 		Define(Spec{
 			Name: "plan", Summary: "Have an agent write a change's design and ordered tasks", Long: true, Watch: WatchTurn,
 			Help:     "It also fixes what `validate` finds. With no --agent, the agent, model and effort are those that last wrote the change.",
 			Examples: []string{"plan add-dark-mode", `plan add-dark-mode -a codex "at most five tasks"`},
 		}, onChange(func(c *Call, change *method.Change, p planParams) (method.Draft, error) {
-			return change.Plan(&c.Caller, p.Agent, p.Guidance)
+			return change.Plan(&c.Caller, p.Staffing, p.Guidance)
 		}), showDraft),
 	}
 }
 
 type exploreParams struct {
 	Topic string `json:"topic" arg:"TOPIC" help:"what to find out" stdin:"true"`
-	method.Agent
+	method.Staffing
 }
 
 type proposeParams struct {
 	Idea string `json:"idea" arg:"IDEA" help:"what should change, in any language" stdin:"true"`
 	Name string `json:"name,omitzero" short:"n" help:"what to call the change; by default it is made from the idea's first line"`
-	method.Agent
+	method.Staffing
 }
 
 type planParams struct {
 	ChangeArg
 	Guidance string `json:"guidance,omitzero" arg:"[GUIDANCE]" help:"what the plan should take into account" stdin:"true"`
-	method.Agent
+	method.Staffing
 }
 
 type constitutionParams struct {
 	Guidance string `json:"guidance,omitzero" arg:"[GUIDANCE]" help:"what the principles should say" stdin:"true"`
 	Yes      bool   `json:"yes,omitzero" short:"y" help:"adopt the draft without asking"`
-	method.Agent
+	method.Staffing
 }
 
 func constitution(c *Call, project *method.Project, p constitutionParams) (method.Constitution, error) {
 	r, err := project.Constitution()
 	if err == nil && (p.Guidance != "" || r.Proposed == "") {
-		r, err = project.DraftConstitution(&c.Caller, p.Agent, p.Guidance)
+		r, err = project.DraftConstitution(&c.Caller, p.Staffing, p.Guidance)
 	}
 	if err != nil || !p.Yes || r.ExitStatus() != 0 {
 		return r, err

@@ -28,7 +28,7 @@ type reviewParams struct {
 	Hold    bool     `json:"hold,omitzero" help:"keep the comment, to send it later with others"`
 	Send    bool     `json:"send,omitzero" help:"send the comments that were kept"`
 	List    bool     `json:"list,omitzero" help:"only list the items, also on a terminal"`
-	method.Agent
+	method.Staffing
 }
 
 func (p reviewParams) decides() bool { return p.Approve || p.Reject || p.Comment != "" }
@@ -54,7 +54,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 		err = change.Decide(items, method.StateCommented, p.Comment)
 	}
 	if err == nil && (p.Send || p.Comment != "" && !p.Hold) {
-		return change.SendComments(&c.Caller, p.Agent)
+		return change.SendComments(&c.Caller, p.Staffing)
 	}
 	return change.Review(), err
 }
@@ -83,7 +83,7 @@ func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error
 			showReview(console, r)
 			break
 		}
-		if r, err = turnsShown(c, func(c *Call) (method.Review, error) { return change.SendComments(&c.Caller, p.Agent) }); err == nil && r.Redraft != nil {
+		if r, err = turnsShown(c, func(c *Call) (method.Review, error) { return change.SendComments(&c.Caller, p.Staffing) }); err == nil && r.Redraft != nil {
 			if showDraftOutcome(console, *r.Redraft); r.ExitStatus() != 0 {
 				err = Status(r.ExitStatus())
 			}

@@ -15,8 +15,8 @@ import (
 	"meltemi/sessions/policy"
 )
 
-// Agent says who does a verb's work.
-type Agent struct {
+// Staffing says who does a verb's work.
+type Staffing struct {
 	Agent string `json:"agent,omitzero" short:"a" help:"an agent or a profile; by default agent.id of config.toml" complete:"agent"`
 	runtime.Tuning
 }
@@ -68,7 +68,7 @@ type commission struct {
 }
 
 // author runs a commission on an ordinary session, in place, and closes that session.
-func (p *Project) author(caller *runtime.Caller, agent Agent, job commission) (d Draft, err error) {
+func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission) (d Draft, err error) {
 	briefing, err := p.briefing()
 	if err != nil {
 		return d, err
@@ -114,12 +114,12 @@ func within(file, place string) bool {
 	return place != "" && (file == place || strings.HasPrefix(file, place+"/"))
 }
 
-func (p *Project) openAuthor(caller *runtime.Caller, agent Agent, job commission) (*sessions.Session, error) {
+func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commission) (*sessions.Session, error) {
 	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning}
 	confined := *caller
 	options.Here, confined.Dir = true, p.Root
 	if job.place == "" {
-		options.Autonomy = policy.ReadOnly
+		options.Autonomy = "read-only"
 	} else {
 		place, err := p.resolve(job.place)
 		if err != nil {
@@ -147,7 +147,7 @@ func (p *Project) openAuthor(caller *runtime.Caller, agent Agent, job commission
 func draftStem(change string) string { return sessionName(change) + "-draft" }
 
 // asBefore fills in, when no agent is named, the agent and levers that last wrote the change.
-func (c *Change) asBefore(agent Agent) Agent {
+func (c *Change) asBefore(agent Staffing) Staffing {
 	logs, _ := c.project.daemon.Logs(c.project.Root)
 	for _, stored := range logs {
 		suffix, ours := strings.CutPrefix(stored.Name, draftStem(c.Name))

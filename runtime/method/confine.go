@@ -30,14 +30,14 @@ func confine(place, name string) policy.Hook {
 			return !inside(runtime.Canonical(arg))
 		}
 		switch {
-		case action.Reads():
-		case action.Kind == policy.Edit && inside(action.Path), action.Program == "mkdir" && action.Kind == policy.Execute && !slices.ContainsFunc(action.Args, outside):
+		case action.Kind == "read":
+		case action.Kind == "edit" && inside(action.Path), action.Program == "mkdir" && action.Kind == "execute" && !slices.ContainsFunc(action.Args, outside):
 			return policy.Opinion{Verdict: policy.Allow, Source: source}
-		case action.Kind == policy.Edit:
+		case action.Kind == "edit":
 			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "only " + name + " may be written, and no hidden file"}
-		case action.Kind == policy.Execute:
+		case action.Kind == "execute":
 			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "while drafting, a command may only read"}
-		case action.Kind == policy.Other && subject.Autonomy == policy.Autonomous:
+		case action.Kind == "other" && subject.Autonomy == "autonomous":
 			return policy.Opinion{Verdict: policy.Ask, Source: source, Reason: "this tool might write outside " + name}
 		}
 		return policy.Opinion{}

@@ -15,7 +15,7 @@ import (
 )
 
 // Explore has an agent answer a question about the project, and fails if any file changes meanwhile.
-func (p *Project) Explore(caller *runtime.Caller, agent Agent, topic string) (Draft, error) {
+func (p *Project) Explore(caller *runtime.Caller, agent Staffing, topic string) (Draft, error) {
 	return p.author(caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) { return explorePrompt(briefing, topic), nil }})
 }
 
@@ -29,7 +29,7 @@ func (p *Project) reserve(change, work string) (*claim.Claim, error) {
 }
 
 // Propose has an agent write a new change's proposal and deltas. An empty name is made from the idea.
-func (p *Project) Propose(caller *runtime.Caller, agent Agent, idea, name string) (d Draft, err error) {
+func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name string) (d Draft, err error) {
 	if strings.TrimSpace(idea) == "" {
 		return d, fault.Usage.Errorf("the idea is empty").Try("say in a sentence what should change")
 	}
@@ -107,7 +107,7 @@ func (p *Project) checkDraft(name string, planned bool) ([]spec.Finding, error) 
 }
 
 // revise has an agent, by default the one that last wrote the change, work on it again.
-func (c *Change) revise(caller *runtime.Caller, agent Agent, planned bool, prompt func(briefing string) string) (Draft, error) {
+func (c *Change) revise(caller *runtime.Caller, agent Staffing, planned bool, prompt func(briefing string) string) (Draft, error) {
 	p := c.project
 	held, err := p.reserve(c.Name, "drafted")
 	if err != nil {
@@ -123,12 +123,12 @@ func (c *Change) revise(caller *runtime.Caller, agent Agent, planned bool, promp
 }
 
 // Plan has an agent write the change's design and tasks.
-func (c *Change) Plan(caller *runtime.Caller, agent Agent, guidance string) (Draft, error) {
+func (c *Change) Plan(caller *runtime.Caller, agent Staffing, guidance string) (Draft, error) {
 	return c.revise(caller, agent, true, func(briefing string) string { return c.planPrompt(briefing, guidance) })
 }
 
 // SendComments has an agent answer the review's unsent comments. They stay unsent unless its turn finishes.
-func (c *Change) SendComments(caller *runtime.Caller, agent Agent) (Review, error) {
+func (c *Change) SendComments(caller *runtime.Caller, agent Staffing) (Review, error) {
 	comments := c.comments()
 	if len(comments) == 0 {
 		return c.Review(), nil
@@ -176,7 +176,7 @@ func (p *Project) Constitution() (r Constitution, err error) {
 }
 
 // DraftConstitution has an agent write a draft, which binds nobody until it is adopted.
-func (p *Project) DraftConstitution(caller *runtime.Caller, agent Agent, guidance string) (r Constitution, err error) {
+func (p *Project) DraftConstitution(caller *runtime.Caller, agent Staffing, guidance string) (r Constitution, err error) {
 	var made journal
 	defer made.undo()
 	d, err := p.author(caller, agent, commission{

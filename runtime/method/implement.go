@@ -19,7 +19,7 @@ import (
 
 // Implementing is the options of `implement`.
 type Implementing struct {
-	Agent
+	Staffing
 	Checking
 	Task   string `json:"task,omitzero" help:"stop after the task with this id"`
 	DryRun bool   `json:"dry_run,omitzero" help:"list the tasks, and run nothing"`
@@ -145,7 +145,7 @@ func (c *Change) implement(caller *runtime.Caller, options Implementing, at site
 	if err := c.requireCommittable(caller.Context); err != nil {
 		return err
 	}
-	release, err := im.open(options.Agent, at)
+	release, err := im.open(options.Staffing, at)
 	defer release()
 	if err != nil {
 		return err

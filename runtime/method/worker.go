@@ -7,13 +7,12 @@ import (
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
 )
 
 // open gets the session that implements the change. Unlanded work is carried on: by its own session
 // where that is live here or can resume as asked, and otherwise by a new one that inherits it.
 // release closes the session, unless it was open already.
-func (im *implementer) open(agent Agent, at site) (release func(), err error) {
+func (im *implementer) open(agent Staffing, at site) (release func(), err error) {
 	release = func() {}
 	daemon, caller := im.project.daemon, *im.caller
 	caller.Dir = im.project.Root
@@ -44,7 +43,7 @@ func (im *implementer) open(agent Agent, at site) (release func(), err error) {
 	if agent = agent.inheriting(at.header); at.unlanded && agent.Agent == at.header.Agent {
 		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
 	}
-	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: policy.Edits}
+	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: "edits"}
 	if at.unlanded {
 		if options.Here {
 			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).Try("leave out --here, or `land %s` first", at.ref)
@@ -63,7 +62,7 @@ func (im *implementer) open(agent Agent, at site) (release func(), err error) {
 }
 
 // continues reports whether a session is as asked; what is not asked for stays as it was.
-func continues(h *sessions.Header, a Agent) bool {
+func continues(h *sessions.Header, a Staffing) bool {
 	was := h.Settings
 	asked := sessions.Settings{
 		Model: cmp.Or(a.Model, was.Model), Effort: cmp.Or(a.Effort, was.Effort), Provider: cmp.Or(a.Provider, was.Provider),
@@ -74,7 +73,7 @@ func continues(h *sessions.Header, a Agent) bool {
 }
 
 // inheriting fills in, when no agent is named, the agent and levers of an earlier session.
-func (a Agent) inheriting(h *sessions.Header) Agent {
+func (a Staffing) inheriting(h *sessions.Header) Staffing {
 	if h != nil && a.Agent == "" {
 		was := h.Settings
 		a.Agent, a.NoProject = h.Agent, a.NoProject || was.NoProject
