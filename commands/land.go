@@ -43,7 +43,8 @@ func landSession(c *Call, w sessionWork, p landParams) (Landed, error) {
 	}
 	landing, err := w.Land(c.Context, worktree.LandOptions{
 		Consent: p.consent(), Message: p.Message, NoCommit: p.NoCommit, NoVerify: p.NoVerify, Carry: changeCarried(c, w.Header),
-		Vet: func(paths []string) error { return vetEdits(c, w.Header, paths) },
+		Keep: runtime.IsWithin(w.Tree, c.Dir),
+		Vet:  func(paths []string) error { return vetEdits(c, w.Header, paths) },
 		Describe: func(turns []int) string {
 			var prompts []string
 			lines := promptLines(w.Log)

@@ -49,13 +49,17 @@ type sessionWork struct {
 
 // onWork is onSession for a verb that acts on the session's files.
 func onWork[P any, PP namesSession[P], R any](run func(*Call, sessionWork, P) (R, error)) func(*Call, P) (R, error) {
-	return onSession[P, PP](func(c *Call, found runtime.Found, p P) (none R, err error) {
+	return func(c *Call, p P) (none R, err error) {
+		found, err := c.Daemon.Find(c.Daemon.HomeOf(c.Dir), *PP(&p).ref())
+		if err != nil {
+			return none, err
+		}
 		work, err := c.Daemon.Work(c.Context, found.Header)
 		if err != nil {
 			return none, err
 		}
 		return run(c, sessionWork{found, work}, p)
-	})
+	}
 }
 
 // OfSession names the session in the result of a verb that acts on its files.

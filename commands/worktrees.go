@@ -50,7 +50,7 @@ func listWorktrees(c *Call, p worktreesParams) ([]WorktreeRow, error) {
 	if err != nil {
 		return nil, err
 	}
-	root := c.Daemon.Root(c.Dir)
+	root := c.Daemon.Root(c.Daemon.HomeOf(c.Dir))
 	sites = slices.DeleteFunc(sites, func(s worktree.Site) bool { return !s.HasWorktree || !p.All && s.Project != root })
 	rows := make([]WorktreeRow, len(sites))
 	var readers errgroup.Group
@@ -160,7 +160,7 @@ func removeWorktrees(c *Call, p removeWorktreesParams) (r RemovedWorktrees, err 
 // removableWorktree inspects the worktree of an ended session. A row with an Error is a folder that
 // its repository has left behind.
 func removableWorktree(c *Call, ref string) (WorktreeRow, *worktree.Work, error) {
-	found, err := c.Daemon.Find(c.Dir, ref)
+	found, err := c.Daemon.Find(c.Daemon.HomeOf(c.Dir), ref)
 	if err != nil {
 		return WorktreeRow{}, nil, err
 	}

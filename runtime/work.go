@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"path/filepath"
 
 	"meltemi/internal/fault"
 	"meltemi/runtime/worktree"
@@ -83,6 +84,25 @@ func (d *Daemon) StateOf(id, name string) sessions.State {
 		return live.State
 	}
 	return ""
+}
+
+// HomeOf returns dir, or if that is in a session's worktree, the project that the session belongs to.
+func (d *Daemon) HomeOf(dir string) string {
+	if IsWithin(d.Paths.InData("worktrees"), dir) {
+		sites, _ := worktree.Sites(d.Paths.Data)
+		for _, site := range sites {
+			if site.Branch != "" && IsWithin(site.Tree, dir) {
+				return site.Project
+			}
+		}
+	}
+	return dir
+}
+
+// IsWithin reports whether path is root or lies under it. Both are canonical.
+func IsWithin(root, path string) bool {
+	relative, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // ChangesOf sums a diff up.

@@ -3,7 +3,6 @@ package worktree
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -178,16 +177,11 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 // commit runs `git commit` with the hooks of the user's checkout. A relative core.hooksPath would
 // otherwise name the worktree's copy, which the agent can write.
 func (w *Work) commit(ctx context.Context, message string, flags ...string) error {
-	hooks, err := w.repo.scoped(ctx, nil, "rev-parse", "--git-path", "hooks")
+	users := w.repo.checkout
+	users.unpinned = true
+	dir, err := users.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
 	if err != nil {
 		return err
-	}
-	if !hooks.OK {
-		return w.repo.failure([]string{"rev-parse"}, hooks.Status, hooks.Output)
-	}
-	dir := strings.TrimSuffix(hooks.Output, "\n")
-	if !filepath.IsAbs(dir) {
-		dir = w.repo.path(dir)
 	}
 	file := w.files.temp()
 	defer os.Remove(file) //nolint:errcheck // prune sweeps what is left

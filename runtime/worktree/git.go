@@ -64,6 +64,8 @@ type checkout struct {
 	scratch string // a folder for temporary files
 	env     []string
 	input   *string
+	// unpinned leaves the user's settings as they are, for a question about them.
+	unpinned bool
 }
 
 func (c checkout) withEnv(variables ...string) checkout {
@@ -137,7 +139,11 @@ func exited(err error, status int) (said string, did bool) {
 // The command is detached and reads its input from a file, so if this process is killed it still
 // finishes, on whole input, and releases its locks.
 func (c checkout) git(ctx context.Context, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, "git", withSettings(pinned, args)...)
+	settings := pinned
+	if c.unpinned {
+		settings = nil
+	}
+	cmd := exec.CommandContext(ctx, "git", withSettings(settings, args)...)
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.root, append(c.environment(), "LC_ALL=C"), &stdout, &stderr
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 5*time.Second

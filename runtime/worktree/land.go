@@ -18,6 +18,8 @@ type LandOptions struct {
 	Describe func(turns []int) string
 	NoCommit bool
 	NoVerify bool
+	// Keep leaves an ended session's worktree, although it has nothing more to land.
+	Keep bool
 	// Vet, if set, may refuse the paths that the session has changed. It runs before any hook does.
 	Vet func(paths []string) error
 	// Carry, if set, is a folder of the user's that lands with the session's commits.
@@ -66,7 +68,7 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
 		landing, err := w.land(ctx, st, o, true)
-		if err == nil && o.Act && st.Present && w.Ended() == nil {
+		if err == nil && o.Act && !o.Keep && st.Present && w.Ended() == nil {
 			s, err := w.tidy(context.WithoutCancel(ctx), st)
 			landing.Removed = err == nil && !s.Present // one that stays is listed by `worktrees`
 		}

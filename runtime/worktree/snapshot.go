@@ -24,7 +24,12 @@ func (c checkout) snapshot(ctx context.Context) (s snapshot, err error) {
 	if err := copyIndex(filepath.Join(c.gitDir, "index"), index); err != nil {
 		return s, err
 	}
-	err = scratch.do(ctx, "add", "--all", "--sparse", "--ignore-errors")
+	for range 3 { // git gives up if a file goes, or changes, while it is being read
+		err = scratch.do(ctx, "add", "--all", "--sparse", "--ignore-errors")
+		if _, fatal := exited(err, 128); !fatal {
+			break
+		}
+	}
 	if said, partly := exited(err, 1); partly && !strings.Contains(said, "failed to insert into database") {
 		s.skipped = said
 	} else if err != nil {

@@ -290,6 +290,15 @@ func TestAgentOnAnotherBranchDoesNotMoveIt(t *testing.T) {
 	b.same(b.Git("rev-parse", "release"), release)
 }
 
+func TestLandFromInsideTheWorktreeLeavesItThere(t *testing.T) {
+	b := newWorkRepo(t)
+	project := b.Dir
+	b.Dir = b.session("s", "echo agent > a.txt")
+	b.Run("worktrees").Exits(0).Says(b.Dir)
+	b.Run("land", "s", "--yes").Exits(0).Says("on main")
+	b.same(b.Read(project+"/a.txt"), b.Read("a.txt"))
+}
+
 func TestDeletedWorktreeComesBackFromItsBranch(t *testing.T) {
 	b := newWorkRepo(t)
 	b.Check(os.RemoveAll(b.session("s", "echo kept > a.txt; git commit -qam Kept")))
