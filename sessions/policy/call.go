@@ -1,6 +1,11 @@
 package policy
 
-import "meltemi/internal/jsonx"
+import (
+	"bytes"
+	"maps"
+
+	"meltemi/internal/jsonx"
+)
 
 // Call is a tool call as the agent has described it so far, merged over all its updates. Its fields
 // are plain strings, not the ACP SDK's enumerations, which drop values they do not know.
@@ -43,7 +48,7 @@ func (c *Call) Merge(later Call) {
 		}
 	}
 	if says(later.RawInput) {
-		c.RawInput = later.RawInput
+		c.RawInput = overlay(c.RawInput, later.RawInput)
 	}
 	if says(later.Meta) {
 		c.Meta = later.Meta
@@ -54,6 +59,37 @@ func (c *Call) Merge(later Call) {
 	if len(later.Content) > 0 {
 		c.Content = later.Content
 	}
+}
+
+// overlay keeps the arguments that a later description leaves out: a request may repeat the command
+// and not the folder that it runs in.
+func overlay(earlier, later jsonx.Raw) jsonx.Raw {
+	var old, fields map[string]jsonx.Raw
+	if !says(earlier) || bytes.Equal(earlier, later) || jsonx.Unmarshal(earlier, &old) != nil || jsonx.Unmarshal(later, &fields) != nil {
+		return later
+	}
+	if maps.Copy(old, fields); len(old) == len(fields) {
+		return later
+	}
+	merged, _ := jsonx.Marshal(old) // it was just decoded
+	return merged
+}
+
+// Bare reports whether the call is of a kind that has a subject, and nothing has named it yet.
+func (c *Call) Bare() bool {
+	return !says(c.RawInput) && len(c.Locations) == 0 && len(c.Content) == 0 && c.Kind != "other" && c.Kind != "think" && c.Kind != "switch_mode"
+}
+
+// Outline is the call without the text of its output and diffs, which no verdict depends on.
+func (c Call) Outline() Call {
+	content := c.Content
+	c.Content = nil
+	for _, item := range content {
+		if item.Path != "" {
+			c.Content = append(c.Content, Content{Type: item.Type, Path: item.Path})
+		}
+	}
+	return c
 }
 
 func says(value jsonx.Raw) bool { return len(value) > len("{}") && value.Kind() != 'n' }

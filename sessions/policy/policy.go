@@ -1,56 +1,13 @@
 // Package policy decides permission requests. It splits a request into actions and judges each alone.
+//
+// It looks at the file system, to resolve paths and globs, and changes nothing.
 package policy
 
 import (
-	"cmp"
 	"context"
-	"strings"
-
-	"meltemi/internal/jsonx"
+	"slices"
+	"sync"
 )
-
-// Verdict is what is to happen to an action or a request.
-type Verdict string
-
-// The verdicts, from the most permissive to the strictest.
-const (
-	Allow Verdict = "allow"
-	Ask   Verdict = "ask"
-	Deny  Verdict = "deny"
-)
-
-var strictness = map[Verdict]int{Allow: 1, Ask: 2, Deny: 3}
-
-// Opinion is a verdict with its origin. The zero Opinion says nothing.
-type Opinion struct {
-	Verdict Verdict `json:"verdict"`
-	Source  string  `json:"source"` // file:line of a rule or hook, or the name of a default
-	Reason  string  `json:"reason,omitempty"`
-}
-
-// Action is one thing that a request would do.
-type Action struct {
-	Kind    string   `json:"kind"` // execute, read, edit, fetch or other
-	Command string   `json:"command"`
-	Program string   `json:"program,omitempty"`
-	Args    []string `json:"args,omitempty"`
-	Path    string   `json:"path"`
-	Tool    string   `json:"tool,omitempty"`
-	Host    string   `json:"host,omitempty"`
-	Opaque  bool     `json:"opaque,omitempty"`
-	Opinion
-}
-
-// Subject is the session that a request comes from.
-type Subject struct {
-	Session        string // its name
-	Agent          string // the catalog or custom id
-	Account        string // the profile, if any
-	Dir            string // the agent's working directory
-	Tree           string // the root of the session's tree
-	Autonomy       string
-	TitleIsCommand bool
-}
 
 // Hook gives its opinion of one action.
 type Hook func(ctx context.Context, subject Subject, action Action) Opinion
@@ -63,41 +20,114 @@ type Ruling struct {
 	Actions []Action `json:"actions"`
 }
 
-// Policy is everything that has a say on one session's requests.
+// Violation reports whether the request does what a rule denies, or edits in a read-only session.
+func (r *Ruling) Violation() bool {
+	return slices.ContainsFunc(r.Actions, func(a Action) bool {
+		return a.ruled || a.Verdict == Deny && a.Kind == Edit && a.Source == SourceReadOnly
+	})
+}
+
+// Ordinary reports whether the request is allowed, and is only reads inside the tree or bookkeeping.
+func (r *Ruling) Ordinary(s *Subject) bool {
+	return r.Verdict == Allow && !slices.ContainsFunc(r.Actions, func(a Action) bool {
+		outside := func(path string) bool { return !within(s.Tree, path) }
+		return !a.reads() || a.Path != "" && outside(a.Path) || a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside)
+	})
+}
+
+// Policy is everything that has a say on one session's requests. It must not change once it is used.
 type Policy struct {
 	Subject Subject
+	Rules   []*Rule
 	Hooks   []Hook
+
+	bindOnce sync.Once
+	bound    []boundRule
+}
+
+// With returns a policy that has more rules.
+func (p *Policy) With(rules ...*Rule) *Policy {
+	return &Policy{Subject: p.Subject, Rules: slices.Concat(p.Rules, rules), Hooks: p.Hooks}
 }
 
 // Decide rules on a call.
 func (p *Policy) Decide(ctx context.Context, call Call) Ruling {
-	action, summary := p.split(call)
-	for _, hook := range p.Hooks {
-		if said := hook(ctx, p.Subject, action); strictness[said.Verdict] > strictness[action.Verdict] {
-			action.Opinion = said
-		}
-	}
-	if action.Verdict == "" || action.Opaque && action.Verdict == Allow {
-		action.Opinion = Opinion{Verdict: Ask, Source: "default"}
-	}
-	return Ruling{Opinion: action.Opinion, Summary: summary, Actions: []Action{action}}
+	return p.rule(ctx, call, p.Hooks, true)
 }
 
-func (p *Policy) split(call Call) (Action, string) {
-	var input struct {
-		Command string `json:"command"`
+// Review rules on a call that has already run. It does not search folders, which have changed since.
+func (p *Policy) Review(ctx context.Context, call Call) Ruling {
+	return p.rule(ctx, call, p.Hooks, false)
+}
+
+// ReviewByRules is Review without the hooks, so it never waits.
+func (p *Policy) ReviewByRules(call Call) Ruling {
+	return p.rule(context.Background(), call, nil, false)
+}
+
+func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool) Ruling {
+	p.bindOnce.Do(p.bind)
+	actions, summary := split(&p.Subject, &call)
+	ruling := Ruling{Summary: summary, Actions: actions[:0]}
+	for i := range actions {
+		a := &actions[i]
+		p.judge(ctx, a, hooks)
+		if sweeps && a.sweep != nil && a.Verdict != Deny {
+			p.judgeContents(a)
+		}
+		if a.role != direct && !a.Verdict.Stricter(Allow) || slices.ContainsFunc(ruling.Actions, a.repeats) {
+			continue
+		}
+		// Between equals, the one that no new rule could change explains more.
+		if a.Verdict.Stricter(ruling.Verdict) || a.Verdict == Ask && ruling.Verdict == Ask && a.pinned && ruling.Reason == "" {
+			ruling.Opinion = a.Opinion
+		}
+		ruling.Actions = append(ruling.Actions, *a)
 	}
-	_ = jsonx.Unmarshal(call.RawInput, &input)
-	if call.Kind == "execute" && p.Subject.TitleIsCommand {
-		input.Command = cmp.Or(input.Command, call.Title)
+	if ruling.Verdict == "" {
+		ruling.Opinion = Opinion{Verdict: Ask, Source: SourceOpaque, Reason: "the request does not say what it would do"}
 	}
-	switch words := strings.Fields(input.Command); {
-	case len(words) > 0 && strings.ContainsAny(input.Command, ";&|<>$`\\\"'(){}\n*?~="):
-		return Action{Kind: "execute", Opaque: true}, "run " + input.Command
-	case len(words) > 0:
-		return Action{Kind: "execute", Command: input.Command, Program: words[0], Args: words[1:]}, "run " + input.Command
-	case len(call.Locations) == 1:
-		return Action{Kind: call.Kind, Path: call.Locations[0].Path}, call.Kind + " " + call.Locations[0].Path
+	return ruling
+}
+
+func (a *Action) repeats(b Action) bool { //nolint:gocritic // the shape that slices.ContainsFunc takes
+	return a.Path == b.Path && a.Command == b.Command && a.Kind == b.Kind && a.URL == b.URL && a.Opinion == b.Opinion &&
+		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || slices.Equal(a.cmd.env, b.cmd.env))
+}
+
+// judge is the one place where an action gets its verdict: deny beats ask beats allow, whoever said it.
+func (p *Policy) judge(ctx context.Context, a *Action, hooks []Hook) {
+	for i := range p.bound {
+		if r := &p.bound[i]; r.Effect.Stricter(a.Verdict) {
+			a.hear(r.opinion(&p.Subject, a))
+		}
 	}
-	return Action{Kind: "other", Tool: call.Title, Opaque: true}, "use " + call.Title
+	if a.ruled = a.Verdict == Deny; !a.ruled && a.role != guess {
+		for _, hook := range hooks {
+			if said := hook(ctx, p.Subject, *a); said.Verdict != Allow || !a.disguised() {
+				a.hear(said)
+			}
+		}
+	}
+	a.hear(p.Subject.floor(a))
+	if a.pinned = a.Verdict.Stricter(Allow); a.Verdict != "" {
+		return
+	}
+	if a.role == direct || a.Kind != Fetch && (a.cmd == nil && a.role == operand || a.cmd != nil && a.cmd.unspoken && (a.role == operand || a.cmd.reads)) {
+		a.Opinion, a.byDefault = p.Subject.fallback(a), true
+		if a.Kind == Execute && a.cmd != nil {
+			a.cmd.unspoken = a.Verdict == Allow
+		}
+	}
+}
+
+func (a *Action) hear(said Opinion) {
+	if said.Verdict.Stricter(a.Verdict) {
+		a.Opinion = said
+	}
+}
+
+// disguised reports whether Program does not say all about what runs, so that a hook's allow must not count.
+func (a *Action) disguised() bool {
+	return a.Kind == Execute && a.cmd != nil && (len(a.cmd.env) > 0 || a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0]))
 }

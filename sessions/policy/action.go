@@ -1,0 +1,122 @@
+package policy
+
+import "cmp"
+
+// Verdict is what is to happen to an action or a request.
+type Verdict string
+
+// The verdicts, from the most permissive to the strictest.
+const (
+	Allow Verdict = "allow"
+	Ask   Verdict = "ask"
+	Deny  Verdict = "deny"
+)
+
+// Stricter reports whether v overrides other. Any verdict overrides none.
+func (v Verdict) Stricter(other Verdict) bool { return v.rank() > other.rank() }
+
+func (v Verdict) rank() int {
+	switch v {
+	case Allow:
+		return 1
+	case Ask:
+		return 2
+	case Deny:
+		return 3
+	}
+	return 0
+}
+
+// Opinion is a verdict with its origin. The zero Opinion says nothing.
+type Opinion struct {
+	Verdict Verdict `json:"verdict"`
+	Source  string  `json:"source"` // file:line of a rule or hook, or the name of a default
+	Reason  string  `json:"reason,omitempty"`
+}
+
+// The kinds of action.
+const (
+	Execute = "execute"
+	Read    = "read"
+	Edit    = "edit"
+	Fetch   = "fetch"
+	Other   = "other"
+)
+
+// Action is one thing that a request would do.
+type Action struct {
+	Kind    string   `json:"kind"`
+	Command string   `json:"command"` // one simple command; of an opaque action, the text as written
+	Program string   `json:"program,omitempty"`
+	Args    []string `json:"args,omitempty"`
+	Path    string   `json:"path"` // absolute, with links followed
+	Tool    string   `json:"tool,omitempty"`
+	Host    string   `json:"host,omitempty"`
+	URL     string   `json:"url,omitempty"`
+	Opaque  bool     `json:"opaque,omitempty"` // it cannot be analysed, so nothing allows it
+	Opinion
+
+	role      role
+	cmd       *command // the command that it is, or whose argument it is
+	names     []string // Path and the other names that lead there, folded
+	sweep     *sweep   // set if it reaches what is inside a folder
+	doubt     string   // why it is opaque
+	ruled     bool     // a rule denies it
+	byDefault bool     // nobody spoke
+	pinned    bool     // no allow rule could change the verdict
+}
+
+// role says how sure it is that an action happens. All but direct ones follow from another action,
+// and count only where they make the verdict stricter.
+type role int
+
+const (
+	direct  role = iota
+	operand      // a file that a known program reads or changes
+	mention      // an argument that names a file or a host; what the program does with it is not known
+	guess        // an argument that looks like a path, where no file is
+)
+
+// command is a simple command, after wrappers have been removed.
+type command struct {
+	words    []string   // expanded
+	disguise [][]string // its wrappers, and commands that it may launch; deny and ask rules see these too
+	programs []string   // the names of its program and of theirs, once a rule has needed them
+	env      []string   // NAME=VALUE for each variable that may change what runs
+	dir      string
+	paths    []string // that its arguments name
+	hosts    []string
+	reads    bool // it is on the built-in list of reads
+	elevated bool // it runs something as another user
+	// unspoken says that the autonomy level allowed it, so that level also judges its files.
+	unspoken bool
+}
+
+// Describe says what the action does, such as "run go vet" or "edit src/a.go".
+func (a *Action) Describe(s *Subject) string {
+	switch {
+	case a.Kind == Execute && a.Command != "":
+		return "run " + a.Command
+	case a.Path != "":
+		return a.Kind + " " + s.Shorten(a.Path)
+	case a.URL != "":
+		return "fetch " + a.URL
+	}
+	return "use " + cmp.Or(a.Tool, "an unnamed tool")
+}
+
+// Subject is the session that a request comes from.
+type Subject struct {
+	Session        string // its name
+	Agent          string // the catalog or custom id
+	Alias          string // that agent's short name
+	Account        string // the profile, if any
+	Dir            string // the agent's working directory
+	Tree           string // the root of the session's tree
+	Project        string // the main tree, where Tree is a worktree
+	Home           string
+	Autonomy       string
+	TitleIsCommand bool
+	// Guarded lists Meltemi's own files and folders, and Secret those of them that hold credentials.
+	Guarded, Secret []string
+}

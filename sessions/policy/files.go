@@ -1,0 +1,90 @@
+package policy
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// GuardedNames are the files and folders, at any depth, that grant rights or run code later.
+var GuardedNames = []string{
+	".git", ".gitconfig", ".githooks", ".husky", ".config/git", ".envrc", ".meltemi", ".mcp.json",
+	".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json", "opencode.jsonc", ".config/opencode",
+	".copilot", ".github/copilot", ".github/hooks", ".cursor", ".factory", ".cline", ".clinerules/hooks", ".pi", ".kiro",
+	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".aider.conf.yml", ".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
+	".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".config/fish", ".ssh",
+}
+
+// SecretNames are the files and folders, at any depth, that usually hold secrets.
+var SecretNames = []string{
+	".env", ".envrc", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".config/gcloud", ".config/gh", ".docker/config.json",
+	".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".htpasswd", ".dev.vars",
+	"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "credentials.json", ".credentials.json", "credentials.toml", "oauth_creds.json",
+	".codex/auth.json", "opencode/auth.json", "agent/auth.json", "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml",
+}
+
+// SecretEndings are the endings of other such files. Any .env.NAME is one too, unless it is a template.
+var SecretEndings = []string{".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".tfstate", ".tfvars"}
+
+var templateEndings = []string{".example", ".sample", ".template", ".dist", ".defaults"}
+
+// hasElements reports whether name holds any of the runs of whole path elements.
+func hasElements(name string, runs []string) bool {
+	for ; name != ""; _, name, _ = strings.Cut(name, "/") {
+		for _, run := range runs {
+			if run[0] == name[0] && strings.HasPrefix(name, run) && (len(name) == len(run) || name[len(run)] == '/') {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// classify reports whether any name of a's path is among own, or passes test. Inside the tree only
+// the part below its root counts, since the tree itself may live in Meltemi's data folder.
+func (s *Subject) classify(a *Action, own []string, test func(name string) bool) bool {
+	if len(a.names) == 0 {
+		return false
+	}
+	tree := fold(s.Tree)
+	for _, name := range a.names {
+		rest, inside := below(tree, name)
+		if test(rest) {
+			return true
+		}
+		for _, root := range own {
+			root = fold(root)
+			_, listed := below(root, name)
+			if _, holdsTree := below(root, tree); listed && (!inside || !holdsTree || root == tree) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *Subject) guards(a *Action) bool {
+	return s.classify(a, s.Guarded, func(name string) bool {
+		if before, rest, found := strings.Cut("/"+name, "/.meltemi/"); found && isMethodFile(rest) {
+			name = before + "/" + rest
+		}
+		return hasElements(name, GuardedNames)
+	})
+}
+
+// isMethodFile reports whether a path in .meltemi is a document of the method, which grants nothing.
+func isMethodFile(name string) bool {
+	first, _, nested := strings.Cut(name, "/")
+	if first == "changes" || first == "specs" {
+		return !strings.HasSuffix(name, ".lua")
+	}
+	return !nested && strings.HasPrefix(name, "constitution") && strings.HasSuffix(name, ".md")
+}
+
+func (s *Subject) hides(a *Action) bool {
+	return s.classify(a, s.Secret, func(name string) bool {
+		base, ending := path.Base(name), path.Ext(name)
+		return hasElements(name, SecretNames) || ending != base && slices.Contains(SecretEndings, ending) ||
+			strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending)
+	})
+}

@@ -1,0 +1,93 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"meltemi/internal/fault"
+)
+
+// Grant works out the rules under which a call that asks would be allowed: one for exactly each
+// action that nobody spoke for, or the wider pattern for those that it covers. If no rule could stop
+// the question, it returns none, and why.
+func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*Rule, why string, err error) {
+	var asked []Action
+	for _, a := range p.Decide(ctx, call).Actions {
+		if a.pinned {
+			return nil, a.whyPinned(&p.Subject), nil
+		}
+		if a.Verdict == Ask {
+			asked = append(asked, a)
+		}
+	}
+	if len(asked) == 0 {
+		return nil, "the policy does not ask about this, so no rule would change anything", nil
+	}
+	widened := false
+	for i := range asked {
+		a := &asked[i]
+		rule := exactRule(&p.Subject, a)
+		if wide := rule.widen(wider); wide != nil && wide.compile() == nil {
+			if bound := wide.bind(&p.Subject); bound.opinion(&p.Subject, a).Verdict == Allow {
+				rule, widened = wide, true
+			}
+		}
+		if !slices.ContainsFunc(rules, func(r *Rule) bool { return r.TOML() == rule.TOML() }) {
+			rules = append(rules, rule)
+		}
+	}
+	if wider != "" && !widened {
+		return nil, "", fault.Usage.Errorf("%q does not cover this request", wider).
+			Try("give the leading words of its command, a glob for its path, or its host; `pending` shows the request")
+	}
+	// What is saved is read back, so that it is known to load and to do its job.
+	var text string
+	for _, rule := range rules {
+		text += rule.TOML()
+	}
+	if rules, err = Parse("", text); err != nil || p.With(rules...).ReviewByRules(call).stillAsks(asked) {
+		return nil, "no rule can name exactly this", nil //nolint:nilerr // that is the answer
+	}
+	return rules, "", nil
+}
+
+func (r Ruling) stillAsks(asked []Action) bool {
+	return slices.ContainsFunc(r.Actions, func(a Action) bool { return a.Verdict != Allow && slices.ContainsFunc(asked, a.repeats) })
+}
+
+func (a *Action) whyPinned(s *Subject) string {
+	switch a.Source {
+	case SourceOpaque:
+		return "no rule allows what cannot be analysed: " + a.Reason
+	case SourceGuarded, SourceSecret:
+		return a.Reason + ", so it always asks"
+	}
+	return fmt.Sprintf("%s has the last word on %q, whatever allows it", a.Source, a.Describe(s))
+}
+
+func exactRule(s *Subject, a *Action) *Rule {
+	rule := &Rule{Effect: Allow, Exact: true}
+	switch {
+	case a.Kind == Execute:
+		rule.Command, rule.Env = List{a.Command}, a.cmd.env
+	case a.Path != "":
+		rule.Kind, rule.Path = List{a.Kind}, List{s.Shorten(a.Path)}
+	case a.Host != "":
+		rule.Host, rule.Exact = List{a.Host}, false
+	default:
+		rule.Kind, rule.Tool = List{a.Kind}, List{a.Tool}
+	}
+	return rule
+}
+
+// widen returns the rule with pattern in place of its subject.
+func (r Rule) widen(pattern string) *Rule {
+	for _, subject := range []*List{&r.Command, &r.Path, &r.Host, &r.Tool} {
+		if len(*subject) > 0 && pattern != "" {
+			*subject, r.Exact = List{pattern}, false
+			return &r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,229 @@
+package policy
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+var (
+	// Changers lists the programs whose arguments count as edits.
+	Changers = []string{"rm", "mv", "cp", "tee", "chmod", "ln", "rmdir", "unlink", "shred", "touch", "mkdir", "truncate", "chown", "chgrp", "install"}
+	// opensNothing lists the programs whose arguments are only text.
+	opensNothing = []string{"echo", "printf", "true", "false", ":", "sleep", "which", "type", "basename", "dirname"}
+	// subcommanded lists the programs whose bare words are subcommands and targets, whatever files have those names.
+	subcommanded = []string{"go", "cargo", "npm", "pnpm", "yarn", "bun", "make", "just", "task", "gradle", "gradlew", "mvn", "dotnet", "docker", "gh", "uv"}
+	downloaders  = []string{"curl", "wget", "ssh", "nc", "ncat", "telnet", "ping", "http", "https"}
+)
+
+// operands adds what a command's arguments name. It returns why the command is opaque, if they make it so.
+func (sp *splitter) operands(cmd *command, name string, words []word) (doubt string) {
+	reads, args := false, words[1:]
+	if strings.ContainsAny(cmd.words[0], `/\`) && !isSystemProgram(cmd.words[0]) {
+		program := &command{words: cmd.words, reads: true} // running a file does not change it
+		sp.file(program, Read, guess, absolute(cmd.dir, cmd.words[0]), false)
+	}
+	for _, assignment := range cmd.env {
+		sp.mentions(cmd, cmd.dir, []word{{text: assignment}})
+	}
+	switch {
+	case slices.Contains(opensNothing, name):
+	case name == "git":
+		reads, doubt = sp.git(cmd, words)
+	case name == "find":
+		if reads = sp.find(cmd); !reads {
+			sp.mentions(cmd, cmd.dir, args)
+		}
+	case slices.Contains(Changers, name):
+		sp.changer(cmd, name, args)
+	case sp.reader(cmd, name, words):
+		reads = true
+	default:
+		sp.unknownProgram(cmd, name, args)
+	}
+	cmd.reads = reads && cmd.words[0] == name && len(cmd.env) == 0
+	return doubt
+}
+
+func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
+	_, isReader := readerOptions(name)
+	inPlace := name == "sed" && slices.ContainsFunc(args, func(w word) bool {
+		return strings.HasPrefix(w.text, "--i") || isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI")
+	})
+	for i, arg := range args {
+		text := arg.text
+		switch bare := !strings.ContainsAny(text, "./\\"); {
+		case arg.dynamic:
+		case bare && slices.Contains(subcommanded, name) && !isOption(text) && !strings.Contains(text, "="):
+		case name == "dd" && strings.HasPrefix(text, "of="):
+			sp.file(cmd, Edit, operand, absolute(cmd.dir, expandHome(sp.Home, text[len("of="):])), false)
+		case inPlace && !isOption(text) && text != "" && sp.resolve(absolute(cmd.dir, text), false).exists:
+			sp.file(cmd, Edit, operand, absolute(cmd.dir, text), false)
+		case isReader && !isOption(text) && sp.resolve(absolute(cmd.dir, text), false).exists:
+			if at := sp.file(cmd, Read, operand, absolute(cmd.dir, text), false); at.folder && (name == "grep" || name == "rg") {
+				sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
+			}
+			fallthrough
+		default:
+			if slices.Contains(downloaders, name) && isBareAddress(text) && (i == 0 || !slices.Contains([]string{"-o", "-O", "--output", "-T", "-d"}, args[i-1].text)) {
+				sp.address(cmd, text)
+			}
+			sp.mentions(cmd, cmd.dir, args[i:i+1])
+		}
+	}
+}
+
+// isBareAddress recognises an address without its scheme, such as example.com/x.
+func isBareAddress(text string) bool {
+	host, _, _ := strings.Cut(text, "/")
+	return strings.IndexAny(text, "-./@") != 0 && !strings.ContainsAny(host, " =") && !strings.Contains(text, "://") &&
+		(strings.Contains(host, ".") || strings.HasPrefix(host, "localhost"))
+}
+
+func (sp *splitter) address(cmd *command, address string) {
+	a := fetchAction(address)
+	a.role, a.cmd, cmd.hosts = mention, cmd, append(cmd.hosts, a.Host)
+	if a.Opaque && !slices.Contains(downloaders, programName(cmd.words[0])) {
+		a.Opaque = false // to another program it may be any text
+	}
+	sp.add(a)
+}
+
+// mentions adds whatever in the words could be a path or an address: a whole word, or what follows
+// the option in --file=x, -fx, @x or HEAD:x.
+func (sp *splitter) mentions(cmd *command, dir string, words []word) {
+	for _, w := range words {
+		if w.dynamic || w.text == "" || len(w.text) > maxPath || strings.Contains(w.text, "\n") {
+			continue
+		}
+		var candidates []string
+		switch text := w.text; {
+		case !isOption(text):
+			candidates = append(candidates, text)
+		case text[1] != '-' && len(text) > 2 && !strings.Contains(text, "="):
+			candidates = append(candidates, text[2:])
+		}
+		if _, value, found := strings.Cut(w.text, "="); found && !strings.Contains(w.text[:len(w.text)-len(value)], "://") {
+			candidates = append(candidates, value)
+		}
+		for _, text := range candidates {
+			sp.mention(cmd, dir, text)
+		}
+	}
+}
+
+func (sp *splitter) mention(cmd *command, dir, text string) {
+	if path, local := filePath(text); local {
+		text = path
+	} else if address, remote := remoteAddress(text); remote {
+		if !strings.Contains(address[:strings.Index(address, "://")], "=") {
+			sp.address(cmd, address)
+		}
+		return
+	}
+	names := []string{text}
+	if i := strings.LastIndexAny(text, ":@"); i >= 0 && !strings.Contains(text, " ") {
+		names = append(names, text[i+1:], text[:i])
+	}
+	for _, name := range names {
+		if name == "" {
+			continue
+		}
+		// A plain word is a path only if something has that name.
+		path := absolute(dir, expandHome(sp.Home, name))
+		if strings.ContainsAny(name, "./\\") && !strings.Contains(name, " ") || sp.resolve(path, true).exists {
+			sp.file(cmd, Read, mention, path, false)
+		}
+	}
+}
+
+// change adds an edit of path, and with recursive of all below it.
+func (sp *splitter) change(cmd *command, path string, recursive, keepLink bool) place {
+	at := sp.file(cmd, Edit, operand, path, keepLink)
+	if at.folder && recursive {
+		sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
+	}
+	return at
+}
+
+// changer adds the paths that rm, mv, cp and their kin change.
+func (sp *splitter) changer(cmd *command, name string, args []word) {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
+	spec := options{flags: letters, long: "target-directory= suffix= reference= mode= owner= group= size= date="}
+	switch name {
+	case "cp", "mv", "ln":
+		spec.valued = "tS"
+	case "install":
+		spec.valued = "tSmog"
+	case "mkdir":
+		spec.valued = "m"
+	case "truncate", "touch":
+		spec.valued = "srdt"
+	}
+	given, paths, _ := spec.parse(slices.DeleteFunc(slices.Clone(args), func(w word) bool { return w.dynamic }))
+	recursive, target := has(given, "r", "R", "a") || name == "mv", ""
+	for _, o := range given {
+		long := len(o.name) > 1
+		recursive = recursive || long && (strings.HasPrefix("recursive", o.name) || strings.HasPrefix("archive", o.name))
+		if strings.HasPrefix("target-directory", o.name) && name != "touch" {
+			if target = o.value; target == "" && long && len(paths) > 0 { // abbreviated, so its value is among the paths
+				for _, path := range paths {
+					sp.change(cmd, absolute(cmd.dir, path), true, false)
+				}
+			}
+		} else if o.value != "" {
+			sp.mention(cmd, cmd.dir, o.value)
+		}
+	}
+	if (name == "chmod" || name == "chown" || name == "chgrp") && len(paths) > 1 && !sp.resolve(absolute(cmd.dir, paths[0]), true).exists {
+		paths = paths[1:] // the mode or the owner
+	}
+	if name != "cp" && name != "mv" && name != "ln" && (name != "install" || has(given, "d")) {
+		for _, path := range paths {
+			sp.change(cmd, absolute(cmd.dir, path), recursive, name == "rm" || name == "unlink")
+		}
+		return
+	}
+	switch {
+	case target != "":
+	case len(paths) == 1 && name == "ln":
+		target = "."
+	case len(paths) > 0:
+		target, paths = paths[len(paths)-1], paths[:len(paths)-1]
+	}
+	sp.transfer(cmd, name, paths, absolute(cmd.dir, target), recursive, given)
+}
+
+// transfer adds the two ends of a copy, a move or a link. A link to a file is a way to change it.
+func (sp *splitter) transfer(cmd *command, name string, sources []string, target string, recursive bool, given []option) {
+	links := name == "ln" || name == "cp" && has(given, "s", "l", "symbolic-link", "link")
+	into := sp.resolve(target, false).folder && !has(given, "T", "no-target-directory")
+	if len(sources) == 0 {
+		sp.change(cmd, target, false, false)
+	}
+	for _, source := range sources {
+		from, destination := absolute(cmd.dir, source), target
+		if into && has(given, "parents") {
+			destination += separator + source
+		} else if into {
+			destination += separator + filepath.Base(source)
+		}
+		var origin place
+		switch {
+		case name == "ln" && has(given, "s", "symbolic") && !has(given, "r", "relative"):
+			sp.change(cmd, absolute(filepath.Dir(sp.resolve(destination, true).path), source), false, false)
+		case links || name == "mv":
+			origin = sp.change(cmd, from, recursive, name == "mv")
+		default:
+			if origin = sp.file(cmd, Read, operand, from, false); origin.folder && recursive {
+				sp.actions[len(sp.actions)-1].sweep = &sweep{from: origin.path, follow: has(given, "L", "dereference")}
+			}
+		}
+		if at := sp.change(cmd, destination, false, false); origin.folder && at.path != "" {
+			sp.actions[len(sp.actions)-1].sweep = &sweep{from: origin.path}
+		}
+		// Moving or copying a link makes one too.
+		links = links || len(sp.resolve(from, false).via) > len(sp.resolve(from, true).via)
+	}
+	sp.linked = sp.linked || links
+}

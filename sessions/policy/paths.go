@@ -1,0 +1,183 @@
+package policy
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
+)
+
+const (
+	separator = string(filepath.Separator)
+	maxLinks  = 40
+	maxPath   = 4096
+)
+
+// fold gives one spelling to all the names that some file system takes for the same. Restrictions
+// compare folded names on every system, so that a policy means the same everywhere.
+func fold(name string) string {
+	name = filepath.ToSlash(name)
+	if runtime.GOOS == "windows" {
+		elements := strings.Split(strings.TrimPrefix(name, "//?/"), "/")
+		for i := 1; i < len(elements); i++ {
+			file, _, _ := strings.Cut(elements[i], ":") // a stream of that file
+			elements[i] = strings.TrimRight(file, ". ")
+		}
+		name = strings.Join(elements, "/")
+	}
+	for i := range len(name) {
+		if name[i] >= utf8.RuneSelf {
+			return norm.NFC.String(cases.Fold().String(name))
+		}
+	}
+	return strings.ToLower(name)
+}
+
+// below returns what follows root in name, both with slashes, or all of name if it is elsewhere.
+func below(root, name string) (rest string, inside bool) {
+	if rest, inside = strings.CutPrefix(name, root); !inside || root == "" {
+		return name, false
+	}
+	switch {
+	case rest == "" || root[len(root)-1] == '/':
+		return rest, true
+	case rest[0] == '/':
+		return rest[1:], true
+	}
+	return name, false
+}
+
+func within(root, path string) bool {
+	_, inside := below(filepath.ToSlash(root), filepath.ToSlash(path))
+	return inside
+}
+
+// Shorten writes a path as rules do: relative to the tree, from the home folder, or else whole.
+func (s *Subject) Shorten(path string) string {
+	path = filepath.ToSlash(path)
+	if rest, inside := below(filepath.ToSlash(s.Tree), path); inside {
+		if rest == "" || rest[0] == '~' {
+			return strings.TrimSuffix("./"+rest, "/")
+		}
+		return rest
+	}
+	if rest, inside := below(filepath.ToSlash(s.Home), path); inside && rest != "" && len(s.Home) > 1 {
+		return "~/" + rest
+	}
+	return path
+}
+
+// expandHome replaces a leading ~ that stands for the user's own home.
+func expandHome(home, name string) string {
+	if home != "" && (name == "~" || strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "~"+separator)) {
+		return home + name[1:]
+	}
+	return name
+}
+
+// absolute joins without cleaning, since ".." after a link is not what it seems.
+func absolute(dir, name string) string {
+	switch name = filepath.FromSlash(name); {
+	case filepath.IsAbs(name):
+		return name
+	case strings.HasPrefix(name, separator):
+		return filepath.VolumeName(dir) + name
+	}
+	return dir + separator + name
+}
+
+// place is where a path leads.
+type place struct {
+	path   string
+	via    []string // the path as it read at each link on the way
+	exists bool
+	folder bool
+	unsure bool // it leads elsewhere for the agent than for this process, or nowhere
+}
+
+// resolve follows an absolute path as the system will, also through links to what does not exist yet.
+// With keepLast, a link at the end is the place itself.
+func (s *Subject) resolve(path string, keepLast bool) place {
+	if len(path) > maxPath || strings.ContainsRune(path, 0) {
+		return place{path: filepath.Clean(path), unsure: true}
+	}
+	p := place{exists: true, folder: true}
+	var rest string
+	start := func(path string) {
+		p.path = filepath.VolumeName(path) + separator
+		if strings.HasPrefix(path, s.Tree+separator) && s.Tree != "" {
+			p.path = s.Tree // which has no links in it
+		}
+		rest = path[min(len(p.path), len(path)):]
+	}
+	for start(path); rest != ""; {
+		var element string
+		var more bool
+		if element, rest, more = strings.Cut(rest, separator); element == "" || element == "." {
+			continue
+		}
+		parent := p.path
+		if p.path = filepath.Join(parent, element); element == ".." {
+			continue
+		}
+		if parent == "/proc" && (strings.HasSuffix(element, "self") || element[0] <= '9') || p.path == "/dev/fd" {
+			p.path, p.unsure = filepath.Join(p.path, rest), true
+			return p
+		}
+		info, err := os.Lstat(p.path)
+		p.exists, p.folder = err == nil, err == nil && info.IsDir()
+		if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || keepLast && !more {
+			continue
+		}
+		target, err := os.Readlink(p.path)
+		if err != nil {
+			continue // on Windows, a reparse point that is no link
+		}
+		if p.via = append(p.via, filepath.Join(p.path, rest)); len(p.via) > maxLinks {
+			p.unsure = true
+			return p
+		}
+		if more {
+			target += separator + rest
+		}
+		start(absolute(parent, target))
+	}
+	if runtime.GOOS == "windows" {
+		p.path = longName(p.path)
+	}
+	return p
+}
+
+// longName spells out names such as GIT~1, as far as the path exists.
+func longName(path string) string {
+	if long, err := filepath.EvalSymlinks(path); err == nil {
+		return long
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(longName(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// fileAction is the action of reading or editing a place.
+func fileAction(kind string, p place) Action {
+	a := Action{Kind: kind, Path: p.path, names: []string{fold(p.path)}}
+	for _, name := range p.via {
+		a.names = append(a.names, fold(name))
+	}
+	if p.unsure {
+		a.Opaque, a.doubt = true, "where the path leads cannot be told from here"
+	}
+	return a
+}
+
+// isStream reports whether name is no file, but nothing or a standard stream.
+func isStream(name string) bool {
+	return slices.Contains([]string{"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}, name)
+}

@@ -1,0 +1,316 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"mvdan.cc/sh/v3/syntax"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
+	"meltemi/internal/userfile"
+)
+
+// List is a key that takes one string or several.
+type List []string
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (l *List) UnmarshalTOML(value any) error {
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	for _, item := range items {
+		text, ok := item.(string)
+		if !ok || strings.TrimSpace(text) == "" {
+			return errors.New("expected a string that is not empty, or a list of them")
+		}
+		*l = append(*l, text)
+	}
+	if len(items) == 0 {
+		return errors.New("the list is empty")
+	}
+	return nil
+}
+
+// Rule is one [[rule]] of a permissions.toml. It applies where all its keys hold; a list holds if any item does.
+type Rule struct {
+	Effect   Verdict `toml:"effect" json:"effect"`
+	Kind     List    `toml:"kind" json:"kind,omitempty"`
+	Tool     List    `toml:"tool" json:"tool,omitempty"`
+	Command  List    `toml:"command" json:"command,omitempty"`
+	Path     List    `toml:"path" json:"path,omitempty"`
+	Host     List    `toml:"host" json:"host,omitempty"`
+	Agent    List    `toml:"agent" json:"agent,omitempty"`
+	Env      List    `toml:"env" json:"env,omitempty"`
+	Exact    bool    `toml:"exact" json:"exact,omitzero"`
+	Project  string  `toml:"project" json:"project,omitzero"`
+	Reason   string  `toml:"reason" json:"reason,omitzero"`
+	Match    List    `toml:"match" json:"match,omitempty"`
+	NotMatch List    `toml:"not-match" json:"not_match,omitempty"`
+	Source   string  `toml:"-" json:"source"` // file:line
+
+	commands []commandPattern
+}
+
+var kinds = []string{Execute, Read, Edit, Fetch, Other}
+
+// Parse reads the rules in the text of the file at path, and checks their examples.
+func Parse(path, text string) ([]*Rule, error) {
+	rules, err := ParseUnchecked(path, text)
+	if err != nil {
+		return nil, err
+	}
+	for _, rule := range rules {
+		for _, example := range rule.Examples() {
+			if example.Problem != "" {
+				return nil, fault.Config.Errorf("%s: %s", rule.Source, example.Problem).Try("correct the rule or its example; `meltemi policy check` explains a verdict")
+			}
+		}
+	}
+	return rules, nil
+}
+
+// ParseUnchecked is Parse without running the examples.
+func ParseUnchecked(path, text string) ([]*Rule, error) {
+	var file struct {
+		Rules []*Rule `toml:"rule"`
+	}
+	if err := userfile.DecodeTOML(path, text, &file); err != nil {
+		return nil, err
+	}
+	lines := ruleLines(text, len(file.Rules))
+	for i, rule := range file.Rules {
+		rule.Source = fmt.Sprintf("%s:%d", path, lines[i])
+		if err := rule.compile(); err != nil {
+			return nil, fault.From(fmt.Errorf("%s: %w", rule.Source, err))
+		}
+	}
+	return file.Rules, nil
+}
+
+// ruleLines finds where each of count rules starts; the TOML library does not say.
+func ruleLines(text string, count int) (lines []int) {
+	var inline []int
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		switch line = strings.TrimSpace(line); {
+		case strings.HasPrefix(line, "[["):
+			lines = append(lines, number)
+		case !strings.HasPrefix(line, "#"):
+			inline = append(inline, slices.Repeat([]int{number}, strings.Count(line, "effect"))...)
+		}
+	}
+	if len(lines) == 0 {
+		lines = inline
+	}
+	return append(lines, slices.Repeat([]int{1}, count)...)
+}
+
+func (r *Rule) compile() error {
+	effects := []string{string(Allow), string(Ask), string(Deny)}
+	switch {
+	case r.Effect == "":
+		return fault.Config.Errorf("the rule has no effect").Try(`add effect = "allow", "ask" or "deny"`)
+	case r.Effect.rank() == 0:
+		return fault.Config.Errorf("unknown effect %q", r.Effect).Try("%s", fault.Suggest(string(r.Effect), effects))
+	case len(r.Kind)+len(r.Tool)+len(r.Command)+len(r.Path)+len(r.Host)+len(r.Agent) == 0 && (r.Effect == Allow || len(r.Env) == 0):
+		return fault.Config.Errorf("the rule does not say what it applies to").Try("add command, path, host, tool or kind")
+	case len(r.Path) > 0 && len(r.Host) > 0:
+		return fault.Config.Errorf("no action has both a path and a host").Try("write two rules")
+	case r.Project != "" && !filepath.IsAbs(expandHome(userHome(), r.Project)):
+		return fault.Config.Errorf("project %q is not an absolute path", r.Project).Try("give the whole path of the project's root")
+	}
+	for _, kind := range r.Kind {
+		if !slices.Contains(kinds, kind) {
+			return fault.Config.Errorf("unknown kind %q", kind).Try("%s", fault.Suggest(kind, kinds))
+		}
+	}
+	if len(r.Command) > 0 && len(r.Path)+len(r.Host) == 0 && !r.covers(Execute) || len(r.Command) == 0 &&
+		(len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit) || len(r.Host) > 0 && !r.covers(Fetch)) {
+		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply", fault.List(r.Kind)).Try("leave kind out")
+	}
+	for _, line := range r.Command {
+		pattern, err := compileCommand(line, r.Exact)
+		if err != nil {
+			return err
+		}
+		r.commands = append(r.commands, pattern)
+	}
+	return r.checkGlobs()
+}
+
+func (r *Rule) checkGlobs() error {
+	for _, glob := range r.Path {
+		switch {
+		case r.Exact:
+		case !doublestar.ValidatePattern(glob):
+			return fault.Config.Errorf("path %q is not a valid glob", glob).Try("close its brackets and braces, or escape them with a backslash")
+		case slices.Contains(strings.Split(glob, "/"), ".."):
+			return fault.Config.Errorf("path %q has a .. in it", glob).Try("start it with / or ~/, since a session's tree may be a worktree elsewhere")
+		case strings.HasPrefix(glob, "$") || strings.HasPrefix(glob, "!"):
+			return fault.Config.Errorf("path %q starts with %c, which means nothing here", glob, glob[0]).Try("use ~/ for the home folder, and a deny rule for an exception")
+		}
+	}
+	for _, host := range r.Host {
+		if _, err := path.Match(host, ""); err != nil || strings.Contains(host, "/") || strings.Count(host, ":") == 1 {
+			return fault.Config.Errorf("host %q is not a host's name", host).Try("leave out the scheme, the port and the path, as in pkg.go.dev or *.github.com")
+		}
+	}
+	return nil
+}
+
+func (r *Rule) covers(kind string) bool { return len(r.Kind) == 0 || slices.Contains(r.Kind, kind) }
+
+func userHome() string {
+	home, _ := os.UserHomeDir()
+	return home
+}
+
+func compileCommand(line string, exact bool) (commandPattern, error) {
+	notSimple := fault.Config.Errorf("command %q is not one simple command", line).
+		Try("give only its words, as in \"go test\"; each part of a chain is judged by itself, variables go in env, and files in path")
+	statements, err := parse(line[:min(len(line), MaxCommandSize)])
+	if err != nil || len(statements) != 1 || len(statements[0].Redirs) > 0 || statements[0].Background || statements[0].Negated {
+		return commandPattern{}, notSimple
+	}
+	var words []word
+	switch call := statements[0].Cmd.(type) {
+	case *syntax.CallExpr:
+		if len(call.Assigns) == 0 {
+			words = readWords(line, userHome(), call.Args)
+		}
+	case *syntax.DeclClause:
+		words = literalWords(strings.Fields(line))
+	}
+	if len(words) == 0 || slices.ContainsFunc(words, func(w word) bool { return w.dynamic }) {
+		return commandPattern{}, notSimple
+	}
+	pattern := commandPattern{words: words, program: programName(words[0].text)}
+	if exact {
+		pattern.exact = joinWords(words)
+	} else if last := len(words) - 1; last > 0 && words[last].pattern == "*" {
+		pattern.words = words[:last] // any further words are accepted anyway
+	}
+	return pattern, nil
+}
+
+// Example is one of a rule's match and not-match lines, after it was tried.
+type Example struct {
+	Name    string
+	Problem string // empty if it holds
+}
+
+// Examples tries the rule's examples, in an empty tree. They are command lines if the rule has a
+// command, and otherwise paths, addresses or tools' names.
+func (r *Rule) Examples() (tried []Example) {
+	if len(r.Match)+len(r.NotMatch) == 0 {
+		return nil
+	}
+	tree, _ := filepath.Abs("/meltemi-example/tree")
+	s := &Subject{Dir: tree, Tree: tree, Home: userHome()}
+	if len(r.Tool) > 0 && len(r.Command)+len(r.Path)+len(r.Host) > 0 {
+		untooled := *r
+		untooled.Tool = nil
+		r = &untooled
+	}
+	bound := r.bind(s)
+	for i, text := range slices.Concat(r.Match, r.NotMatch) {
+		call := r.exampleCall(text)
+		actions, _ := split(s, &call)
+		matched := slices.ContainsFunc(actions, func(a Action) bool {
+			return (r.Effect != Allow || !a.Opaque && a.role == direct) && bound.opinion(s, &a).Verdict != ""
+		})
+		example := Example{Name: "matches " + text}
+		if wanted := i < len(r.Match); !wanted {
+			if example.Name = "does not match " + text; matched {
+				example.Problem = fmt.Sprintf("the rule matches %q, which is in its not-match", text)
+			}
+		} else if !matched {
+			example.Problem = fmt.Sprintf("the rule does not match %q, which is in its match", text)
+		}
+		tried = append(tried, example)
+	}
+	return tried
+}
+
+func (r *Rule) exampleCall(text string) Call {
+	switch {
+	case len(r.Command)+len(r.Env) > 0:
+		return Imagine(Execute, text)
+	case len(r.Path) > 0 && r.covers(Read):
+		return Imagine(Read, text)
+	case len(r.Path) > 0:
+		return Imagine(Edit, text)
+	case len(r.Host) > 0:
+		return Imagine(Fetch, text)
+	case len(r.Tool) > 0:
+		return Imagine(Other, text)
+	}
+	return Imagine(cmp.Or(append(slices.Clip(r.Kind), Execute)...), text)
+}
+
+// Imagine makes the call that an agent would send for a command line, paths, an address or a tool.
+func Imagine(kind string, subjects ...string) Call {
+	call := Call{Kind: kind}
+	switch kind {
+	case Execute:
+		call.RawInput, _ = jsonx.Marshal(map[string]string{"command": subjects[0]})
+	case Fetch:
+		call.RawInput, _ = jsonx.Marshal(map[string]string{"url": subjects[0]})
+	case Other:
+		call.Name = subjects[0]
+	default:
+		for _, path := range subjects {
+			call.Locations = append(call.Locations, Location{path})
+		}
+	}
+	return call
+}
+
+// TOML writes the rule as it would stand in a file, without its examples.
+func (r *Rule) TOML() string {
+	return "[[rule]]\neffect = " + tomlString(string(r.Effect)) + "\n" + strings.Join(r.Keys(), "\n") + "\n"
+}
+
+// Keys writes each key that the rule sets, but for its effect and examples, as `key = value`.
+func (r *Rule) Keys() (keys []string) {
+	put := func(key string, items ...string) {
+		quoted := make([]string, len(items))
+		for i, item := range items {
+			quoted[i] = tomlString(item)
+		}
+		if len(items) > 1 {
+			keys = append(keys, key+" = ["+strings.Join(quoted, ", ")+"]")
+		} else if len(items) == 1 && items[0] != "" {
+			keys = append(keys, key+" = "+quoted[0])
+		}
+	}
+	put("kind", r.Kind...)
+	put("tool", r.Tool...)
+	put("command", r.Command...)
+	put("path", r.Path...)
+	put("host", r.Host...)
+	put("agent", r.Agent...)
+	put("env", r.Env...)
+	if r.Exact {
+		keys = append(keys, "exact = true")
+	}
+	put("project", r.Project)
+	put("reason", r.Reason)
+	return keys
+}
+
+// tomlString relies on every JSON string being a TOML string, but for a raw DEL.
+func tomlString(text string) string {
+	encoded, _ := jsonx.Marshal(text)
+	return strings.ReplaceAll(string(encoded), "\x7f", `\u007f`)
+}

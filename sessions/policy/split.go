@@ -1,0 +1,416 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"meltemi/internal/jsonx"
+)
+
+// maxActions is how many actions of one request are judged. A request with more asks.
+const maxActions = 4000
+
+// splitter collects the actions of one request.
+type splitter struct {
+	*Subject
+	tool     string
+	actions  []Action
+	commands int
+	changed  bool // an earlier command may have changed the files
+	linked   bool // an earlier command makes a link
+}
+
+func (sp *splitter) full() bool { return len(sp.actions) > maxActions || sp.commands > MaxCommands }
+
+func (sp *splitter) add(a Action) { //nolint:gocritic // it is stored
+	a.Tool = sp.tool
+	sp.actions = append(sp.actions, a)
+}
+
+func (sp *splitter) opaque(kind, text, why string) {
+	const longest = 200
+	if len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
+	sp.add(Action{Kind: kind, Command: text, Opaque: true, doubt: why})
+}
+
+// arguments is a call's rawInput.
+type arguments map[string]jsonx.Raw
+
+// texts returns the strings under the given keys, each of which may hold one or a list.
+func (in arguments) texts(keys ...string) (all []string) {
+	for _, key := range keys {
+		var one string
+		var many []string
+		switch value := in[key]; {
+		case value.Kind() == '"' && jsonx.Unmarshal(value, &one) == nil && one != "":
+			all = append(all, one)
+		case value.Kind() == '[' && jsonx.Unmarshal(value, &many) == nil:
+			all = append(all, many...)
+		}
+	}
+	return all
+}
+
+// objects returns the objects in the list under key.
+func (in arguments) objects(key string) (all []arguments) {
+	var items []jsonx.Raw
+	if in[key].Kind() == '[' && jsonx.Unmarshal(in[key], &items) == nil {
+		for _, item := range items {
+			var object arguments
+			if jsonx.Unmarshal(item, &object) == nil {
+				all = append(all, object)
+			}
+		}
+	}
+	return all
+}
+
+var (
+	pathKeys = []string{
+		"path", "file_path", "filePath", "filepath", "fileName", "filename", "file", "absolute_path", "notebook_path", "target_file",
+		"paths", "file_paths", "files", "old_path", "new_path", "oldPath", "newPath", "movePath", "move_path", "source", "destination",
+	}
+	folderKeys = []string{"cwd", "workdir", "working_directory", "directory", "dir_path", "directory_path", "folder"}
+	// editorVerbs are what a text editor tool calls its `command`.
+	editorVerbs = []string{"view", "create", "str_replace", "insert", "edit", "undo_edit"}
+	shellTools  = []string{"bash", "shell", "execute", "runcommands", "runshellcommand", "executecommand", "execcommand"}
+)
+
+// split lists a call's actions, and says in one line what it asks for.
+func split(s *Subject, call *Call) ([]Action, string) {
+	var in arguments
+	_ = jsonx.Unmarshal(call.RawInput, &in) // anything but an object names nothing
+	sp := &splitter{Subject: s, tool: toolName(call), actions: make([]Action, 0, 4)}
+	lines, readable := commandLines(in)
+	paths, patched := namedPaths(call, in)
+	kind := kindOf(call, in, lines, patched)
+	if sp.tool == "" && (kind == Other || kind == Fetch && len(in) > 0 && in["url"] == nil) {
+		sp.tool = call.Title
+	}
+	dirs := in.texts(folderKeys...)
+	if kind == Execute && len(lines) == 0 && s.TitleIsCommand && call.Title != "" && !says(call.RawInput) {
+		lines, dirs = []string{call.Title}, describedFolder(call)
+	}
+
+	switch kind {
+	case Execute:
+		if sp.run(lines, dirs); len(lines) == 0 || !readable {
+			sp.opaque(Execute, "", "the request does not say what would run")
+		}
+		sp.files(Read, mention, paths)
+	case Read:
+		sp.reading(call, in, append(paths, dirs...))
+	case Edit:
+		if len(paths)+len(patched) == 0 {
+			sp.opaque(Edit, "", "the request does not say which file")
+		}
+		sp.files(Edit, direct, paths)
+	case Fetch:
+		sp.fetching(call, in)
+	default:
+		sp.otherTool(call, in, lines, append(paths, dirs...))
+	}
+	sp.files(Edit, direct, patched)
+	if sp.full() {
+		sp.opaque(kind, "", "the request has too many parts to check")
+	}
+	if kind == Execute && len(lines) > 0 {
+		return sp.actions, "run " + strings.Join(lines, "\n")
+	}
+	return sp.actions, sp.summary(call)
+}
+
+func toolName(call *Call) string {
+	if call.Name != "" || len(call.Meta) == 0 {
+		return call.Name
+	}
+	type named struct {
+		ToolName string `json:"toolName"`
+	}
+	var meta struct {
+		named      `json:",inline"`
+		ClaudeCode named `json:"claudeCode"`
+	}
+	_ = jsonx.Unmarshal(call.Meta, &meta)
+	return cmp.Or(meta.ToolName, meta.ClaudeCode.ToolName)
+}
+
+// kindOf says what a call is. Its arguments count for more than its label, except that an MCP tool
+// stays a tool of its own whatever it is given.
+func kindOf(call *Call, in arguments, lines, patched []string) string {
+	name := plain(cmp.Or(toolName(call), call.Title))
+	labelled := call.Kind != "" && call.Kind != Other && call.Kind != "think" && call.Kind != "switch_mode"
+	switch {
+	case strings.HasPrefix(toolName(call), "mcp_"):
+		return Other
+	case call.Kind == Execute,
+		len(lines) > 0 && (labelled || call.Kind == "" || slices.Contains(shellTools, name)) && (len(lines) > 1 || !slices.Contains(editorVerbs, lines[0])):
+		return Execute
+	case call.Kind == Fetch, call.Kind == "search" && strings.Contains(name, "web") && in["query"] != nil:
+		return Fetch
+	case call.Kind == Edit, call.Kind == "delete", call.Kind == "move",
+		!labelled && len(patched) > 0 && (len(in) <= 1 && toolName(call) == "" || strings.HasPrefix(name, "applypatch")):
+		return Edit
+	case labelled && (call.Kind == Read || call.Kind == "search") && !slices.Contains(Bookkeeping, plain(toolName(call))):
+		return Read
+	}
+	return Other
+}
+
+// commandLines finds every command in a call's arguments, and reports whether it could read them all.
+func commandLines(in arguments) (lines []string, readable bool) {
+	readable = true
+	for _, key := range []string{"command", "cmd", "fullCommandText"} {
+		words := in.texts(key)
+		switch kind := in[key].Kind(); {
+		case len(words) == 0:
+			readable = readable && (kind == 0 || kind == 'n' || kind == '"')
+		case kind == '[':
+			lines = append(lines, quoteAll(append(words, in.texts("args")...)))
+		default:
+			lines = append(lines, strings.TrimSuffix(words[0]+" "+quoteAll(in.texts("args")), " "))
+		}
+	}
+	var items []jsonx.Raw
+	if in["commands"].Kind() == '"' {
+		items = append(items, in["commands"])
+	} else if in["commands"] != nil && jsonx.Unmarshal(in["commands"], &items) != nil {
+		readable = false
+	}
+	for _, item := range items {
+		nested := arguments{}
+		if jsonx.Unmarshal(item, &nested) != nil {
+			nested = arguments{"command": item}
+		}
+		delete(nested, "commands")
+		more, ok := commandLines(nested)
+		if readable = readable && ok && len(more) > 0; len(more) > 0 && !slices.Equal(more, lines) {
+			lines = append(lines, more...)
+		}
+	}
+	return slices.Compact(lines), readable
+}
+
+// describedFolder reads the folder from a description such as "[in src] (list files)".
+func describedFolder(call *Call) []string {
+	for _, content := range call.Content {
+		for _, prefix := range []string{"[in ", "[current working directory "} {
+			if rest, found := strings.CutPrefix(content.Content.Text, prefix); found {
+				dir, _, _ := strings.Cut(rest+" ", "] ")
+				return []string{dir}
+			}
+		}
+	}
+	return nil
+}
+
+// namedPaths returns the paths that a call names, and those that its diffs and patches change.
+func namedPaths(call *Call, in arguments) (paths, patched []string) {
+	for _, location := range call.Locations {
+		paths = append(paths, location.Path)
+	}
+	for _, object := range slices.Concat([]arguments{in}, in.objects("files"), in.objects("edits"), in.objects("changes")) {
+		paths = append(paths, object.texts(pathKeys...)...)
+	}
+	for _, content := range call.Content {
+		if content.Type == "diff" {
+			patched = append(patched, content.Path)
+		}
+	}
+	patches := in.texts("input", "patch", "patchText", "patch_text")
+	if call.RawInput.Kind() == '"' {
+		patches = arguments{"": call.RawInput}.texts("")
+	}
+	for _, patch := range patches {
+		patched = append(patched, patchPaths(patch)...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), patched
+}
+
+// patchPaths reads the file names from the envelope that apply_patch takes, or from a unified diff.
+func patchPaths(patch string) (paths []string) {
+	previous := ""
+	for line := range strings.Lines(patch) {
+		line = strings.TrimSpace(line)
+		for _, prefix := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
+			if path, found := strings.CutPrefix(line, prefix); found {
+				paths = append(paths, strings.TrimSpace(path))
+			}
+		}
+		if strings.HasPrefix(previous, "--- ") && strings.HasPrefix(line, "+++ ") {
+			for _, path := range []string{strings.TrimPrefix(previous[4:], "a/"), strings.TrimPrefix(line[4:], "b/")} {
+				if path, _, _ = strings.Cut(path, "\t"); !isStream(path) {
+					paths = append(paths, path)
+				}
+			}
+		}
+		previous = line
+	}
+	return paths
+}
+
+// run adds the actions of command lines that start in each of dirs.
+func (sp *splitter) run(lines, dirs []string) {
+	var at folders
+	for _, dir := range dirs {
+		at = at.with(filepath.Clean(absolute(sp.Dir, expandHome(sp.Home, dir))), sp.resolve(absolute(sp.Dir, dir), false).path)
+	}
+	if sp.files(Read, operand, dirs); at == nil {
+		at = folders{sp.Dir}
+	}
+	for _, line := range lines {
+		sp.line(line, at, setting{})
+	}
+}
+
+// files adds an action for each path that a tool is given. Some tools drop ".." before they follow
+// links, expand ~ or strip a leading @, and others do not, so every reading counts.
+func (sp *splitter) files(kind string, as role, paths []string) {
+	seen := map[string]bool{}
+	for _, path := range paths {
+		if sp.full() {
+			return
+		}
+		if local, isURL := filePath(path); isURL {
+			path = local
+		}
+		whole := absolute(sp.Dir, expandHome(sp.Home, path))
+		for _, reading := range []string{whole, filepath.Clean(whole), absolute(sp.Dir, expandHome(sp.Home, strings.TrimPrefix(strings.TrimSpace(path), "@")))} {
+			if seen[reading] {
+				continue
+			}
+			seen[reading] = true
+			at := sp.resolve(reading, false)
+			a := fileAction(kind, at)
+			if a.role = as; kind == Edit && at.folder {
+				a.sweep = &sweep{from: at.path}
+			}
+			sp.add(a)
+		}
+	}
+}
+
+// reading adds a read or a search. A search that names no folder starts in the working directory.
+func (sp *splitter) reading(call *Call, in arguments, paths []string) {
+	name := plain(cmp.Or(sp.tool, call.Title))
+	byContent := strings.Contains(name, "grep") || strings.Contains(name, "searchfilecontent")
+	globs := in.texts("glob", "include", "glob_pattern", "patterns")
+	if !byContent && (strings.Contains(name, "glob") || strings.HasPrefix(name, "find")) {
+		globs = append(globs, in.texts("pattern")...)
+	}
+	if len(paths) == 0 && (call.Kind == "search" || len(globs) > 0) && len(in) > 0 {
+		paths = []string{"."}
+	}
+	if len(paths) == 0 {
+		sp.opaque(Read, "", "the request does not say which file")
+		return
+	}
+	sp.files(Read, direct, paths)
+	for i := range sp.actions {
+		if a := &sp.actions[i]; byContent {
+			a.sweep = &sweep{from: a.Path, selected: true}
+		}
+	}
+	for _, glob := range globs {
+		start := absolute(sp.Dir, expandHome(sp.Home, paths[0]))
+		base, _ := doublestar.SplitPattern(glob)
+		if sp.files(Read, operand, []string{absolute(start, expandHome(sp.Home, base))}); byContent {
+			sp.files(Read, guess, []string{absolute(start, strings.ReplaceAll(glob, "*", ""))})
+		}
+	}
+}
+
+func (sp *splitter) fetching(call *Call, in arguments) {
+	urls := in.texts("url", "urls", "uri")
+	for _, request := range in.objects("requests") {
+		urls = append(urls, request.texts("url")...)
+	}
+	if len(urls) == 0 && in["query"] != nil {
+		sp.add(Action{Kind: Fetch}) // a web search, whose hosts are the agent's choice
+		return
+	}
+	if len(urls) == 0 {
+		urls = slices.DeleteFunc(strings.Fields(strings.Join(in.texts("prompt"), " ")), func(word string) bool { return !strings.Contains(word, "://") })
+	}
+	if len(urls) == 0 && sp.TitleIsCommand {
+		urls = titledURLs(call.Title)
+	}
+	if len(urls) == 0 {
+		sp.opaque(Fetch, "", "the request does not say which address")
+	}
+	for _, address := range urls {
+		if path, local := filePath(address); local {
+			sp.files(Read, direct, []string{path})
+		} else {
+			sp.add(fetchAction(address))
+		}
+	}
+}
+
+// titledURLs finds the addresses in a title that quotes a prompt, unless it was cut short.
+func titledURLs(title string) (urls []string) {
+	if strings.Contains(title, "...") {
+		return nil
+	}
+	for word := range strings.FieldsSeq(title) {
+		if strings.Contains(word, "://") {
+			urls = append(urls, strings.Trim(word, `"`))
+		}
+	}
+	return urls
+}
+
+// otherTool adds a tool that the policy does not know. What its arguments name can only count against it.
+func (sp *splitter) otherTool(call *Call, in arguments, lines, paths []string) {
+	if sp.tool == "" {
+		sp.opaque(Other, "", "the request does not say which tool")
+	} else {
+		sp.add(Action{Kind: Other})
+	}
+	first := len(sp.actions)
+	sp.run(lines, nil)
+	for i := first; i < len(sp.actions); i++ {
+		sp.actions[i].role = max(sp.actions[i].role, mention)
+	}
+	first = len(sp.actions)
+	sp.files(Read, mention, paths)
+	unknown := &command{words: []string{sp.tool}}
+	for i := first; i < len(sp.actions); i++ {
+		sp.actions[i].cmd = unknown
+	}
+	for _, location := range call.Locations {
+		sp.files(Read, operand, []string{location.Path})
+	}
+	for _, address := range in.texts("url", "urls", "uri") {
+		a := fetchAction(address)
+		a.role = mention
+		sp.add(a)
+	}
+}
+
+func (sp *splitter) summary(call *Call) string {
+	var parts []string
+	previous := ""
+	for i := range sp.actions {
+		if a := &sp.actions[i]; a.role == direct {
+			if a.Tool == "" && a.Path+a.URL+a.Command == "" && call.Title != "" {
+				return "use " + call.Title
+			}
+			verb, subject, _ := strings.Cut(a.Describe(sp.Subject), " ")
+			if verb != previous {
+				parts = append(parts, fmt.Sprintf("%s %s", verb, subject))
+			} else if !slices.Contains(parts, subject) && !slices.Contains(parts, verb+" "+subject) {
+				parts = append(parts, subject)
+			}
+			previous = verb
+		}
+	}
+	return strings.Join(parts, ", ")
+}

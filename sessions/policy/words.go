@@ -1,0 +1,268 @@
+package policy
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// maxMatches is how many files one glob may name.
+const maxMatches = 1000
+
+// word is one word of a command, as far as it is known before the command runs.
+type word struct {
+	text    string // without quotes; of a dynamic word, as written
+	pattern string // set if it is a glob
+	dynamic bool
+}
+
+// String writes the word in one canonical way.
+func (w word) String() string {
+	switch {
+	case w.dynamic:
+		return w.text
+	case w.pattern != "":
+		return w.pattern
+	}
+	return quote(w.text)
+}
+
+func isPlainRune(r rune) bool {
+	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
+}
+
+func quote(text string) string {
+	if text != "" && text[0] != '=' && !strings.ContainsFunc(text, func(r rune) bool { return !isPlainRune(r) }) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func quoteAll(texts []string) string { return joinWords(literalWords(texts)) }
+
+func literalWords(texts []string) []word {
+	words := make([]word, len(texts))
+	for i, text := range texts {
+		words[i].text = text
+	}
+	return words
+}
+
+func joinWords(words []word) string {
+	var b strings.Builder
+	for i, w := range words {
+		if i > 0 {
+			b.WriteByte(' ')
+		}
+		b.WriteString(w.String())
+	}
+	return b.String()
+}
+
+func texts(words []word) []string {
+	all := make([]string, len(words))
+	for i, w := range words {
+		all[i] = w.text
+	}
+	return all
+}
+
+func sourceOf(source string, node syntax.Node) string {
+	end := min(int(node.End().Offset()), len(source))
+	return source[min(int(node.Pos().Offset()), end):end]
+}
+
+// readWords evaluates quotes, braces and ~ in the words of a command.
+func readWords(source, home string, nodes []*syntax.Word) []word {
+	words := make([]word, 0, len(nodes))
+	for i, node := range nodes {
+		written := sourceOf(source, node)
+		braced := &syntax.Word{Parts: node.Parts}
+		switch {
+		case !strings.Contains(written, "{") || !syntax.SplitBraces(braced) || !slices.ContainsFunc(braced.Parts, isBraces):
+			words = append(words, readWord(written, home, node))
+		case i == 0 || strings.Contains(written, "..") || strings.Count(written, ",") > 12:
+			words = append(words, word{text: written, dynamic: true})
+		default:
+			for _, each := range expand.Braces(braced) {
+				// An empty result is dropped by the shell, which shifts the words after it.
+				w := readWord(written, home, each)
+				w.dynamic = w.dynamic || w.text == ""
+				words = append(words, w)
+			}
+		}
+	}
+	return words
+}
+
+func isBraces(part syntax.WordPart) bool {
+	_, is := part.(*syntax.BraceExp)
+	return is
+}
+
+// wordBuilder gathers a word's text, and the same as a glob in which what was quoted is escaped.
+type wordBuilder struct {
+	text, pattern strings.Builder
+	glob          bool
+}
+
+func (b *wordBuilder) quoted(text string) {
+	b.text.WriteString(text)
+	for i := range len(text) {
+		if !isPlainRune(rune(text[i])) && text[i] < 0x80 {
+			b.pattern.WriteByte('\\')
+		}
+		b.pattern.WriteByte(text[i])
+	}
+}
+
+// literal adds text in which a backslash escapes: anything, or inside double quotes only a few characters.
+func (b *wordBuilder) literal(text string, inQuotes bool) {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && i+1 < len(text) && (!inQuotes || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0):
+			if i++; text[i] != '\n' {
+				b.quoted(text[i : i+1])
+			}
+		case inQuotes || c == '\\':
+			b.quoted(text[i : i+1])
+		default:
+			b.glob = b.glob || c == '*' || c == '?' || c == ']' && strings.Contains(b.pattern.String(), "[")
+			b.text.WriteByte(c)
+			b.pattern.WriteByte(c)
+		}
+	}
+}
+
+func readWord(written, home string, node *syntax.Word) word {
+	if lit := node.Lit(); lit != "" && lit[0] != '=' && !strings.ContainsAny(lit, `\*?[~`) {
+		return word{text: lit}
+	}
+	unknown := word{text: written, dynamic: true}
+	var b wordBuilder
+	for i, part := range node.Parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text := part.Value
+			if first := b.text.Len() == 0; first && strings.HasPrefix(text, "~") {
+				if home == "" || i > 0 || !strings.HasPrefix(text, "~/") && (text != "~" || len(node.Parts) > 1) {
+					return unknown
+				}
+				b.quoted(home)
+				text = text[1:]
+			} else if first && len(text) > 1 && text[0] == '=' && text[1] != '=' { // zsh looks =name up on PATH
+				return unknown
+			}
+			b.literal(text, false)
+		case *syntax.SglQuoted:
+			if part.Dollar {
+				return unknown
+			}
+			b.quoted(part.Value)
+		case *syntax.DblQuoted:
+			for _, inner := range part.Parts {
+				if lit, ok := inner.(*syntax.Lit); ok && !part.Dollar {
+					b.literal(lit.Value, true)
+				} else if text, ok := inlineText(inner); ok {
+					b.quoted(text)
+				} else {
+					return unknown
+				}
+			}
+		default:
+			return unknown
+		}
+	}
+	if !b.glob {
+		return word{text: b.text.String()}
+	}
+	if pattern := b.pattern.String(); !strings.Contains(pattern, "**") && !strings.Contains(pattern, "[:") {
+		return word{text: b.text.String(), pattern: pattern}
+	}
+	return unknown // shells differ on these
+}
+
+// inlineText recognises $(cat <<'EOF' ... EOF), which is how agents write a commit message.
+func inlineText(node syntax.Node) (string, bool) {
+	substitution, ok := node.(*syntax.CmdSubst)
+	if !ok || substitution.Backquotes || len(substitution.Stmts) != 1 || len(substitution.Stmts[0].Redirs) != 1 {
+		return "", false
+	}
+	call, ok := substitution.Stmts[0].Cmd.(*syntax.CallExpr)
+	document := substitution.Stmts[0].Redirs[0]
+	if !ok || len(call.Assigns) > 0 || len(call.Args) != 1 || call.Args[0].Lit() != "cat" ||
+		document.Op != syntax.Hdoc || document.N != nil || document.Hdoc == nil || document.Word.Lit() != "" {
+		return "", false
+	}
+	// The bash of macOS ends the substitution at an unmatched parenthesis in the text.
+	text, open := document.Hdoc.Lit(), 0
+	for _, c := range text {
+		if c == '(' {
+			open++
+		} else if c == ')' {
+			if open--; open < 0 || strings.ContainsAny(text, "$`") {
+				return "", false
+			}
+		}
+	}
+	return strings.TrimRight(text, "\n"), text != ""
+}
+
+// expandGlobs replaces each glob with the files that it names in dir, or leaves it if it names none.
+func expandGlobs(words []word, dir string) []word {
+	if !slices.ContainsFunc(words, func(w word) bool { return w.pattern != "" }) {
+		return words
+	}
+	var all []word
+	for _, w := range words {
+		var found []string
+		if w.pattern != "" {
+			var sure bool
+			found, sure = glob(w.pattern, dir)
+			w.dynamic = !sure || len(all) > maxActions
+		}
+		if len(found) == 0 || w.dynamic {
+			all = append(all, w)
+		} else {
+			all = append(all, literalWords(found)...)
+		}
+	}
+	return all
+}
+
+func glob(pattern, dir string) (found []string, sure bool) {
+	found = []string{""}
+	elements := strings.Split(pattern, "/")
+	for i, element := range elements {
+		var next []string
+		slash := "/"[:min(1, len(elements)-1-i)]
+		for _, prefix := range found {
+			if !strings.ContainsAny(element, `*?[\`) {
+				if _, err := os.Lstat(absolute(dir, prefix+element+slash)); err == nil {
+					next = append(next, prefix+element+slash)
+				}
+				continue
+			}
+			entries, _ := os.ReadDir(absolute(dir, prefix+"."))
+			names := []string{".."} // older shells match it
+			for _, entry := range entries {
+				names = append(names, entry.Name())
+			}
+			for _, name := range names {
+				matched, err := path.Match(strings.ReplaceAll(element, "[!", "[^"), name)
+				if err != nil || len(next) > maxMatches {
+					return nil, false
+				}
+				if matched && (name[0] != '.' || element[0] == '.') {
+					next = append(next, prefix+name+slash)
+				}
+			}
+		}
+		found = next
+	}
+	return found, true
+}
