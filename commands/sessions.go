@@ -190,6 +190,9 @@ func direct(c *Call, found runtime.Found, p directParams) (none sessions.Result,
 	if err != nil {
 		return none, err
 	}
+	if err := c.Daemon.CheckReach(&c.Caller, found.Header); err != nil {
+		return none, err
+	}
 	s := found.Local
 	if s == nil && p.NoWait && !c.Keep {
 		err := c.Daemon.Detach(&c.Caller, c.Verb.Name, p, &none)

@@ -57,7 +57,7 @@ func relay(c *Caller, r io.ReadCloser, w io.WriteCloser, method string, params, 
 
 	greeting, cancel := context.WithTimeout(c.Context, greetingWait)
 	defer cancel()
-	hello := Hello{Version: ContractVersion, Dir: c.Dir, Events: c.Sink != nil, Attended: c.Attended, Forwarded: true}
+	hello := Hello{Version: ContractVersion, Dir: c.Dir, Events: c.Sink != nil, Attended: c.Attended, Forwarded: true, Scopes: c.Within()}
 	switch err := peer.Call(greeting, methodInitialize, hello, nil); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fault.Failed.Errorf("the meltemi that owns the session does not answer").Try("if it is suspended, resume it with fg; `meltemi status` gives its process id")

@@ -2,54 +2,242 @@ package scripting
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
+	"meltemi/internal/fault"
 	"meltemi/sessions/policy"
 )
 
-const hookLimit = 2 * time.Second
+const (
+	// hookLimit is how long a hook may run, or wait for its script, not counting waits in a `meltemi` call.
+	hookLimit = 2 * time.Second
+	// hookUnwind is the part of that limit which is kept for stopping the hook.
+	hookUnwind = 100 * time.Millisecond
+)
 
-// hooks are a state's permission hooks.
+var errHookSlow = errors.New("the hook did not answer within " + hookLimit.String())
+
+// hooks are a state's permission hooks, and its policy tests.
 type hooks struct {
-	functions []*lua.LFunction
+	list  atomic.Pointer[[]*hook] // read without the state's lock
+	stuck atomic.Pointer[context.Context]
+	tests []policyTest
+}
+
+type hook struct {
+	fn     *lua.LFunction
+	source string
+	// slow is the request in which it last ran out of time. A request pays for that only once.
+	slow atomic.Pointer[context.Context]
+}
+
+func (h *hooks) all() []*hook {
+	if list := h.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func definedAt(fn *lua.LFunction) string {
+	if fn.Proto == nil {
+		return "lua"
+	}
+	return fmt.Sprintf("%s:%d", fn.Proto.SourceName, fn.Proto.LineDefined)
 }
 
 // add registers a hook; the caller holds the state's lock.
-func (h *hooks) add(fn *lua.LFunction) { h.functions = append(h.functions, fn) }
+func (h *hooks) add(fn *lua.LFunction) {
+	list := append(append([]*hook{}, h.all()...), &hook{fn: fn, source: definedAt(fn)})
+	h.list.Store(&list)
+}
 
-// openHookHelpers adds what hooks need to the module.
-func (s *state) openHookHelpers() {}
+// openHookHelpers adds what hooks and their tests need to the module.
+func (s *state) openHookHelpers() {
+	s.root.SetFuncs(s.module, map[string]lua.LGFunction{"regexp": newRegexp, "test": s.defineTest, "expect": s.expect})
+}
 
 // judge is the state's hooks as one policy.Hook. A hook that fails counts as ask.
 func (s *state) judge(ctx context.Context, subject policy.Subject, action policy.Action) (said policy.Opinion) {
-	ctx, cancel := context.WithTimeout(ctx, hookLimit)
-	defer cancel()
-	if err := s.acquire(ctx); err != nil {
-		return policy.Opinion{Verdict: policy.Ask, Source: "lua", Reason: "the script is busy"}
-	}
-	defer s.release()
-	for _, fn := range s.hooks.functions {
-		table, _ := toLua(s.root, action)
-		s.root.SetField(table, "session", lua.LString(subject.Session))
-		opinion := policy.Opinion{Source: fmt.Sprintf("%s:%d", fn.Proto.SourceName, fn.Proto.LineDefined)}
-		results, err := s.protect(ctx, fn, nil, table)
-		results = append(results, lua.LNil, lua.LNil)
-		switch verdict := policy.Verdict(lua.LVAsString(results[0])); {
-		case err == nil && results[0] == lua.LNil:
-			continue
-		case verdict == policy.Deny:
-			return policy.Opinion{Verdict: verdict, Source: opinion.Source, Reason: lua.LVAsString(results[1])}
-		case verdict == policy.Allow || verdict == policy.Ask:
-			opinion.Verdict, opinion.Reason = verdict, lua.LVAsString(results[1])
-		default:
-			opinion.Verdict, opinion.Reason = policy.Ask, "the hook failed"
-		}
-		if said.Verdict != policy.Ask {
+	for _, h := range s.hooks.all() {
+		if opinion := s.consult(ctx, h, &subject, &action); opinion.Verdict.Stricter(said.Verdict) {
 			said = opinion
+		}
+		if said.Verdict == policy.Deny {
+			break
 		}
 	}
 	return said
+}
+
+// hookCall is one run of one hook. It is in the context of all that the hook starts.
+type hookCall struct {
+	state   *state
+	subject *policy.Subject
+	action  *policy.Action
+
+	// The state's lock guards these.
+	generous  bool // how action:matches compares
+	ambiguous bool // the other way would have answered differently
+
+	mu      sync.Mutex
+	timer   *time.Timer
+	left    time.Duration
+	since   time.Time
+	running int // its tasks that are not waiting
+}
+
+type hookCallKey struct{}
+
+// consult runs a hook on a goroutine of its own, since nothing can interrupt a library call.
+func (s *state) consult(request context.Context, h *hook, subject *policy.Subject, action *policy.Action) policy.Opinion {
+	failed := func(why error) policy.Opinion {
+		return policy.Opinion{Verdict: policy.Ask, Source: h.source, Reason: why.Error()}
+	}
+	if outer, _ := request.Value(hookCallKey{}).(*hookCall); outer != nil && outer.state == s {
+		return failed(errors.New("a hook cannot ask the policy that it is part of"))
+	}
+	for _, slow := range []*context.Context{h.slow.Load(), s.hooks.stuck.Load()} {
+		if slow != nil && *slow == request {
+			return failed(errHookSlow)
+		}
+	}
+	call := &hookCall{state: s, subject: subject, action: new(*action), left: hookLimit - hookUnwind, since: time.Now(), running: 1}
+	ctx, cancel := context.WithCancelCause(context.WithValue(request, hookCallKey{}, call))
+	defer cancel(nil)
+	call.timer = time.AfterFunc(call.left, func() { cancel(errHookSlow) })
+	defer call.timer.Stop()
+	answered := make(chan policy.Opinion, 1)
+	go func() {
+		if s.acquire(ctx) == nil {
+			opinion := s.runHook(ctx, h, call)
+			s.release()
+			answered <- opinion
+		}
+	}()
+	select {
+	case opinion := <-answered:
+		if ctx.Err() == nil {
+			return opinion
+		}
+	case <-ctx.Done():
+		select {
+		case <-answered:
+		case <-time.After(hookUnwind / 2):
+			s.hooks.stuck.Store(&request)
+		}
+	}
+	h.slow.Store(&request)
+	return failed(context.Cause(ctx))
+}
+
+// runHook cannot know whether a match will lead to an allow, which must match strictly, or to a deny,
+// which must match generously. Where the two differ it runs the hook both ways, and the stricter wins.
+func (s *state) runHook(ctx context.Context, h *hook, call *hookCall) (said policy.Opinion) {
+	for {
+		values, err := s.protect(ctx, h.fn, nil, s.actionTable(call))
+		opinion := hookOpinion(values, err)
+		opinion.Source = h.source
+		if !call.generous || opinion.Verdict.Stricter(policy.Allow) && opinion.Verdict.Stricter(said.Verdict) {
+			said = opinion
+		}
+		if call.generous || !call.ambiguous {
+			return said
+		}
+		call.generous = true
+	}
+}
+
+func hookOpinion(values []lua.LValue, err error) policy.Opinion {
+	values = append(values, lua.LNil, lua.LNil)
+	text, _ := values[0].(lua.LString)
+	switch verdict := policy.Verdict(text); {
+	case err != nil:
+		return policy.Opinion{Verdict: policy.Ask, Reason: "the hook failed: " + err.Error()}
+	case values[0] == lua.LNil:
+		return policy.Opinion{}
+	case verdict == policy.Allow || verdict == policy.Ask || verdict == policy.Deny:
+		return policy.Opinion{Verdict: verdict, Reason: lua.LVAsString(values[1])}
+	}
+	return policy.Opinion{Verdict: policy.Ask, Reason: fmt.Sprintf(`the hook returned %.80s, not "allow", "ask", "deny" or nothing`, values[0].String())}
+}
+
+// count changes the number of the call's tasks that run. Its time passes while any does.
+func (c *hookCall) count(change int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running > 0 {
+		c.left -= time.Since(c.since)
+	}
+	if c.running, c.since = c.running+change, time.Now(); c.running > 0 {
+		c.timer.Reset(c.left)
+	} else {
+		c.timer.Stop()
+	}
+}
+
+func countInHook(ctx context.Context, change int) (undo func()) {
+	call, _ := ctx.Value(hookCallKey{}).(*hookCall)
+	if call == nil {
+		return func() {}
+	}
+	call.count(change)
+	return func() { call.count(-change) }
+}
+
+// pauseHookClock says that a task starts to wait, in case it is a hook's.
+func pauseHookClock(ctx context.Context) (resume func()) { return countInHook(ctx, -1) }
+
+// runHookClock says that another task starts, in case a hook started it.
+func runHookClock(ctx context.Context) (end func()) { return countInHook(ctx, 1) }
+
+// actionTable is what a hook is given. What an action lacks is nil, but for args, which is empty.
+func (s *state) actionTable(call *hookCall) *lua.LTable {
+	L, a, subject := s.root, call.action, call.subject
+	table, args := L.CreateTable(0, 12), L.CreateTable(len(a.Args), 0)
+	for _, field := range [...][2]string{
+		{"kind", a.Kind}, {"program", a.Program}, {"tool", a.Tool}, {"host", a.Host}, {"url", a.URL},
+		{"session", subject.Session}, {"agent", subject.Agent}, {"autonomy", subject.Autonomy},
+	} {
+		if field[1] != "" {
+			table.RawSetString(field[0], lua.LString(field[1]))
+		}
+	}
+	if a.Command != "" && !a.Opaque {
+		table.RawSetString("command", lua.LString(a.Command))
+	}
+	if a.Path != "" {
+		table.RawSetString("path", lua.LString(a.Path))
+		table.RawSetString("relative", lua.LString(subject.Shorten(a.Path)))
+	}
+	for _, arg := range a.Args {
+		args.Append(lua.LString(arg))
+	}
+	table.RawSetString("args", args)
+	table.RawSetString("opaque", lua.LBool(a.Opaque))
+	table.RawSetString("matches", L.NewFunction(call.matches))
+	return table
+}
+
+// matches is action:matches(glob, ...).
+func (c *hookCall) matches(L *lua.LState) int {
+	if L.Get(1).Type() != lua.LTTable {
+		raise(L, fault.Usage.Errorf("matches is a method").Try("write action:matches(glob), with a colon"))
+	}
+	var strictly, generously bool
+	for i := 2; i <= max(2, L.GetTop()); i++ {
+		strict, err := c.action.Matches(c.subject, L.CheckString(i), false)
+		if err != nil {
+			raise(L, fault.Usage.Errorf("%q is not a valid glob", L.CheckString(i)).Try("close its brackets and braces"))
+		}
+		generous, _ := c.action.Matches(c.subject, L.CheckString(i), true)
+		strictly, generously = strictly || strict, generously || generous
+	}
+	c.ambiguous = c.ambiguous || strictly != generously
+	return results(L, lua.LBool(strictly || c.generous && generously))
 }

@@ -122,6 +122,7 @@ func (s *state) release() { <-s.lock }
 // await runs work, which must not touch Lua, while other tasks run.
 func (s *state) await(L *lua.LState, work func(ctx context.Context)) {
 	ctx := L.Context()
+	defer pauseHookClock(ctx)()
 	s.release()
 	defer func() { s.lock <- struct{}{} }()
 	work(ctx)

@@ -37,30 +37,6 @@ type Decision struct {
 	Actions []policy.Action `json:"actions,omitempty"`
 }
 
-// toolCall is a call in progress. The session's lock guards it.
-type toolCall struct {
-	policy.Call
-	asked bool
-}
-
-func (s *Session) mergeCall(later policy.Call) *toolCall {
-	call := s.calls[later.ID]
-	if call == nil {
-		call = &toolCall{}
-		s.calls[later.ID] = call
-	}
-	call.Merge(later)
-	return call
-}
-
-// takeToolCall runs under the session's lock, in the read loop.
-func (s *Session) takeToolCall(update jsonx.Raw) {
-	var later policy.Call
-	if jsonx.Unmarshal(update, &later) == nil {
-		s.mergeCall(later)
-	}
-}
-
 type permissionParams struct {
 	Call    policy.Call `json:"toolCall"`
 	Options []struct {
@@ -91,7 +67,11 @@ func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Repl
 	defer s.mu.Unlock()
 	merged := s.mergeCall(request.Call)
 	merged.asked, request.Call = true, merged.Call
+	described := merged.whenDescribed()
 	return s.withinTurn(ctx, func(ctx context.Context) any {
+		if described != nil {
+			request.Call = s.awaitArguments(ctx, merged, described)
+		}
 		var chosen acp.PermissionOptionId
 		var found bool
 		switch s.settle(s.decide(ctx, &request)) {

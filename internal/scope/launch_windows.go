@@ -57,6 +57,9 @@ func enter(job windows.Handle, pid int) error {
 		return err
 	}
 	defer func() { _ = windows.CloseHandle(process) }()
+	if err := markScoped(process); err != nil {
+		return err
+	}
 	if err := windows.AssignProcessToJobObject(job, process); err != nil {
 		return err
 	}

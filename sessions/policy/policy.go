@@ -9,8 +9,10 @@ import (
 	"sync"
 )
 
-// Hook gives its opinion of one action.
+// Hook gives its opinion of one action. All the actions of one request, and no others, share a ctx.
 type Hook func(ctx context.Context, subject Subject, action Action) Opinion
+
+type requestKey struct{}
 
 // Ruling is the policy's answer to a request: the opinion of its strictest action.
 type Ruling struct {
@@ -67,6 +69,9 @@ func (p *Policy) ReviewByRules(call Call) Ruling {
 
 func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool) Ruling {
 	p.bindOnce.Do(p.bind)
+	if len(hooks) > 0 {
+		ctx = context.WithValue(ctx, requestKey{}, nil)
+	}
 	actions, summary := split(&p.Subject, &call)
 	ruling := Ruling{Summary: summary, Actions: actions[:0]}
 	for i := range actions {

@@ -1,0 +1,5 @@
+package ipc
+
+import "golang.org/x/sys/unix"
+
+func peerPID(fd int) (int, error) { return unix.GetsockoptInt(fd, unix.SOL_LOCAL, unix.LOCAL_PEERPID) }

@@ -1,0 +1,78 @@
+package scripting
+
+import (
+	"context"
+	"time"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"meltemi/commands"
+	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
+	"meltemi/runtime"
+)
+
+// policyTestLimit bounds one test.
+const policyTestLimit = time.Minute
+
+type policyTest struct {
+	name string
+	fn   *lua.LFunction
+}
+
+// defineTest is m.test(name, fn). Only `policy test` runs fn.
+func (s *state) defineTest(L *lua.LState) int {
+	s.hooks.tests = append(s.hooks.tests, policyTest{L.CheckString(1), L.CheckFunction(2)})
+	return 0
+}
+
+// expect is m.expect(verdict, request), where request is a command line or the options of `policy check`.
+func (s *state) expect(L *lua.LState) int {
+	want := L.CheckString(1)
+	request, err := toJSON(L.CheckAny(2))
+	must(L, err)
+	var params any = request
+	if request.Kind() == '"' {
+		params = map[string]jsonx.Raw{"command": request}
+	}
+	var result any
+	c := s.jobOf(L).call
+	s.await(L, func(ctx context.Context) {
+		c.Context = ctx
+		result, err = c.Invoke("policy check", params)
+	})
+	must(L, err)
+	if checked, _ := result.(commands.PolicyVerdict); string(checked.Verdict) != want {
+		raise(L, fault.Failed.Errorf("%s: expected %s, got %s from %s", checked.Summary, want, checked.Verdict, checked.Source).Try("`policy check` explains the verdict"))
+	}
+	return 0
+}
+
+// Test implements runtime.Init.
+func (files initFiles) Test(ctx context.Context) (cases []runtime.PolicyCase) {
+	for _, s := range files {
+		for _, test := range s.hooks.tests { // fixed once the file has loaded
+			outcome := runtime.PolicyCase{Source: definedAt(test.fn), Name: test.name}
+			if err := s.runPolicyTest(ctx, test.fn); err != nil {
+				outcome.Problem = err.Error()
+			}
+			cases = append(cases, outcome)
+		}
+	}
+	return cases
+}
+
+func (s *state) runPolicyTest(ctx context.Context, fn *lua.LFunction) error {
+	c := s.home.call
+	var cancel context.CancelFunc
+	c.Context, cancel = context.WithTimeoutCause(ctx, policyTestLimit, ScriptFailure.Errorf("it is still running after %s", policyTestLimit))
+	defer cancel()
+	c.Console = s.home.console
+	j := newJob(&c)
+	defer j.abort(nil)
+	defer j.endSessions()
+	return s.perform(j, func(ctx context.Context) error {
+		_, err := s.protect(ctx, fn, nil)
+		return err
+	})
+}
