@@ -314,7 +314,7 @@ func reloadPolicy(c *Call, _ Done) (r Reloaded, err error) {
 	kept := func(err error) error {
 		return fault.From(fmt.Errorf("%w; the old policy stays in force", err))
 	}
-	if r.Sessions, err = c.Daemon.Reload(); err == nil {
+	if r.Sessions, err = c.Daemon.Reload(); err == nil && len(r.Sessions) == 0 {
 		err = c.Daemon.CheckPolicy(c.Dir)
 	}
 	if err != nil {

@@ -29,8 +29,8 @@ func (d *Daemon) Rehearse(c *Caller, agentName, autonomy string, noProject bool)
 	if err != nil {
 		return nil, err
 	}
-	agent, err := project.Fleet.Resolve(agentName)
-	if err != nil && agentName != "" && agent.Entry.ID == "" {
+	agent, err := project.Fleet.Lookup(agentName)
+	if err != nil && agentName != "" {
 		return nil, err
 	}
 	var set ruleSet

@@ -289,6 +289,6 @@ func (d *Daemon) DeniedEdits(header *sessions.Header, paths []string) (denied []
 
 // pastSubject is subject for a session whose agent may no longer be installed.
 func (d *Daemon) pastSubject(project *Project, header *sessions.Header) policy.Subject {
-	agent, _ := project.Fleet.Resolve(header.Entry)
+	agent, _ := project.Fleet.Lookup(header.Entry)
 	return d.subject(header, &agent.Entry)
 }

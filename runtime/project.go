@@ -11,6 +11,7 @@ import (
 	"meltemi/fleet"
 	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 	"meltemi/sessions/policy"
 )
@@ -36,12 +37,11 @@ func (d *Daemon) Root(dir string) string {
 			}
 		}
 	}
-	for _, marker := range []string{".git", projectFolder} {
+	for _, isRoot := range []func(string) bool{worktree.IsRepo, hasProjectFolder} {
 		for at := dir; ; at = filepath.Dir(at) {
-			if _, err := os.Lstat(filepath.Join(at, marker)); err == nil {
-				if inWorktree {
-					return mainTree(at)
-				}
+			if isRoot(at) && inWorktree {
+				return mainTree(at)
+			} else if isRoot(at) {
 				return at
 			}
 			if at == filepath.Dir(at) {
@@ -50,6 +50,11 @@ func (d *Daemon) Root(dir string) string {
 		}
 	}
 	return dir
+}
+
+func hasProjectFolder(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, projectFolder))
+	return err == nil
 }
 
 // mainTree returns the tree whose repository lists root as a linked worktree, or else root.

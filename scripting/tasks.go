@@ -31,6 +31,7 @@ func (s *state) together(L *lua.LState) int {
 			running.Go(func() {
 				defer func() { <-slots }()
 				defer s.release()
+				defer runHookClock(ctx)()
 				values, err := s.spawn(ctx, from, task, nil, lua.LNumber(i))
 				if ctx.Err() == nil && (err != nil || lua.LVAsBool(first(values))) {
 					failed = err

@@ -48,8 +48,8 @@ func plain(tool string) string {
 	}, strings.ToLower(tool))
 }
 
-// reads reports whether the action changes nothing.
-func (a *Action) reads() bool {
+// Reads reports whether the action changes nothing: a read, a built-in read command or bookkeeping.
+func (a *Action) Reads() bool {
 	switch a.Kind {
 	case Execute:
 		return !a.Opaque && a.cmd != nil && a.cmd.reads
@@ -67,7 +67,7 @@ func (a *Action) mayEdit() bool {
 // floor is the verdict that holds whatever allows the action.
 func (s *Subject) floor(a *Action) Opinion {
 	switch {
-	case s.Autonomy == ReadOnly && a.role == direct && !a.reads():
+	case s.Autonomy == ReadOnly && a.role == direct && !a.Reads():
 		return Opinion{Deny, SourceReadOnly, "the session may only read"}
 	case a.Opaque:
 		return Opinion{Ask, SourceOpaque, a.doubt}
@@ -91,9 +91,9 @@ func (s *Subject) fallback(a *Action) Opinion {
 		return s.secret(a)
 	case a.Path != "" && !within(s.Tree, a.Path):
 		said.Reason = s.Shorten(a.Path) + " is outside the session's tree"
-	case a.Kind == Execute && a.reads():
+	case a.Kind == Execute && a.Reads():
 		return Opinion{Verdict: Allow, Source: SourceRead}
-	case a.Kind == Other && a.reads():
+	case a.Kind == Other && a.Reads():
 		return Opinion{Verdict: Allow, Source: SourceBookkeeping}
 	case a.Kind == Execute && a.cmd.elevated:
 		said.Reason = "it runs as another user"

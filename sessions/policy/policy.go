@@ -33,7 +33,7 @@ func (r *Ruling) Violation() bool {
 func (r *Ruling) Ordinary(s *Subject) bool {
 	return r.Verdict == Allow && !slices.ContainsFunc(r.Actions, func(a Action) bool {
 		outside := func(path string) bool { return !within(s.Tree, path) }
-		return !a.reads() || a.Path != "" && outside(a.Path) || a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside)
+		return !a.Reads() || a.Path != "" && outside(a.Path) || a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside)
 	})
 }
 
