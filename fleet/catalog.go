@@ -108,7 +108,9 @@ type listing struct {
 	entry     func() Entry
 }
 
-var listings = sync.OnceValue(func() (all []listing) {
+var listings = sync.OnceValue(indexCatalog)
+
+func indexCatalog() (all []listing) {
 	for _, text := range strings.Split(catalogText, "[[agent]]")[1:] {
 		quoted := strings.SplitN(text, `"`, 5)
 		all = append(all, listing{quoted[1], quoted[3], sync.OnceValue(func() Entry {
@@ -122,7 +124,7 @@ var listings = sync.OnceValue(func() (all []listing) {
 		})})
 	}
 	return all
-})
+}
 
 // listed finds an entry of the catalog by its id or alias.
 func listed(name string) (listing, bool) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"meltemi/internal/fault"
@@ -68,7 +69,15 @@ func (f *Fleet) entry(name string) (Entry, error) {
 	if i := slices.IndexFunc(imported, func(r Imported) bool { return r.ID == name }); i >= 0 {
 		return imported[i].entry(f.dataDir), nil
 	}
-	return Entry{}, fault.UnknownAgent.Errorf("unknown agent %q", name).Try("%s", fault.Suggest(name, f.Names()))
+	known := f.Names()
+	for _, l := range listings() {
+		known = append(known, l.alias)
+	}
+	remedy := fault.Suggest(name, known)
+	if !strings.HasSuffix(remedy, "?") {
+		remedy = "`meltemi fleet` lists the agents and profiles"
+	}
+	return Entry{}, fault.UnknownAgent.Errorf("unknown agent %q", name).Try("%s", remedy)
 }
 
 // Names lists every name that resolves, aliases aside: profiles, custom agents, the catalog, the registry.
