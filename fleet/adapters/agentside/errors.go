@@ -46,3 +46,8 @@ func (c CLI) ProviderError(status int, message string) error {
 	}
 	return fault.Agent.Errorf("%s", message).Try("that is the agent's own error: try again, or run %s by itself to see why", c.program)
 }
+
+// GateOpen is the refusal of a CLI that would act without asking.
+func (c CLI) GateOpen(why, remedy string) error {
+	return fault.Refused.Errorf("%s would act without asking: %s", c.program, why).Try("%s", remedy)
+}

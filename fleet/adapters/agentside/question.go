@@ -2,6 +2,7 @@ package agentside
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -80,4 +81,22 @@ func (q Question) field() acp.ElicitationPropertySchema {
 		}}
 	}
 	return acp.ElicitationPropertySchema{String: &acp.ElicitationPropertySchemaString{Type: "string", Title: &q.Text, OneOf: choices}}
+}
+
+// Elicitation is the answer to an MCP server's own form.
+type Elicitation struct {
+	Action  string          `json:"action"`
+	Content json.RawMessage `json:"content,omitzero"`
+}
+
+// Relay shows an MCP server's form, whose schema is the same in MCP and in ACP.
+func (s *Session) Relay(ctx context.Context, server, message string, schema []byte) Elicitation {
+	var form acp.ElicitationSchema
+	if json.Unmarshal(schema, &form) == nil {
+		if accepted := s.Elicit(ctx, server+": "+message, form); accepted != nil {
+			content, _ := json.Marshal(accepted.Content)
+			return Elicitation{"accept", content}
+		}
+	}
+	return Elicitation{Action: "decline"}
 }

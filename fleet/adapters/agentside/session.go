@@ -24,7 +24,7 @@ type Session struct {
 	mu       sync.Mutex
 	released bool
 	held     []acp.SessionUpdate
-	running  map[string]bool // tool calls that have been shown and have not finished
+	running  map[string]acp.ToolKind // tool calls that have been shown and have not finished
 }
 
 // Send sends an update. Those sent while the session opens are held until the client can take them.
@@ -87,4 +87,18 @@ func (s *Session) Usage(used, size int64, cost *float64) {
 		update.Cost = &acp.Cost{Amount: *cost, Currency: "USD"}
 	}
 	s.Send(acp.SessionUpdate{UsageUpdate: update})
+}
+
+// Step is an entry of a plan. Its status is pending, completed, or any spelling of in progress.
+func Step(text, status string) acp.PlanEntry {
+	entry := acp.PlanEntry{Content: text, Priority: acp.PlanEntryPriorityMedium, Status: acp.PlanEntryStatus(status)}
+	if entry.Status != acp.PlanEntryStatusPending && entry.Status != acp.PlanEntryStatusCompleted {
+		entry.Status = acp.PlanEntryStatusInProgress
+	}
+	return entry
+}
+
+// Plan replaces the plan that the client shows.
+func (s *Session) Plan(steps []acp.PlanEntry) {
+	s.Send(acp.UpdatePlan(append([]acp.PlanEntry{}, steps...)...))
 }

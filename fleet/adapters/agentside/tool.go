@@ -7,8 +7,11 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
+
+	"meltemi/internal/userfile"
 )
 
 // Tool is a tool call, with all that a client needs to judge it.
@@ -30,10 +33,18 @@ func (s *Session) Abs(path string) string {
 	return s.Dir + string(filepath.Separator) + path
 }
 
+// Shown is path as a title gives it: relative, if it is under the session's directory.
+func (s *Session) Shown(path string) string {
+	return strings.TrimPrefix(path, s.Dir+string(filepath.Separator))
+}
+
 func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
 	call := &acp.SessionUpdateToolCall{
 		ToolCallId: acp.ToolCallId(t.ID), Name: &t.Name, Title: cmp.Or(t.Title, t.Name), Kind: cmp.Or(t.Kind, acp.ToolKindOther),
-		Status: acp.ToolCallStatusPending, RawInput: json.RawMessage(t.Input), Content: t.Content,
+		Status: acp.ToolCallStatusPending, Content: t.Content,
+	}
+	if len(t.Input) > 0 {
+		call.RawInput = json.RawMessage(t.Input)
 	}
 	for _, path := range t.Paths {
 		call.Locations = append(call.Locations, acp.ToolCallLocation{Path: s.Abs(path)})
@@ -45,18 +56,29 @@ func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
 func (s *Session) Show(t Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[t.ID] {
+	if s.running[t.ID] != "" {
 		return
 	}
 	if s.running == nil {
-		s.running = map[string]bool{}
+		s.running = map[string]acp.ToolKind{}
 	}
-	s.running[t.ID] = true
-	s.sendLocked(acp.SessionUpdate{ToolCall: s.describe(t)})
+	call := s.describe(t)
+	s.running[t.ID] = call.Kind
+	s.sendLocked(acp.SessionUpdate{ToolCall: call})
+}
+
+// KindOf returns the kind of a call that is open, or else nothing.
+func (s *Session) KindOf(id string) acp.ToolKind {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running[id]
 }
 
 // Permit shows a call and asks the client whether it may run. Anything but a clear yes is a no.
 func (s *Session) Permit(ctx context.Context, t Tool) bool {
+	if ctx.Err() != nil {
+		return false
+	}
 	s.Show(t)
 	call := s.describe(t)
 	request := acp.ToolCallUpdate{ToolCallId: call.ToolCallId, Name: acp.PatchSet(t.Name), Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind)}
@@ -87,7 +109,7 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 func (s *Session) Finish(id string, succeeded bool, output string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.running[id] {
+	if s.running[id] == "" {
 		return
 	}
 	delete(s.running, id)
@@ -110,4 +132,12 @@ func (s *Session) failUnfinished() {
 	for _, id := range open {
 		s.Finish(id, false, "")
 	}
+}
+
+// Overwrite is the diff of a call that gives path this text, whether or not it exists.
+func Overwrite(path, text string) acp.ToolCallContent {
+	if old, err := userfile.Read(path); err == nil {
+		return acp.ToolDiffContent(path, text, old)
+	}
+	return acp.ToolDiffContent(path, text)
 }

@@ -1,0 +1,218 @@
+package codex
+
+import (
+	"context"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	acp "github.com/coder/acp-go-sdk"
+
+	"meltemi/fleet/adapters/agentside"
+	"meltemi/internal/fault"
+)
+
+const providerID = "meltemi"
+
+// threadParams opens or resumes a thread. Config overrides config.toml for it, and writes nothing.
+type threadParams struct {
+	ID           acp.SessionId `json:"threadId,omitzero"`
+	ExcludeTurns bool          `json:"excludeTurns,omitzero"`
+	Dir          string        `json:"cwd"`
+	Policy       string        `json:"approvalPolicy"`
+	Reviewer     string        `json:"approvalsReviewer"`
+	Sandbox      string        `json:"sandbox"`
+	Model        string        `json:"model,omitzero"`
+	Provider     string        `json:"modelProvider,omitzero"`
+	Instructions string        `json:"developerInstructions,omitzero"`
+	Config       threadConfig  `json:"config"`
+}
+
+type threadConfig struct {
+	Projects      map[string]projectTrust `json:"projects"`
+	Servers       map[string]mcpServer    `json:"mcp_servers"`
+	Providers     map[string]provider     `json:"model_providers,omitzero"`
+	Features      map[string]bool         `json:"features"`
+	Notify        []string                `json:"notify"`
+	WebSearch     string                  `json:"web_search"`
+	Agents        bool                    `json:"agents.enabled"`
+	Plans         bool                    `json:"tools.update_plan.enabled"`
+	QuietFeatures bool                    `json:"suppress_unstable_features_warning"`
+}
+
+type projectTrust struct {
+	Level string `json:"trust_level"`
+}
+
+type provider struct {
+	Name        string `json:"name"`
+	URL         string `json:"base_url"`
+	API         string `json:"wire_api"`
+	KeyVariable string `json:"env_key,omitzero"`
+}
+
+type sandboxPolicy struct {
+	Type    string   `json:"type"`
+	Network bool     `json:"networkAccess"`
+	Roots   []string `json:"writableRoots"`
+}
+
+// userConfig is what the adapter needs of codex's own configuration.
+type userConfig struct {
+	Config struct {
+		Instructions string `json:"developer_instructions"`
+		Servers      map[string]struct {
+			Enabled bool `json:"enabled"`
+		} `json:"mcp_servers"`
+		Sandbox struct {
+			Network bool     `json:"network_access"`
+			Roots   []string `json:"writable_roots"`
+		} `json:"sandbox_workspace_write"`
+	} `json:"config"`
+	Layers []struct {
+		Source struct {
+			File string `json:"file"`
+		} `json:"name"`
+	} `json:"layers"`
+}
+
+// features turns off all that acts without an approval, or after the turn.
+func features(questions bool) map[string]bool {
+	all := map[string]bool{"default_mode_request_user_input": questions}
+	for _, name := range []string{
+		"hooks",            // one can answer an approval
+		"unified_exec_tty", // input to a running terminal does not ask
+		"view_image",       // reads any image
+		"goals",            // starts turns by itself
+		"apps", "plugins", "skill_mcp_dependency_install", "browser_use", "computer_use", "image_generation",
+	} {
+		all[name] = false
+	}
+	return all
+}
+
+func (c *conversation) openThread(ctx context.Context) error {
+	var user userConfig
+	if err := c.server.call(ctx, "config/read", map[string]bool{"includeLayers": true}, &user); err != nil {
+		return err
+	}
+	params, err := c.threadParams(&user)
+	if err != nil {
+		return err
+	}
+	// Under read-only, an approved command writes only if it fails fast enough to be run again outside the sandbox.
+	own := user.Config.Sandbox
+	c.sandbox = sandboxPolicy{Type: "workspaceWrite", Network: own.Network, Roots: append(own.Roots, c.Root())}
+
+	method := "thread/start"
+	if c.Resumed {
+		method, params.ID, params.ExcludeTurns = "thread/resume", c.ID, true
+	}
+	var answer struct {
+		gateReport
+		Thread struct {
+			ID acp.SessionId `json:"id"`
+		} `json:"thread"`
+		Model  string `json:"model"`
+		Effort string `json:"reasoningEffort"`
+	}
+	if err := c.server.call(ctx, method, params, &answer); err != nil {
+		return err
+	}
+	if weakness := answer.weakness(c.sandbox); weakness != "" {
+		return c.GateOpen(weakness, gateRemedy)
+	}
+	c.discloseRules(&user)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ID, c.levers = answer.Thread.ID, leversFor(c.models, answer.Model, c.Effort, answer.Effort)
+	return c.breach
+}
+
+func (c *conversation) threadParams(user *userConfig) (threadParams, error) {
+	project, err := readProject(c.Session)
+	if err != nil {
+		return threadParams{}, err
+	}
+	c.rules = project.rules
+	params := threadParams{
+		Dir: c.Dir, Model: c.Model, Policy: approvalPolicy, Reviewer: approvalsReviewer,
+		// Asking for workspace-write here would make codex trust the project, and record that in the user's config.toml.
+		Sandbox:      "read-only",
+		Instructions: strings.TrimSpace(user.Config.Instructions + "\n\n" + c.Instructions("AGENTS.override.md", "AGENTS.md")),
+		Config: threadConfig{
+			Projects: distrust(c.Dir), Servers: c.servers(user, project.servers), Features: features(c.TakesForms()),
+			WebSearch: "disabled", Plans: true, QuietFeatures: true,
+		},
+	}
+	if c.ProviderURL != "" {
+		params.Provider = providerID
+		params.Config.Providers = map[string]provider{providerID: {providerID, apiRoot(c.ProviderURL), "responses", c.ProviderKeyVariable}}
+	}
+	return params, nil
+}
+
+// distrust keeps codex from loading any .codex folder from dir upwards: a rule there can allow a command unasked.
+func distrust(dir string) map[string]projectTrust {
+	resolved, _ := filepath.EvalSymlinks(dir)
+	projects := map[string]projectTrust{}
+	for _, folder := range slices.Concat(agentside.Ancestry(dir), agentside.Ancestry(resolved)) {
+		projects[folder] = projectTrust{"untrusted"}
+	}
+	return projects
+}
+
+// apiRoot adds the usual /v1 to a bare address.
+func apiRoot(address string) string {
+	address = strings.TrimRight(address, "/")
+	if parsed, err := url.Parse(address); err == nil && parsed.Path == "" {
+		return address + "/v1"
+	}
+	return address
+}
+
+// servers switches the user's MCP servers off, and the project's and the client's on.
+func (c *conversation) servers(user *userConfig, wanted map[string]mcpServer) map[string]mcpServer {
+	for _, s := range c.Servers() {
+		wanted[s.Name] = mcpServer{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers}
+	}
+	all, names := map[string]mcpServer{}, map[string]string{}
+	var off []string
+	for _, name := range slices.Sorted(maps.Keys(user.Config.Servers)) {
+		all[name] = mcpServer{Enabled: new(false)}
+		if _, replaced := wanted[name]; user.Config.Servers[name].Enabled && !replaced {
+			off = append(off, name)
+		}
+	}
+	if off != nil {
+		c.Notice("the MCP servers in codex's own config.toml are off (" + fault.List(off) + "); add those you want under [[mcp.servers]]")
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		// codex merges tables, so under the user's name a server would inherit the tools that the user pre-approved.
+		free, server := name, wanted[name]
+		for _, taken := all[free]; taken; _, taken = all[free] {
+			free += "_"
+		}
+		server.Approval = "prompt"
+		all[free], names[free] = server, name
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.serverNames = names
+	return all
+}
+
+// discloseRules names the user's rule files, which nothing can switch off.
+func (c *conversation) discloseRules(user *userConfig) {
+	var files []string
+	for _, layer := range user.Layers {
+		if layer.Source.File != "" {
+			files = append(files, ruleFiles(filepath.Dir(layer.Source.File))...)
+		}
+	}
+	if files = slices.Compact(files); files != nil {
+		c.Notice("codex runs a command without asking, and outside its sandbox, if a rule allows it in " + fault.List(files))
+	}
+}
