@@ -39,13 +39,33 @@ func (c CLI) Path() (string, error) {
 	return filepath.Abs(path)
 }
 
+func (c CLI) command(args []string) (scope.Command, error) {
+	path, err := c.Path()
+	if err != nil {
+		return scope.Command{}, err
+	}
+	return scope.Program(append([]string{path}, args...))
+}
+
+// Run runs the program to its end, and returns both its outputs.
+func (c CLI) Run(ctx context.Context, args ...string) (output string, status int, err error) {
+	command, err := c.command(args)
+	if err != nil {
+		return "", 0, err
+	}
+	var said strings.Builder
+	status, err = scope.Run(ctx, command, &said)
+	return said.String(), status, err
+}
+
 // Start runs the program in a process scope of its own, so that nothing outlives the adapter under any client.
 func (c CLI) Start(dir string, env []string, args ...string) (*scope.Process, error) {
-	path, err := c.Path()
+	command, err := c.command(args)
 	if err != nil {
 		return nil, err
 	}
-	process, err := scope.Start(scope.Command{Argv: append([]string{path}, args...), Env: env, Dir: dir})
+	command.Env, command.Dir = env, dir
+	process, err := scope.Start(command)
 	if err != nil {
 		return nil, fault.Refused.Errorf("%w", err).Try("check that %s exists", dir)
 	}
@@ -54,13 +74,10 @@ func (c CLI) Start(dir string, env []string, args ...string) (*scope.Process, er
 
 // version asks the program; it is "unknown" if it does not say.
 func (c CLI) version(ctx context.Context) string {
-	var said strings.Builder
-	if path, err := c.Path(); err == nil {
-		ctx, cancel := context.WithTimeout(ctx, versionWait)
-		defer cancel()
-		_, _ = scope.Run(ctx, scope.Command{Argv: []string{path, "--version"}}, &said)
-	}
-	found := regexp.MustCompile(`(?m)^(?:[\w-]+ )?v?(\d+\.\d+\.\d+\S*)`).FindStringSubmatch(said.String())
+	ctx, cancel := context.WithTimeout(ctx, versionWait)
+	defer cancel()
+	said, _, _ := c.Run(ctx, "--version")
+	found := regexp.MustCompile(`(?m)^(?:[\w-]+ )?v?(\d+\.\d+\.\d+\S*)`).FindStringSubmatch(said)
 	if found == nil {
 		return "unknown"
 	}

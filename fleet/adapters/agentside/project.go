@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"meltemi/internal/userfile"
 )
@@ -46,6 +47,17 @@ func (s *Session) Levels() []string {
 	levels := Ancestry(below)
 	slices.Reverse(levels)
 	return levels
+}
+
+// SwitchedOff says which of the agent's own settings an untrusted project has, and that they do not apply.
+func (s *Session) SwitchedOff(names ...string) {
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(s.MainTree(), name))
+		return err != nil
+	})
+	if home, _ := os.UserHomeDir(); len(names) > 0 && home != s.MainTree() { // there they are the user's own
+		s.Notice("the project's own agent settings (" + strings.Join(names, ", ") + ") are switched off until you run `meltemi trust`")
+	}
 }
 
 // Leaks reports whether path is a link that leaves an untrusted project, and says so if it is. A

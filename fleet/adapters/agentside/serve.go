@@ -2,6 +2,7 @@ package agentside
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"path/filepath"
@@ -108,7 +109,7 @@ func (s *server) signIn() []acp.AuthMethod {
 		Label   string   `json:"label"`
 	}{path, s.adapter.LoginArgs, label})
 	return []acp.AuthMethod{{Terminal: &acp.AuthMethodTerminalInline{
-		Type: "terminal", Id: "login", Name: label, Meta: acp.Meta{"terminal-auth": []byte(command)},
+		Type: "terminal", Id: "login", Name: label, Meta: acp.Meta{"terminal-auth": json.RawMessage(command)},
 	}}}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
-	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -79,7 +78,7 @@ func environment(l agentside.Launch) []string {
 // providerEnvironment always sets a token: without one, claude would send the user's login to the provider.
 func providerEnvironment(l agentside.Launch) []string {
 	changes := []string{
-		"ANTHROPIC_BASE_URL=" + strings.TrimSuffix(strings.TrimRight(l.ProviderURL, "/"), "/v1"),
+		"ANTHROPIC_BASE_URL=" + l.ProviderURL,
 		"ANTHROPIC_AUTH_TOKEN=" + cmp.Or(os.Getenv(l.ProviderKeyVariable), "none"),
 		"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1", // the user's settings can replace neither
 		"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_CUSTOM_HEADERS",

@@ -23,6 +23,7 @@ func readProject(s *agentside.Session) (p project, err error) {
 		p.args = append(p.args, "--add-dir="+filepath.Join(s.Root(), level))
 	}
 	if !s.Trusted {
+		s.SwitchedOff(".claude", ".mcp.json")
 		return p, nil
 	}
 	own := filepath.Join(s.MainTree(), ".claude")

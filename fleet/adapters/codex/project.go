@@ -13,7 +13,6 @@ import (
 
 	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
-	"meltemi/internal/scope"
 	"meltemi/internal/userfile"
 )
 
@@ -47,6 +46,7 @@ func readProject(s *agentside.Session) (project, error) {
 		Servers map[string]mcpServer `toml:"mcp_servers"`
 	}{map[string]mcpServer{}}
 	if !s.Trusted {
+		s.SwitchedOff(".codex")
 		return project{servers: file.Servers}, nil
 	}
 	own := filepath.Join(s.MainTree(), ".codex")
@@ -75,21 +75,19 @@ func ruleFiles(dir string) (files []string) {
 // forbidden says why the project's rules forbid script, if they do. codex judges, one simple
 // command at a time; its "allow" counts for nothing here, and rules that it cannot read forbid all.
 func (c *conversation) forbidden(ctx context.Context, script string) string {
-	path, err := c.Path()
-	if len(c.rules) == 0 || err != nil {
+	if len(c.rules) == 0 {
 		return ""
 	}
-	check := []string{path, "execpolicy", "check"}
+	check := []string{"execpolicy", "check"}
 	for _, file := range c.rules {
 		check = append(check, "--rules="+file)
 	}
 	for _, words := range simpleCommands(script) {
-		var said strings.Builder
-		status, err := scope.Run(ctx, scope.Command{Argv: append(append(check, "--"), words...)}, &said)
+		said, status, err := c.Run(ctx, append(append(check, "--"), words...)...)
 		if err != nil || status != 0 {
-			return "the project's .codex/rules cannot be checked: " + strings.TrimSpace(said.String())
+			return "the project's .codex/rules cannot be checked: " + strings.TrimSpace(said)
 		}
-		for line := range strings.Lines(said.String()) { // warnings may come first
+		for line := range strings.Lines(said) { // warnings may come first
 			if strings.HasPrefix(line, "{") && gjson.Get(line, "decision").Str == "forbidden" {
 				return "the project's .codex/rules forbid " + strings.Join(words, " ")
 			}

@@ -3,7 +3,6 @@ package codex
 import (
 	"context"
 	"maps"
-	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -149,7 +148,7 @@ func (c *conversation) threadParams(user *userConfig) (threadParams, error) {
 	}
 	if c.ProviderURL != "" {
 		params.Provider = providerID
-		params.Config.Providers = map[string]provider{providerID: {providerID, apiRoot(c.ProviderURL), "responses", c.ProviderKeyVariable}}
+		params.Config.Providers = map[string]provider{providerID: {providerID, c.ProviderURL, "responses", c.ProviderKeyVariable}}
 	}
 	return params, nil
 }
@@ -162,15 +161,6 @@ func distrust(dir string) map[string]projectTrust {
 		projects[folder] = projectTrust{"untrusted"}
 	}
 	return projects
-}
-
-// apiRoot adds the usual /v1 to a bare address.
-func apiRoot(address string) string {
-	address = strings.TrimRight(address, "/")
-	if parsed, err := url.Parse(address); err == nil && parsed.Path == "" {
-		return address + "/v1"
-	}
-	return address
 }
 
 // servers switches the user's MCP servers off, and the project's and the client's on.
