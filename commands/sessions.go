@@ -101,6 +101,9 @@ func openSession(c *Call, p sessionParams) (none sessions.Result, err error) {
 	}
 	if p.Detach && !c.Forwarded {
 		err := c.Daemon.Detach(&c.Caller, c.Verb.Name, p, &none)
+		if found, lost := c.Daemon.Find(c.Dir, none.Session); lost == nil && c.shellShowsSessions() {
+			c.Shell.Show(found, false)
+		}
 		return none, err
 	}
 	s, err := c.Daemon.Open(&c.Caller, runtime.Options{Agent: p.Agent, Name: p.Name, Tuning: p.Tuning, Adopt: p.Adopt})

@@ -281,6 +281,9 @@ func Brief(e *sessions.Event) Styled {
 	case sessions.RecordUnasked:
 		return Unasked(e)
 	case sessions.RecordNotice:
+		if e.Session == "" { // a verb's own progress
+			return Dim(Join(": ", Text(e.Name), Text(e.Text))) + "\n"
+		}
 		return Notice(Join(": ", Bold(e.Name), Text(e.Text)))
 	case sessions.RecordResult:
 		return Ending(e.Result)
