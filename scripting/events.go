@@ -85,7 +85,6 @@ func (s *state) on(L *lua.LState) int {
 	}
 	handler, e := L.CheckFunction(2), &s.events
 	if name == "permission" {
-		s.governs = true
 		s.hooks.add(handler)
 		return 0
 	}

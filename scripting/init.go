@@ -70,9 +70,8 @@ func (w sayWriter) Write(p []byte) (int, error) {
 // Hook implements runtime.Init.
 func (files initFiles) Hook() policy.Hook {
 	return func(ctx context.Context, subject policy.Subject, action policy.Action) (said policy.Opinion) {
-		order := []policy.Verdict{"", policy.Allow, policy.Ask, policy.Deny}
 		for _, s := range files {
-			if opinion := s.judge(ctx, subject, action); slices.Index(order, opinion.Verdict) > slices.Index(order, said.Verdict) {
+			if opinion := s.judge(ctx, subject, action); opinion.Verdict.Stricter(said.Verdict) {
 				said = opinion
 			}
 		}

@@ -34,7 +34,6 @@ type state struct {
 	libraries  map[string]*lua.LTable
 	coroutines map[*coroutine]bool // those that have started and not ended
 	missed     miss                // the latest
-	governs    bool                // it has set a permission hook
 	defining   bool                // it is an init.lua that is being loaded
 	commands   []*commands.Verb
 }

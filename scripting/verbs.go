@@ -162,7 +162,7 @@ func (s *state) checkCall(j *job, verb *commands.Verb, options *lua.LTable) erro
 	switch {
 	case s.defining:
 		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).Try("call it from m.command, from a handler or from a script")
-	case lua.LVAsBool(options.RawGetString("detach")) && (s.governs && len(j.call.Hooks) > 0 || j.call.Budget.Limit() > 0):
+	case lua.LVAsBool(options.RawGetString("detach")) && (len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0 || j.call.Budget.Limit() > 0):
 		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
 	}
 	return nil

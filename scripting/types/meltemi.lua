@@ -104,11 +104,21 @@ function Session:exec(command, options) end
 ---@field program? string
 ---@field args string[]
 ---@field path? string
+---@field relative? string the path, from the session's tree if it is inside it
 ---@field tool? string
 ---@field host? string
+---@field url? string
 ---@field opaque boolean
 ---@field session string
----@field matches fun(self: meltemi.Action, glob: string): boolean
+---@field agent string
+---@field autonomy string
+---@field matches fun(self: meltemi.Action, glob: string, ...: string): boolean
+
+---@class meltemi.Regexp
+---@field test fun(self: meltemi.Regexp, text: string?): boolean?
+---@field match fun(self: meltemi.Regexp, text: string?): string?, ...
+---@field find fun(self: meltemi.Regexp, text: string?): integer?, integer?
+---@field replace fun(self: meltemi.Regexp, text: string?, replacement: string): string?
 
 ---@class meltemi.Json
 ---@field encode fun(value: any, options?: { indent: boolean? }): string
@@ -181,6 +191,21 @@ function m.pool(options) end
 ---@overload fun(event: "tool_call", handler: fun(call: meltemi.ToolCall))
 ---@overload fun(event: "usage", handler: fun(usage: meltemi.Usage))
 function m.on(event, handler) end
+
+---Compiles an RE2 pattern, which matches in linear time whatever the text.
+---@param pattern string
+---@return meltemi.Regexp
+function m.regexp(pattern) end
+
+---Adds a case for `policy test`.
+---@param name string
+---@param fn fun()
+function m.test(name, fn) end
+
+---Fails unless the policy gives a request this verdict.
+---@param verdict meltemi.Verdict
+---@param request string|meltemi.options.policy_check a command line, or the options of `policy check`
+function m.expect(verdict, request) end
 
 ---Adds a verb to the shell and the command line. Only init.lua can.
 ---@param name string

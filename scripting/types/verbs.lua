@@ -245,6 +245,8 @@ function m.pending(options) end
 ---@field id? integer # the request's number
 ---@field answers? string|string[] # for a question: a value, or NAME=VALUE for each field
 ---@field always? boolean # also save a rule that allows exactly this, in this project
+---@field session? meltemi.Ref # also allow exactly this for as long as the session is open
+---@field rule? string # a wider rule to keep instead: a command's leading words, a glob or a host
 
 ---Grant a request, or answer an agent's question.
 ---@param id integer # the request's number
@@ -264,6 +266,68 @@ function m.allow(id, answers, options) end
 ---@return meltemi.commands.Answered
 ---@overload fun(options: meltemi.options.deny): meltemi.commands.Answered
 function m.deny(id, options) end
+
+---@class meltemi.options.policy_list
+---@field agent? string # the agent or profile that asks
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # the level of the session that asks
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+
+---List the rules in force here, and what is built in.
+---@param options? meltemi.options.policy_list
+---@return meltemi.commands.PolicyListing
+function m.policy_list(options) end
+
+---@class meltemi.options.policy_check
+---@field command? string # a command line
+---@field edit? string|string[] # a path to change; may be repeated
+---@field read? string|string[] # a path to read; may be repeated
+---@field fetch? string # an address to fetch
+---@field tool? string # the name of a tool, alone or as the one that asks for the above
+---@field agent? string # the agent or profile that asks
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # the level of the session that asks
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+
+---Explain the verdict on a command, a path, an address or a tool.
+---@param options? meltemi.options.policy_check
+---@return meltemi.commands.PolicyVerdict
+function m.policy_check(options) end
+
+---@class meltemi.options.policy_test
+---@field files? string|string[] # Lua files that call m.test
+
+---Run the rules' examples and the Lua policy tests.
+---@param files? string|string[] # Lua files that call m.test
+---@param options? meltemi.options.policy_test
+---@return meltemi.commands.PolicyTests
+---@overload fun(options: meltemi.options.policy_test): meltemi.commands.PolicyTests
+function m.policy_test(files, options) end
+
+---@class meltemi.options.policy_replay
+---@field sessions? string|string[] # the sessions to replay; by default all of this project's
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # judge at this level, not at each session's own
+
+---Judge logged requests under today's policy, and list the verdicts that change.
+---@param sessions? string|string[] # the sessions to replay; by default all of this project's
+---@param options? meltemi.options.policy_replay
+---@return meltemi.commands.PolicyReplay
+---@overload fun(options: meltemi.options.policy_replay): meltemi.commands.PolicyReplay
+function m.policy_replay(sessions, options) end
+
+---@class meltemi.options.reload
+
+---Apply edits of permissions.toml and init.lua to live sessions.
+---@param options? meltemi.options.reload
+---@return meltemi.commands.Reloaded
+function m.reload(options) end
+
+---@class meltemi.options.trust
+---@field revoke? boolean # forget that this project was trusted
+---@field yes? boolean # act without asking
+
+---Show what this project's own files would run or allow, and accept them.
+---@param options? meltemi.options.trust
+---@return meltemi.commands.TrustReport
+function m.trust(options) end
 
 ---@class meltemi.options.fleet
 ---@field agent? string # show all about one agent or profile
@@ -552,11 +616,226 @@ function m.worktrees_remove(sessions, options) end
 ---@return meltemi.commands.Pruned
 function m.prune(options) end
 
+---@class meltemi.options.constitution: meltemi.Callbacks
+---@field guidance? string # what the principles should say
+---@field yes? boolean # adopt the draft without asking
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+
+---Have an agent draft the project's principles, then adopt them.
+---@param guidance? string # what the principles should say
+---@param options? meltemi.options.constitution
+---@return meltemi.method.Constitution
+---@overload fun(options: meltemi.options.constitution): meltemi.method.Constitution
+function m.constitution(guidance, options) end
+
+---@class meltemi.options.explore: meltemi.Callbacks
+---@field topic? string # what to find out
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+
+---Think a question through with an agent that can change nothing.
+---@param topic string # what to find out
+---@param options? meltemi.options.explore
+---@return meltemi.method.Draft
+---@overload fun(options: meltemi.options.explore): meltemi.method.Draft
+function m.explore(topic, options) end
+
+---@class meltemi.options.propose: meltemi.Callbacks
+---@field idea? string # what should change, in any language
+---@field name? string # what to call the change; by default it is made from the idea's first line
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+
+---Have an agent turn an idea into a proposal and spec deltas.
+---@param idea string # what should change, in any language
+---@param options? meltemi.options.propose
+---@return meltemi.method.Draft
+---@overload fun(options: meltemi.options.propose): meltemi.method.Draft
+function m.propose(idea, options) end
+
+---@class meltemi.options.plan: meltemi.Callbacks
+---@field change? string # an open change
+---@field guidance? string # what the plan should take into account
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+
+---Have an agent write a change's design and ordered tasks.
+---@param change string # an open change
+---@param guidance? string # what the plan should take into account
+---@param options? meltemi.options.plan
+---@return meltemi.method.Draft
+---@overload fun(options: meltemi.options.plan): meltemi.method.Draft
+function m.plan(change, guidance, options) end
+
+---@class meltemi.options.review: meltemi.Callbacks
+---@field change? string # an open change
+---@field items? string|string[] # a number from the list, or a requirement's name
+---@field approve? boolean # approve the items
+---@field reject? boolean # reject the items, so that the change cannot be archived
+---@field comment? string # tell the agent what to revise
+---@field hold? boolean # keep the comment, to send it later with others
+---@field send? boolean # send the comments that were kept
+---@field list? boolean # only list the items, also on a terminal
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+
+---Approve, reject or comment on each delta of a change.
+---@param change string # an open change
+---@param items? string|string[] # a number from the list, or a requirement's name
+---@param options? meltemi.options.review
+---@return meltemi.method.Review
+---@overload fun(options: meltemi.options.review): meltemi.method.Review
+function m.review(change, items, options) end
+
+---@class meltemi.options.implement: meltemi.Callbacks
+---@field change? string # an open change
+---@field agent? string # an agent or a profile; by default agent.id of config.toml
+---@field model? string # model to use; no prompt is sent unless the agent takes it
+---@field effort? string # reasoning effort, in the agent's own words
+---@field provider? string # a [[fleet.provider]] to point this launch at
+---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field here? boolean # work in place, not in a worktree
+---@field no_project? boolean # use only the deny and ask rules of the project's own files
+---@field timeout? meltemi.Duration # cancel a turn that takes longer
+---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
+---@field max_cost? number # stop once the cost that the agent reports passes this many dollars
+---@field max_turns? integer # refuse prompts after this many
+---@field check? string # a command that must succeed; by default project.check of config.toml
+---@field no_check? boolean # run no check command
+---@field task? string # stop after the task with this id
+---@field dry_run? boolean # list the tasks, and run nothing
+
+---Have an agent do a change's tasks, one commit each.
+---@param change string # an open change
+---@param options? meltemi.options.implement
+---@return meltemi.method.Implementation
+---@overload fun(options: meltemi.options.implement): meltemi.method.Implementation
+function m.implement(change, options) end
+
+---@class meltemi.options.verify: meltemi.Callbacks
+---@field change? string # an open change
+---@field check? string # a command that must succeed; by default project.check of config.toml
+---@field no_check? boolean # run no check command
+---@field mark? string|string[] # a scenario that you checked yourself; may be repeated
+---@field note? string # how you checked it
+---@field unmark? string|string[] # a scenario whose mark to withdraw; may be repeated
+
+---Link a change's scenarios to tests, and run the check.
+---@param change string # an open change
+---@param options? meltemi.options.verify
+---@return meltemi.method.Verification
+---@overload fun(options: meltemi.options.verify): meltemi.method.Verification
+function m.verify(change, options) end
+
+---@class meltemi.options.archive: meltemi.Callbacks
+---@field change? string # an open change
+---@field check? string # a command that must succeed; by default project.check of config.toml
+---@field no_check? boolean # run no check command
+---@field dry_run? boolean # make every check and show the merge, but write nothing
+---@field yes? boolean # replace or remove requirements even if their text is not committed
+
+---Fold a finished change into the living specs.
+---@param change string # an open change
+---@param options? meltemi.options.archive
+---@return meltemi.method.Archival
+---@overload fun(options: meltemi.options.archive): meltemi.method.Archival
+function m.archive(change, options) end
+
+---@class meltemi.options.validate
+---@field change? string # a change to check, and merge without writing
+---@field all? boolean # check the living specs and every open change
+
+---Check the living specs, or one change against them.
+---@param change? string # a change to check, and merge without writing
+---@param options? meltemi.options.validate
+---@return meltemi.method.Validation
+---@overload fun(options: meltemi.options.validate): meltemi.method.Validation
+function m.validate(change, options) end
+
+---@class meltemi.options.changes
+---@field archived? boolean # list the archived changes instead
+
+---List the open changes, and what each needs next.
+---@param options? meltemi.options.changes
+---@return meltemi.method.Summary[]
+function m.changes(options) end
+
+---@class meltemi.options.specs
+---@field capability? string # the spec to print
+
+---List the living specs, or print one.
+---@param capability? string # the spec to print
+---@param options? meltemi.options.specs
+---@return meltemi.method.Capability[]
+---@overload fun(options: meltemi.options.specs): meltemi.method.Capability[]
+function m.specs(capability, options) end
+
+---@class meltemi.options.project
+---@field change? string # the active change, when several are open
+---@field file? string|string[] # another instruction file, from the project's root; may be repeated
+---@field dry_run? boolean # write nothing, and exit 1 if a file is out of date
+
+---Write the project's context into AGENTS.md, CLAUDE.md and GEMINI.md.
+---@param change? string # the active change, when several are open
+---@param options? meltemi.options.project
+---@return meltemi.method.Projection
+---@overload fun(options: meltemi.options.project): meltemi.method.Projection
+function m.project(change, options) end
+
 ---@class meltemi.commands.Answered
 ---@field id integer
 ---@field session string
 ---@field title string
 ---@field outcome string
+---@field rules? meltemi.policy.Rule[]
+---@field file? string
+---@field unsaved? string
 
 ---@class meltemi.commands.Attempt: meltemi.Session
 ---@field session string
@@ -668,6 +947,37 @@ function m.prune(options) end
 ---@field id? string
 ---@field value string
 
+---@class meltemi.commands.PolicyListing
+---@field autonomy string
+---@field rules meltemi.policy.Rule[]
+---@field unused meltemi.policy.Rule[]
+---@field lua boolean
+---@field untrusted string[]
+---@field built_in_reads string[]
+---@field bookkeeping string[]
+---@field harmless_variables string[]
+---@field guarded string[]
+---@field secret string[]
+
+---@class meltemi.commands.PolicyReplay
+---@field requests integer
+---@field changes meltemi.runtime.Reversal[]
+
+---@class meltemi.commands.PolicyTests
+---@field passed integer
+---@field failed integer
+---@field cases meltemi.runtime.PolicyCase[]
+---@field skipped? string[]
+
+---@class meltemi.commands.PolicyVerdict
+---@field verdict string
+---@field source string
+---@field reason? string
+---@field summary string
+---@field actions meltemi.policy.Action[]
+---@field autonomy string
+---@field untrusted? string[]
+
 ---@class meltemi.commands.ProcessReport
 ---@field pid integer
 ---@field role string
@@ -700,6 +1010,9 @@ function m.prune(options) end
 ---@field public package string
 ---@field enabled boolean
 ---@field missing? string
+
+---@class meltemi.commands.Reloaded
+---@field sessions string[]
 
 ---@class meltemi.commands.RemovedWorktrees
 ---@field worktrees meltemi.commands.WorktreeRow[]
@@ -772,6 +1085,14 @@ function m.prune(options) end
 
 ---@class meltemi.commands.Stopped
 ---@field stopped meltemi.commands.ProcessReport[]
+
+---@class meltemi.commands.TrustReport
+---@field root string
+---@field trusted boolean
+---@field changed boolean
+---@field files meltemi.runtime.TrustedFile[]
+---@field confirm? string
+---@field token? string
 
 ---@class meltemi.commands.Uninstall
 ---@field confirm? string
@@ -905,6 +1226,178 @@ function m.prune(options) end
 ---@field id string
 ---@field reason string
 
+---@class meltemi.method.Archival
+---@field change string
+---@field folder? string
+---@field specs meltemi.method.Folded[]
+---@field projected? string[]
+---@field dry_run? boolean
+---@field findings? meltemi.spec.Finding[]
+---@field verification? meltemi.method.Verification
+
+---@class meltemi.method.Capability
+---@field capability string
+---@field file string
+---@field purpose string
+---@field requirements meltemi.spec.Requirement[]
+---@field text? string
+
+---@class meltemi.method.Constitution
+---@field file string
+---@field current string
+---@field proposed? string
+---@field adopted boolean
+---@field draft? meltemi.method.Draft
+
+---@class meltemi.method.Draft: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field dir string
+---@field text string
+---@field stop_reason string
+---@field cost_usd? number
+---@field tokens? meltemi.sessions.Tokens
+---@field turn? integer
+---@field account? string
+---@field model? string
+---@field effort? string
+---@field seconds number
+---@field changes? meltemi.sessions.Changes
+---@field denied? integer
+---@field unanswered? integer
+---@field unasked? string[]
+---@field failure? meltemi.fault.Error
+---@field change? string
+---@field files string[]
+---@field attempts integer
+---@field valid boolean
+---@field findings meltemi.spec.Finding[]
+---@field strayed? string[]
+---@field deltas? integer
+---@field tasks? integer
+
+---@class meltemi.method.Evidence
+---@field scenario string
+---@field capability string
+---@field requirement string
+---@field status string
+---@field test? string
+---@field note? string
+
+---@class meltemi.method.Folded
+---@field capability string
+---@field file string
+---@field created? boolean
+---@field added integer
+---@field modified integer
+---@field removed integer
+---@field renamed integer
+
+---@class meltemi.method.Implementation: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field dir string
+---@field text string
+---@field stop_reason string
+---@field cost_usd? number
+---@field tokens? meltemi.sessions.Tokens
+---@field turn? integer
+---@field account? string
+---@field model? string
+---@field effort? string
+---@field seconds number
+---@field changes? meltemi.sessions.Changes
+---@field denied? integer
+---@field unanswered? integer
+---@field unasked? string[]
+---@field failure? meltemi.fault.Error
+---@field change string
+---@field tasks meltemi.method.Progress[]
+---@field complete boolean
+---@field unlanded boolean
+---@field dry_run? boolean
+
+---@class meltemi.method.Item
+---@field number integer
+---@field capability string
+---@field requirement string
+---@field operation string
+---@field from? string
+---@field file string
+---@field line integer
+---@field state string
+---@field comment? string
+---@field text string
+---@field before? string
+---@field dropped? string[]
+---@field stale? boolean
+
+---@class meltemi.method.Progress
+---@field id string
+---@field title string
+---@field state string
+---@field commit? string
+---@field reason? string
+---@field requirements meltemi.spec.Ref[]
+---@field check? string
+---@field check_command? string
+---@field check_failure? string
+
+---@class meltemi.method.Projected
+---@field file string
+---@field state string
+---@field link? string
+
+---@class meltemi.method.Projection
+---@field files meltemi.method.Projected[]
+---@field dry_run? boolean
+
+---@class meltemi.method.Review
+---@field change string
+---@field items meltemi.method.Item[]
+---@field pending integer
+---@field approved integer
+---@field rejected integer
+---@field unsent integer
+---@field findings meltemi.spec.Finding[]
+---@field redraft? meltemi.method.Draft
+
+---@class meltemi.method.Summary
+---@field name string
+---@field folder string
+---@field archived? string
+---@field capabilities string[]
+---@field deltas integer
+---@field approved integer
+---@field rejected integer
+---@field tasks integer
+---@field tasks_done integer
+---@field findings integer
+---@field next? string
+
+---@class meltemi.method.Validation
+---@field change? string
+---@field valid boolean
+---@field specs integer
+---@field findings meltemi.spec.Finding[]
+
+---@class meltemi.method.Verification
+---@field change string
+---@field dir string
+---@field worktree boolean
+---@field session? string
+---@field tasks_pending integer
+---@field verified boolean
+---@field scenarios meltemi.method.Evidence[]
+---@field unverified integer
+---@field findings meltemi.spec.Finding[]
+---@field check? string
+---@field check_command? string
+---@field check_failure? string
+---@field marked? boolean
+
 ---@class meltemi.policy.Action
 ---@field kind string
 ---@field command string
@@ -913,6 +1406,7 @@ function m.prune(options) end
 ---@field path string
 ---@field tool? string
 ---@field host? string
+---@field url? string
 ---@field opaque? boolean
 ---@field verdict string
 ---@field source string
@@ -939,10 +1433,47 @@ function m.prune(options) end
 ---@class meltemi.policy.Location
 ---@field path string
 
+---@class meltemi.policy.Rule
+---@field effect string
+---@field kind? string[]
+---@field tool? string[]
+---@field command? string[]
+---@field path? string[]
+---@field host? string[]
+---@field agent? string[]
+---@field env? string[]
+---@field exact? boolean
+---@field project? string
+---@field reason? string
+---@field match? string[]
+---@field not_match? string[]
+---@field source string
+
 ---@class meltemi.runtime.ConformCheck
 ---@field name string
 ---@field outcome string
 ---@field detail? string
+
+---@class meltemi.runtime.PolicyCase
+---@field source string
+---@field name string
+---@field problem? string
+
+---@class meltemi.runtime.Reversal
+---@field session string
+---@field name string
+---@field title string
+---@field was string
+---@field now string
+---@field source string
+---@field reason? string
+---@field times integer
+
+---@class meltemi.runtime.TrustedFile
+---@field path string
+---@field state string
+---@field agent_settings? boolean
+---@field text string
 
 ---@class meltemi.sessions.Changes
 ---@field files integer
@@ -1072,6 +1603,33 @@ function m.prune(options) end
 ---@field description string
 ---@field agents string[]
 ---@field copies meltemi.skills.Copy[]
+
+---@class meltemi.spec.Finding
+---@field file string
+---@field line integer
+---@field rule string
+---@field message string
+
+---@class meltemi.spec.Ref
+---@field capability string
+---@field requirement string
+
+---@class meltemi.spec.Requirement
+---@field name string
+---@field line integer
+---@field description string
+---@field scenarios meltemi.spec.Scenario[]
+---@field operation? string
+---@field from? string
+
+---@class meltemi.spec.Scenario
+---@field name string
+---@field line integer
+---@field steps meltemi.spec.Step[]
+
+---@class meltemi.spec.Step
+---@field marker string
+---@field text string
 
 ---@class meltemi.worktree.Commit
 ---@field id string
