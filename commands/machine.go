@@ -9,7 +9,7 @@ import (
 )
 
 func machineVerbs() []*Verb {
-	return []*Verb{loginVerb(), modelsVerb(), conformVerb()}
+	return []*Verb{loginVerb(), modelsVerb(), conformVerb(), doctorVerb(), setupVerb()}
 }
 
 // subject finds an agent that is to be asked about itself.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -142,18 +143,17 @@ func (t *trial) prepare(waits SessionsConfig) error {
 		return fault.Refused.Errorf("git was not found").Try("install git")
 	}
 	// Inside a git hook, GIT_DIR and its like would point this at the user's own repository.
-	env := []string{"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull}
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "GIT_") {
-			env = append(env, variable)
-		}
-	}
+	env := append(environWithout("GIT_"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
 	for _, line := range []string{"init -q", "add -A", "-c user.name=meltemi -c user.email=meltemi@localhost commit -q -m start"} {
 		if err := t.run(scope.Command{Argv: append([]string{git}, strings.Fields(line)...), Env: env}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func environWithout(prefix string) []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
 func (t *trial) path(name string) string { return filepath.Join(t.dir, filepath.FromSlash(name)) }

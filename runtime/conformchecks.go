@@ -216,8 +216,8 @@ func (t *trial) checkCancel(name string) error {
 		}
 		began = true
 		cancelling.Go(func() {
-			env := append(os.Environ(), "MELTEMI_CONFIG_DIR="+t.daemon.Paths.Config, "MELTEMI_DATA_DIR="+t.daemon.Paths.Data)
-			if unsent = t.run(scope.Command{Argv: []string{self, "cancel", trialSession}, Env: env}); unsent != nil {
+			env := append(environWithout("MELTEMI_"), "MELTEMI_CONFIG_DIR="+t.daemon.Paths.Config, "MELTEMI_DATA_DIR="+t.daemon.Paths.Data)
+			if unsent = t.run(scope.Command{Argv: []string{self, "cancel", t.session.Header().ID}, Env: env}); unsent != nil {
 				t.session.Cancel()
 			}
 		})
