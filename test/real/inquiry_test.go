@@ -1,0 +1,76 @@
+//go:build real && linux
+
+package real
+
+import (
+	"strings"
+	"testing"
+
+	"meltemi/test/stub"
+)
+
+func TestDoctorAndLoginOnSignedOutAgents(t *testing.T) {
+	methods := map[string]string{
+		"claude": `"type":"terminal"`, "codex": `"type":"terminal"`, "gemini": `"id":"oauth-personal"`,
+		"qwen": `"type":"terminal"`, "copilot": `"type":"terminal"`, "droid": `"type":"agent"`,
+	}
+	m := newMachine(t)
+	for agent, method := range methods {
+		m.install(agent)
+		m.Run("login", agent, "--json").Exits(0).Says(method)
+	}
+	if report := m.Run("doctor").Exits(1).Says("no agent is ready"); strings.Count(report.Stdout, "looks signed out") != len(methods) {
+		t.Errorf("want every agent to look signed out: %s", report)
+	}
+}
+
+// Gemini's key method needs no person, so it is the one sign-in that can run to its end here.
+func TestLoginAuthenticates(t *testing.T) {
+	m := newMachine(t, "gemini")
+	m.Run("login", "gemini", "--method", "gemini-api-key").Exits(0).Says("gemini-cli is signed in")
+}
+
+func TestLoginHandsOverTheTerminal(t *testing.T) {
+	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "(?i)provider|API key", "claude": "https://", "codex": "https://"} {
+		t.Run(agent, func(t *testing.T) {
+			m := newMachine(t)
+			m.install(agent)
+			m.Env = append(m.Env, "OPENCODE_DISABLE_MODELS_FETCH=1")
+			m.Run("link", agent, "work").Exits(0)
+			terminal := m.Terminal("login", agent+"-work")
+			terminal.Await(asks)
+			t.Log(terminal.Text())
+		})
+	}
+}
+
+func TestModelsOfRealAgents(t *testing.T) {
+	for agent, model := range map[string]string{"opencode": "stub/stub-b", "gemini": "gemini-2.5-pro", "claude": "opus", "codex": "gpt-"} {
+		t.Run(agent, func(t *testing.T) {
+			m := newMachine(t, agent)
+			m.Run("models", agent).Exits(0).Says(model)
+			m.Run("__complete", "session", "-a", agent, "--model", "").Says(model)
+			if sent := m.stub.Requests("messages"); len(sent) > 0 {
+				t.Errorf("listing models reached the model: %s", sent[0].Path)
+			}
+		})
+	}
+}
+
+func TestANativeSessionIsAdoptedWithItsHistory(t *testing.T) {
+	for _, agent := range []string{"opencode", "qwen", "copilot", "droid", "codex"} {
+		t.Run(agent, func(t *testing.T) {
+			m := newMachine(t, agent)
+			m.Repository()
+			m.Run("session", "-a", agent, "--here", stub.Script("say earlier-answer")).Exits(0)
+			var native []struct {
+				Session string `json:"session"`
+			}
+			if m.Run("sessions", "--native", agent, "--json").Exits(0).JSON(&native); len(native) != 1 {
+				t.Fatalf("want one session, got %v", native)
+			}
+			m.Run("session", "-a", agent, "-n", "adopted", "--adopt", native[0].Session, stub.Script("history")).Exits(0).Says("prompts: 2").Omits("earlier-answer")
+			m.Run("session", "-a", agent, "--adopt", "00000000-0000-4000-8000-000000000000", "hello").Exits(3)
+		})
+	}
+}
