@@ -101,7 +101,7 @@ func Conform(ctx context.Context, project *Project, options ConformOptions) (mea
 	if err := t.prepare(project.Config.Sessions); err != nil {
 		return measured, err
 	}
-	if err := t.open(); err != nil {
+	if err := t.startAfresh(); err != nil {
 		return measured, err
 	}
 	for _, check := range conformChecks {
@@ -173,17 +173,27 @@ func (t *trial) run(command scope.Command) error {
 	return err
 }
 
-// open starts the session, or resumes it if it has ended, so that one failed check does not fail the rest.
+// open resumes the session if it has ended, so that one failed check does not fail the rest.
 func (t *trial) open() (err error) {
 	caller, s := &Caller{Context: t.ctx, Dir: t.dir}, t.session
-	switch {
-	case s == nil:
-		t.Tuning.Here, t.Tuning.Autonomy, t.Tuning.Timeout = true, "safe", Duration(t.Tuning.Timeout.Or(trialTurnWait))
-		s, err = t.daemon.Open(caller, Options{Agent: t.Agent, Name: trialSession, Tuning: t.Tuning})
-	case s.Ending():
+	if s.Ending() {
 		<-s.Done()
-		s, err = t.daemon.Resume(caller, Found{Header: s.Header(), Log: s.Log()}, Options{})
+		if s, err = t.daemon.Resume(caller, Found{Header: s.Header(), Log: s.Log()}, Options{}); err != nil {
+			return err
+		}
+		t.session = s
 	}
+	return s.Ready(t.ctx)
+}
+
+// startAfresh opens a new session, in place of any earlier one.
+func (t *trial) startAfresh() error {
+	if t.session != nil {
+		t.session.Close()
+	}
+	tuning := t.Tuning
+	tuning.Here, tuning.Autonomy, tuning.Timeout = true, "safe", Duration(tuning.Timeout.Or(trialTurnWait))
+	s, err := t.daemon.Open(&Caller{Context: t.ctx, Dir: t.dir}, Options{Agent: t.Agent, Name: trialSession, Tuning: tuning})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"meltemi/internal/fault"
 	"meltemi/internal/scope"
 	"meltemi/sessions"
 )
@@ -155,8 +154,9 @@ func (turn *trialTurn) allowedAndDone(subject string, done bool) error {
 	return turn.fell(subject)
 }
 
-// checkLever moves each lever and moves it back. No prompt goes to a model that nobody chose, and the
-// resume that follows has levers to set again.
+// checkLever moves each lever and moves it back, so no prompt goes to a model that nobody chose, and
+// the resume that follows has levers to set again. One that moves is enough: an agent may announce
+// efforts that its model lacks.
 func (t *trial) checkLever(string) error {
 	if err := t.open(); err != nil {
 		return err
@@ -169,15 +169,16 @@ func (t *trial) checkLever(string) error {
 			continue
 		}
 		option, values := found[0], found[0].Words()
-		next := values[(slices.Index(values, option.Current)+1)%len(values)]
-		for _, value := range []string{next, option.Current} {
-			switch err := t.session.SetOption(t.ctx, option.ID, value, func() {}); {
-			case fault.Refused.Is(err): // a provider's model, which cannot move
-			case err != nil:
-				return err
-			default:
-				outcome = nil
+		set := func(value string) error { return t.session.SetOption(t.ctx, option.ID, value, func() {}) }
+		switch err := set(values[(slices.Index(values, option.Current)+1)%len(values)]); {
+		case err == nil:
+			if outcome = set(option.Current); outcome != nil {
+				return errors.Join(outcome, t.startAfresh()) // or the next prompt would go to that model
 			}
+		case t.session.Ending():
+			return err
+		case sessions.LeverRefusal.Is(err) && outcome != nil: // a provider's model, which cannot move, is no refusal
+			outcome = err
 		}
 	}
 	return outcome
@@ -191,8 +192,7 @@ func (t *trial) checkResume(name string) error {
 		return err
 	}
 	if err := t.open(); err != nil {
-		t.session = nil // the next check starts afresh
-		return errors.Join(err, t.open())
+		return errors.Join(err, t.startAfresh())
 	}
 	after, err := t.session.Log().History()
 	if err == nil && (!after.Opened.Resumed || after.Opened.AgentSession != before.Opened.AgentSession) {
