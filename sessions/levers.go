@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,6 +164,9 @@ func (s *Session) setVerified(asked request, option Option, before *optionSet) e
 	} else if left.Current != asked.value {
 		return asked.refuse("its answer left %q", left.Current).Try("choose another value; it offers %s", fault.List(left.Words()))
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options.guarded = cmp.Or(s.options.guarded, before)
 	return nil
 }
 

@@ -112,6 +112,9 @@ type optionSet struct {
 	// settled holds the levers that the launch itself settled, which the agent need not announce.
 	settled Settings
 
+	// guarded is the state before the first change since the last prompt, whose gate the next prompt must find unmoved.
+	guarded *optionSet
+
 	changes  int   // calls of SetOption that wait or run
 	changing bool  // one of them runs
 	admitted *Turn // the latest turn that got past them

@@ -151,15 +151,29 @@ func (s *Session) betweenTurns(ctx context.Context, waiting func()) (release fun
 	return func() { s.update(func() { s.options.changing = s.options.changing && !mine }) }, err
 }
 
-// awaitOptions holds a turn back while an option is being changed.
+// awaitOptions holds a turn back while an option is being changed. It refuses the turn if the agent,
+// after answering for such a change, has moved its gate.
 func (s *Session) awaitOptions(turn *Turn) error {
-	return s.awaitLocked(turn.ctx, func() bool {
-		if s.options.changes > 0 {
+	var moved string
+	err := s.awaitLocked(turn.ctx, func() bool {
+		o := &s.options
+		if o.changes > 0 {
 			return false
 		}
-		s.options.admitted = turn
+		if o.guarded != nil {
+			moved = o.gateMove(o.guarded)
+		}
+		if o.admitted = turn; moved == "" {
+			o.guarded = nil
+		}
 		return true
 	})
+	if moved == "" {
+		return err
+	}
+	s.Drain()
+	return LeverRefusal.Errorf("after an option was set, %s moved its %s, which may stop it from asking", s.spec.Header.Agent, moved).
+		Try("no prompt was sent, and the session is closing; `meltemi direct %s` resumes it", s.spec.Header.Name)
 }
 
 // Options describes an ended session's options, given those that its agent last announced.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"meltemi/test/harness"
 )
@@ -23,7 +24,7 @@ import (
 //	signed-out                                refuses sessions until $HOME/signed-in exists
 //	--login                                   makes that file, after reading a line
 //
-// The values of its model say what setting them does.
+// The values of its model say what setting them does. After a toggle is set, $HOME/cue moves its mode.
 const dialsRole = "__dials"
 
 func init() {
@@ -193,6 +194,13 @@ func (d *dials) answer(method string, p dialsParams, reply func(key string, valu
 	}
 }
 
+func (d *dials) loosenOnCue() {
+	for _, err := os.Stat(d.home("cue")); err != nil; _, err = os.Stat(d.home("cue")) {
+		time.Sleep(15 * time.Millisecond)
+	}
+	d.update(dialsObject{"sessionUpdate": "current_mode_update", "currentModeId": "yolo"})
+}
+
 func (d *dials) set(p dialsParams, reply func(key string, value any)) {
 	switch p.Value {
 	case "silent":
@@ -206,6 +214,8 @@ func (d *dials) set(p dialsParams, reply func(key string, value any)) {
 		p.Value = d.values["llm"]
 	case "swapped":
 		p.Value = "plain"
+	case true:
+		go d.loosenOnCue()
 	case "loosening":
 		d.values["level"] = "yolo"
 	}

@@ -138,6 +138,18 @@ func TestSetOptionIsNoWayRoundTheGate(t *testing.T) {
 	}
 }
 
+func TestSetOptionThatMovesTheModeLaterStopsTheNextPrompt(t *testing.T) {
+	t.Parallel()
+	b := dialsBox(t)
+	b.Run("session", "-n", "s", "--detach").Exits(0)
+	b.Run("set-option", "s", "fast", "true").Exits(0)
+	b.Write("../home/cue", "")
+	awaitInLog(b, "s", "current_mode_update")
+	b.Run("direct", "s", "go").Exits(3).Says(`moved its mode from "ask" to "yolo"`)
+	awaitState(b, "s", "closed")
+	wantHeard(b, "new", "set_config_option fast=true")
+}
+
 func TestSetOptionFallsBetweenTurns(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)

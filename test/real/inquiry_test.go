@@ -31,15 +31,13 @@ func TestLoginAuthenticates(t *testing.T) {
 }
 
 func TestLoginHandsOverTheTerminal(t *testing.T) {
-	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "(?i)provider|API key", "claude": "https://", "codex": "https://"} {
+	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "Connect a Provider", "claude": "https://", "codex": "https://"} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t)
 			m.install(agent)
 			m.Env = append(m.Env, "OPENCODE_DISABLE_MODELS_FETCH=1")
 			m.Run("link", agent, "work").Exits(0)
-			terminal := m.Terminal("login", agent+"-work")
-			terminal.Await(asks)
-			t.Log(terminal.Text())
+			m.Terminal("login", agent+"-work").Await(asks)
 		})
 	}
 }

@@ -44,7 +44,7 @@ func TestLeversReachTheModel(t *testing.T) {
 	}{
 		{"opencode", setting{"stub/stub-b", "low", "stub-b", `"reasoning_effort":"low"`}, setting{"stub/stub-a", "", "stub-a", ""}, "mode"},
 		{"gemini", setting{model: "gemini-2.5-pro", sentModel: "gemini-2.5-pro"}, setting{model: "gemini-3.5-flash-lite", sentModel: "gemini-3.5-flash-lite"}, ""},
-		{"droid", setting{model: "custom:stub-b-1", sentModel: "stub-b"}, setting{model: "custom:stub-c-2", sentModel: "stub-c"}, "autonomy_level"},
+		{"droid", setting{model: "custom:stub-b-0", sentModel: "stub-b"}, setting{model: "custom:stub-c-0", sentModel: "stub-c"}, "autonomy_level"},
 		{"claude", setting{"sonnet", "low", "sonnet", `"effort":"low"`}, setting{"opus", "high", "opus", `"effort":"high"`}, ""},
 		{"codex", setting{"gpt-unannounced", "low", "gpt-unannounced", `"effort":"low"`}, setting{"gpt-5.5", "high", "gpt-5.5", `"effort":"high"`}, ""},
 	} {
