@@ -62,6 +62,9 @@ func (r ConformReport) ExitStatus() int {
 }
 
 func conform(c *Call, p conformParams) (report ConformReport, err error) {
+	if err := c.CheckPerson("run conform, whose sessions have rules of their own"); err != nil {
+		return nil, err
+	}
 	project, err := c.Daemon.Project(c.Dir)
 	if err != nil {
 		return nil, err

@@ -125,6 +125,9 @@ type OptionSet struct {
 }
 
 func setOption(c *Call, found runtime.Found, p setOptionParams) (r OptionSet, err error) {
+	if err := c.Daemon.CheckReach(&c.Caller, found.Header); err != nil {
+		return r, err
+	}
 	if s := found.Local; s != nil {
 		err = s.SetOption(c.Context, p.ID, p.Value, func() { c.Say(found.Header.Name, "the change waits for the running turn to end") })
 		if errors.Is(err, sessions.ErrEnding) && c.Context.Err() == nil {

@@ -137,6 +137,9 @@ func (s *signing) ids() (ids []string) {
 
 // run signs in, and then asks the agent whether that worked. terminal is nil where there is none to hand over.
 func (s *signing) run(id string, terminal Terminal) error {
+	if err := s.call.CheckPerson("sign an agent in"); err != nil {
+		return err
+	}
 	i := slices.Index(s.ids(), id)
 	if i < 0 {
 		return fault.Usage.Errorf("%s advertises no sign-in method %q", s.Agent, id).Try("%s", fault.Suggest(id, s.ids()))
