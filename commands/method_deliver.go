@@ -61,6 +61,9 @@ func verifyChange(c *Call, change *method.Change, p verifyParams) (v method.Veri
 	if len(p.Mark)+len(p.Unmark) == 0 {
 		return change.Verify(&c.Caller, p.Checking)
 	}
+	if err := c.CheckPerson("mark a scenario as checked by hand"); err != nil {
+		return v, err
+	}
 	if err := change.Mark(p.Mark, note, p.Unmark); err != nil {
 		return v, err
 	}

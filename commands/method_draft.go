@@ -69,6 +69,13 @@ func constitution(c *Call, project *method.Project, p constitutionParams) (metho
 	if err != nil || !p.Yes || r.ExitStatus() != 0 {
 		return r, err
 	}
+	return adoptConstitution(c, project, r)
+}
+
+func adoptConstitution(c *Call, project *method.Project, r method.Constitution) (method.Constitution, error) {
+	if err := c.CheckPerson("adopt a constitution"); err != nil {
+		return r, err
+	}
 	return project.Adopt(r)
 }
 
@@ -87,7 +94,7 @@ func constitutionDialogue(c *Call, project *method.Project, p constitutionParams
 		suggestNext(c.Console, "constitution --yes")
 		return true, nil
 	}
-	if r, err = project.Adopt(r); err == nil {
+	if r, err = adoptConstitution(c, project, r); err == nil {
 		showConstitution(c.Console, r)
 	}
 	return true, err

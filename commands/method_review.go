@@ -47,7 +47,9 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 	switch {
 	case err != nil:
 	case p.Approve:
-		err = change.Decide(items, method.StateApproved, "")
+		if err = c.CheckPerson("approve a change"); err == nil {
+			err = change.Decide(items, method.StateApproved, "")
+		}
 	case p.Reject:
 		err = change.Decide(items, method.StateRejected, p.Comment)
 	case p.Comment != "":
@@ -62,7 +64,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 // reviewDialogue walks the undecided items, or those that were named. After the agent has answered
 // the comments, it walks what is undecided then.
 func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error) {
-	if p.decides() || p.Send || p.List {
+	if p.decides() || p.Send || p.List || len(c.Within()) > 0 {
 		return false, nil
 	}
 	console := c.Console

@@ -119,7 +119,7 @@ func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commiss
 	confined := *caller
 	options.Here, confined.Dir = true, p.Root
 	if job.place == "" {
-		options.Autonomy = "read-only"
+		options.Autonomy = policy.ReadOnly
 	} else {
 		place, err := p.resolve(job.place)
 		if err != nil {

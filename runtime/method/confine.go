@@ -30,14 +30,14 @@ func confine(place, name string) policy.Hook {
 			return !inside(runtime.Canonical(arg))
 		}
 		switch {
-		case action.Kind == "read":
-		case action.Kind == "edit" && inside(action.Path), action.Program == "mkdir" && action.Kind == "execute" && !slices.ContainsFunc(action.Args, outside):
+		case action.Reads():
+		case action.Kind == policy.Edit && inside(action.Path), action.Program == "mkdir" && action.Kind == policy.Execute && !slices.ContainsFunc(action.Args, outside):
 			return policy.Opinion{Verdict: policy.Allow, Source: source}
-		case action.Kind == "edit":
+		case action.Kind == policy.Edit:
 			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "only " + name + " may be written, and no hidden file"}
-		case action.Kind == "execute":
+		case action.Kind == policy.Execute:
 			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "while drafting, a command may only read"}
-		case action.Kind == "other" && subject.Autonomy == "autonomous":
+		case action.Kind == policy.Other && subject.Autonomy == policy.Autonomous:
 			return policy.Opinion{Verdict: policy.Ask, Source: source, Reason: "this tool might write outside " + name}
 		}
 		return policy.Opinion{}

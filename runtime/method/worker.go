@@ -7,6 +7,7 @@ import (
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/sessions"
+	"meltemi/sessions/policy"
 )
 
 // open gets the session that implements the change. Unlanded work is carried on: by its own session
@@ -26,7 +27,7 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 	switch {
 	case found.Local != nil && same:
 		im.session = found.Local
-		return release, im.settleIn()
+		return release, cmp.Or(daemon.CheckReach(&caller, at.header), im.settleIn())
 	case !found.Ended():
 		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).Try("`close %s` first; its work is kept", at.header.Name)
 	case same && at.unlanded && at.ref == at.header.Name:
@@ -43,7 +44,7 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 	if agent = agent.inheriting(at.header); at.unlanded && agent.Agent == at.header.Agent {
 		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
 	}
-	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: "edits"}
+	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: policy.Edits}
 	if at.unlanded {
 		if options.Here {
 			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).Try("leave out --here, or `land %s` first", at.ref)
