@@ -38,9 +38,10 @@ func atOwner[P any, PP namesSession[P], R any](run func(*Call, runtime.Found, P)
 	})
 }
 
-// viaOwner runs the current verb where found lives. An owner that is just leaving is looked for again.
+// viaOwner runs the current verb where found lives. An owner that is just leaving, or just arriving, is tried again.
 func viaOwner[P, R any](c *Call, found runtime.Found, p P, run func(*Call, runtime.Found, P) (R, error)) (result R, err error) {
-	for pause := time.Millisecond; ; pause *= 4 {
+	const patience = 10 * time.Second
+	for pause, began := time.Millisecond, time.Now(); ; pause = min(4*pause, 250*time.Millisecond) {
 		switch {
 		case c.Forwarded && found.Local == nil && c.Conn != nil:
 			return result, errOwnerLeft
@@ -49,7 +50,7 @@ func viaOwner[P, R any](c *Call, found runtime.Found, p P, run func(*Call, runti
 		default:
 			result, err = run(c, found, p)
 		}
-		if !runtime.Unreachable.Is(err) || c.Forwarded || pause > time.Second {
+		if !runtime.Unreachable.Is(err) || c.Forwarded || time.Since(began) > patience {
 			return result, err
 		}
 		time.Sleep(pause)
