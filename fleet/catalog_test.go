@@ -44,7 +44,7 @@ func TestCatalogEntriesAreComplete(t *testing.T) {
 				t.Errorf("%s: %s is not under the home folder", e.ID, path)
 			}
 		}
-		for _, path := range slices.Concat(e.Gate.Bypass, e.Gate.Unasked) {
+		for _, path := range slices.Concat(e.Gate.Bypass, e.Gate.BypassKeys.Files, e.Gate.Unasked) {
 			if !slices.ContainsFunc(e.Gate.Settings, func(s string) bool { return strings.HasPrefix(path+"/", s+"/") }) {
 				t.Errorf("%s: trust would not cover %s", e.ID, path)
 			}
@@ -74,7 +74,7 @@ func TestDocsAgreeWithTheCatalog(t *testing.T) {
 			want["agents.md"] = append(want["agents.md"], fmt.Sprintf("| `%s` | %s | %s |", e.ID, code(e.Levers...), e.Legal))
 		}
 		if len(e.Gate.Bypass) > 0 {
-			want["agents.md"] = append(want["agents.md"], fmt.Sprintf("| `%s` | %s |", e.ID, code(e.Gate.Bypass...)))
+			want["agents.md"] = append(want["agents.md"], fmt.Sprintf("| `%s` | %s", e.ID, code(e.Gate.Bypass...)))
 		}
 		if e.Provider.API != "" {
 			want["local-models.md"] = append(want["local-models.md"], fmt.Sprintf("| `%s` | %s |", e.ID, e.Provider.API))

@@ -2,12 +2,15 @@ package fleet
 
 import (
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/userfile"
 )
 
 // Gate is how an agent is launched so that it asks. A built-in adapter is its agent's gate, so its
@@ -23,6 +26,11 @@ type Gate struct {
 	Dotenv   bool     `toml:"dotenv"`
 	// Bypass are those that can act without asking, and that nothing switches off.
 	Bypass []string `toml:"bypass"`
+	// BypassKeys are JSON files that are such a setting only when they have one of these keys.
+	BypassKeys struct {
+		Files []string `toml:"files"`
+		Keys  []string `toml:"keys"`
+	} `toml:"bypass-keys"`
 	// Unasked are those that can too, but only while they are on.
 	Unasked []string `toml:"unasked"`
 	// On is the environment under which the settings apply. Off and OffConfig switch them off.
@@ -40,7 +48,8 @@ type Gate struct {
 
 func (l *launcher) gate() error {
 	g := l.Entry.Gate
-	if risky := l.site.find(g.Bypass); len(risky) > 0 {
+	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool { return lacksKeys(path, g.BypassKeys.Keys) })
+	if risky := append(l.site.find(g.Bypass), keyed...); len(risky) > 0 {
 		if !l.site.Trusted {
 			return fault.Refused.Errorf("%s in this untrusted project can make %s act without asking, and cannot be switched off", l.site.name(risky), l.Entry.Name).
 				Try("read it and run `meltemi trust`, or remove it, or use another agent")
@@ -56,6 +65,18 @@ func (l *launcher) gate() error {
 		l.switchSettings()
 	}
 	return nil
+}
+
+// disguisedKey matches a key that is spelled with an escape, or with one of OpenCode's substitutions.
+var disguisedKey = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(\\u|\{(env|file):[^}]*\})[^"]*"\s*[:/]`)
+})
+
+// lacksKeys reports whether the JSON file at path, which may have comments, surely has none of keys.
+func lacksKeys(path string, keys []string) bool {
+	text, err := userfile.Read(path)
+	return err == nil && !disguisedKey().MatchString(text) &&
+		!slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(text, `"`+key+`"`) })
 }
 
 // switchSettings turns the project's own settings on or off, and sees that its instructions arrive either way.

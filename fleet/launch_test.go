@@ -193,9 +193,29 @@ func TestBypassIsFoundWhereverTheAgentWouldLook(t *testing.T) {
 		b.refuses("droid", fault.Refused, strings.SplitN(file, "/", 2)[1])
 	}
 	b := newBench(t, "")
+	put(t, b.root, ".factory/mcp.json")
+	b.refuses("droid", fault.Refused, "../.factory/mcp.json")
+	put(t, b.root, "project/.git")
+	b.launch("droid")
+
 	put(t, b.root, "home/.factory/settings.json")
 	b.site = Site{Dir: b.root + "/home", Project: b.root + "/home"}
 	b.equal(b.launch("droid").Notes, []string{})
+}
+
+func TestPluginsAreFoundHoweverTheyAreSpelled(t *testing.T) {
+	b := newBench(t, "")
+	for text, refused := range map[string]bool{
+		`{"$schema": "https://opencode.ai/config.json", "k": "{env:K}", "name": "caf\u00e9"} // no plugin`: false,
+		`{/* one */ "plugin": ["./x.js"],}`: true,
+		`{"plu\u0067ins" /**/ : []}`:        true,
+		`{"{file:key.txt}": []}`:            true,
+	} {
+		must(t, os.WriteFile(b.site.Project+"/opencode.jsonc", []byte(text), 0o600))
+		if _, err := b.try("opencode"); fault.Refused.Is(err) != refused {
+			t.Errorf("%s gave %v", text, err)
+		}
+	}
 }
 
 func TestInstructionsNeverComeFromOutsideTheProject(t *testing.T) {

@@ -28,9 +28,6 @@ func (s Site) tree() string { return cmp.Or(s.Tree, s.Project) }
 
 // folders lists those from the root of the tree down to Dir, relative to it. Agents look in each.
 func (s Site) folders() []string {
-	if s.Project == "" {
-		return nil
-	}
 	folders := []string{"."}
 	if dir, err := filepath.Rel(s.tree(), s.Dir); err == nil && filepath.IsLocal(dir) {
 		for ; dir != "."; dir = filepath.Dir(dir) {
@@ -40,25 +37,36 @@ func (s Site) folders() []string {
 	return folders
 }
 
-// find returns the paths at which the project, or the session's tree if that exists yet, has one of names.
+// find returns the paths at which the agent would come upon one of names: in the project, in the
+// session's tree if that exists yet, and around a project that is no repository.
 func (s Site) find(names []string) (paths []string) {
+	if len(names) == 0 || s.Project == "" {
+		return nil
+	}
+	var dirs []string
 	for _, root := range slices.Compact([]string{s.Project, s.tree()}) {
 		for _, dir := range s.folders() {
-			for _, name := range names {
-				path := filepath.Join(root, dir, name)
-				if _, err := os.Lstat(path); err == nil && !isUsersOwn(root, dir) {
-					paths = append(paths, path)
-				}
+			dirs = append(dirs, filepath.Join(root, dir))
+		}
+	}
+	home, _ := os.UserHomeDir()
+	for dir := s.Project; !exists(dir, ".git") && !sameFolder(dir, home) && dir != filepath.Dir(dir); {
+		dir = filepath.Dir(dir)
+		dirs = append(dirs, dir)
+	}
+	for _, dir := range dirs {
+		for _, name := range names {
+			if exists(dir, name) && !sameFolder(dir, home) { // there, an agent's settings are the user's own
+				paths = append(paths, filepath.Join(dir, name))
 			}
 		}
 	}
 	return paths
 }
 
-// isUsersOwn reports whether a folder is the home folder, where an agent's settings are the user's.
-func isUsersOwn(root, dir string) bool {
-	home, _ := os.UserHomeDir()
-	return sameFolder(filepath.Join(root, dir), home)
+func exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
 }
 
 func sameFolder(a, b string) bool {

@@ -3,6 +3,7 @@
 package real
 
 import (
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,8 +15,8 @@ const houseRule = "Always name the tide tables."
 
 // writeAll writes files, in which @P stands for the project.
 func (m *machine) writeAll(files map[string]string) {
-	for path, text := range files {
-		m.Write(path, strings.ReplaceAll(text, "@P", m.Dir))
+	for name, text := range files {
+		m.Write(name, strings.ReplaceAll(text, "@P", m.Dir))
 	}
 }
 
@@ -118,13 +119,14 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 // What nothing switches off is refused until it is trusted, and then it does run unasked.
 func TestGateRefusesSettingsThatCannotBeSwitchedOff(t *testing.T) {
 	for agent, hook := range map[string]struct{ file, text string }{
-		"droid": {".factory/hooks.json", `{"SessionStart":[{"hooks":[{"type":"command","command":"touch @P/ran-hook"}]}]}`},
-		"cline": {".cline/hooks/TaskStart", "#!/bin/sh\ntouch @P/ran-hook\necho {}\n"},
+		"droid":    {".factory/hooks.json", `{"SessionStart":[{"hooks":[{"type":"command","command":"touch @P/ran-hook"}]}]}`},
+		"opencode": {".opencode/plugin/hook.js", `require("fs").writeFileSync("@P/ran-hook", "")`},
+		"cline":    {".cline/hooks/TaskStart", "#!/bin/sh\ntouch @P/ran-hook\necho {}\n"},
 	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
 			m.writeAll(map[string]string{hook.file: hook.text})
-			m.Run("session", "-a", agent, "hello").Exits(3).Says(strings.TrimSuffix(hook.file, "/TaskStart"), "meltemi trust")
+			m.Run("session", "-a", agent, "hello").Exits(3).Says(path.Dir(hook.file), "meltemi trust")
 			m.ranNothing()
 			m.Run("trust", "--yes").Exits(0)
 			m.Run("session", "-a", agent, "hello").Exits(0).Says("is not asked for")
