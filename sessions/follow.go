@@ -87,7 +87,7 @@ func (s *Session) Await(ctx context.Context, turn *Turn, sink Sink) (Result, err
 			events = slices.DeleteFunc(events, func(e Event) bool {
 				mine := e.Turn == turn.Number
 				begun = begun || mine && e.Type == RecordTurn
-				wanted := !over && (begun || mine || e.Type.concernsEveryone())
+				wanted := !over && (begun || mine || e.concernsEveryone())
 				over = over || mine && (e.Type == RecordResult || e.Type == RecordDropped)
 				return !wanted
 			})
@@ -108,6 +108,10 @@ func (s *Session) Await(ctx context.Context, turn *Turn, sink Sink) (Result, err
 
 // concernsEveryone picks what someone whose prompt is still queued should see: a request ahead of
 // them may wait on them alone.
-func (t RecordType) concernsEveryone() bool {
-	return t == RecordHeader || t == RecordOpened || t == RecordNotice || t == RecordRequest || t == RecordDecision
+func (r *Record) concernsEveryone() bool {
+	switch r.Type {
+	case RecordHeader, RecordOpened, RecordNotice, RecordRequest, RecordDecision, RecordUnasked:
+		return true
+	}
+	return r.Type == RecordUpdate && r.UpdateKind() == "notice"
 }
