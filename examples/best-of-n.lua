@@ -14,4 +14,5 @@ m.map(agents, function(agent)
   if passed and #change.files > 0 and (not best or s.lines < best.lines) then best = s end
 end)
 if not best then print("No attempt passed.") os.exit(1) end
-if m.confirm("Land " .. best.name .. "?") then best:land{ yes = true } else print("To keep the best: meltemi land " .. best.name) end
+if not m.confirm("Land " .. best.name .. "?") then return print("To keep the best: meltemi land " .. best.name) end
+print(best:land{ yes = true }.committed and "Landed." or "Merged into your files, without a commit.")

@@ -175,7 +175,7 @@ func (s *state) dispatch(ctx context.Context, f *feed, told []event) {
 			if slices.Contains(openers, handler) {
 				continue
 			}
-			if _, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)), handler, nil, e.arguments(s.root)...); err != nil && ctx.Err() == nil {
+			if _, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)), handler, e.arguments(s.root)...); err != nil && ctx.Err() == nil {
 				s.handlerFailed(s.asFault(ctx, err))
 			}
 		}

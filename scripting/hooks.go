@@ -140,7 +140,7 @@ func (s *state) consult(request context.Context, h *hook, subject *policy.Subjec
 // which must match generously. Where the two differ it runs the hook both ways, and the stricter wins.
 func (s *state) runHook(ctx context.Context, h *hook, call *hookCall) (said policy.Opinion) {
 	for {
-		values, err := s.protect(ctx, h.fn, nil, s.actionTable(call))
+		values, err := s.protect(ctx, h.fn, s.actionTable(call))
 		opinion := hookOpinion(values, err)
 		opinion.Source = h.source
 		if !call.generous || opinion.Verdict.Stricter(policy.Allow) && opinion.Verdict.Stricter(said.Verdict) {

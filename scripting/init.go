@@ -167,7 +167,7 @@ func (s *state) runCommand(c *commands.Call, run *lua.LFunction, args []string) 
 	result := &commandResult{encoded: jsonx.Raw("null")}
 	err := s.perform(j, func(ctx context.Context) error {
 		list, _ := words(s.root, args)
-		values, err := s.protect(ctx, run, nil, list)
+		values, err := s.protect(ctx, run, list)
 		if value := first(values); value != lua.LNil && machine {
 			result.encoded, err = toJSON(value)
 		} else if value != lua.LNil {

@@ -174,5 +174,5 @@ func (s *state) runChunk(ctx context.Context, source, name string, args ...lua.L
 	if err != nil {
 		return nil, ScriptFailure.Errorf("%w", err).Try("correct that line")
 	}
-	return s.protect(ctx, chunk, nil, args...)
+	return s.protect(ctx, chunk, args...)
 }

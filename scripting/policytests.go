@@ -72,7 +72,7 @@ func (s *state) runPolicyTest(ctx context.Context, fn *lua.LFunction) error {
 	defer j.abort(nil)
 	defer j.endSessions()
 	return s.perform(j, func(ctx context.Context) error {
-		_, err := s.protect(ctx, fn, nil)
+		_, err := s.protect(ctx, fn)
 		return err
 	})
 }

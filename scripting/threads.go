@@ -45,13 +45,12 @@ func (s *state) beside(L *lua.LState) origin {
 	return from
 }
 
-// protect calls fn on a thread of its own, under the lock that the caller holds. handler, if set,
-// replaces the value of an error, as in xpcall.
-func (s *state) protect(ctx context.Context, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue) ([]lua.LValue, error) {
-	return s.spawn(ctx, origin{}, fn, handler, args...)
+// protect calls fn on a thread of its own, under the lock that the caller holds.
+func (s *state) protect(ctx context.Context, fn lua.LValue, args ...lua.LValue) ([]lua.LValue, error) {
+	return s.spawn(ctx, origin{}, fn, nil, args...)
 }
 
-// spawn is protect on behalf of another thread.
+// spawn is protect on behalf of another thread. handler, if set, replaces the value of an error, as in xpcall.
 func (s *state) spawn(ctx context.Context, from origin, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue) ([]lua.LValue, error) {
 	if from.depth > maxNesting {
 		where := s.position(from.caller)

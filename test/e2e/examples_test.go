@@ -79,7 +79,7 @@ func TestExampleBestOfN(t *testing.T) {
 		"wordy": {`write state fixed\nat\nlength`}, "neat": {"write state fixed neatly ;; cost 0.25"}, "wrong": {"write state no"}, "limited": {"fail rate_limit"},
 	})
 	terminal := s.agree(exampleLine("best-of-n", "fix it", "echo junk > leftover; "+isFixed, "wordy", "neat", "wrong", "limited"), `Land neat\S*`)
-	for _, row := range []string{`wordy\S*\s+passed\s+4 lines`, `neat\S*\s+passed\s+2 lines.*\$0.25`, `wrong\S*\s+failed`, `limited\s+error`} {
+	for _, row := range []string{`wordy\S*\s+passed\s+4 lines`, `neat\S*\s+passed\s+2 lines.*\$0.25`, `wrong\S*\s+failed`, `limited\s+error`, `Landed\.`} {
 		terminal.Await(row)
 	}
 	s.holds("state", "fixed neatly")
