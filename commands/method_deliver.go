@@ -85,7 +85,9 @@ func showImplementation(console *Console, r method.Implementation) {
 		state := view.Dim(task.State)
 		switch task.State {
 		case "done":
-			state = view.Green(task.State)
+			if state = view.Green(task.State); task.Unchanged {
+				state += view.Yellow(", no change")
+			}
 		case "failed":
 			state, failed = view.Red(task.State), task
 		}

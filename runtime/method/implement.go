@@ -27,11 +27,13 @@ type Implementing struct {
 
 // Progress is one task and what became of it.
 type Progress struct {
-	ID           string     `json:"id"`
-	Title        string     `json:"title"`
-	State        string     `json:"state"` // pending, done or failed
-	Commit       string     `json:"commit,omitzero"`
-	Reason       string     `json:"reason,omitzero"` // why it failed
+	ID     string `json:"id"`
+	Title  string `json:"title"`
+	State  string `json:"state"` // pending, done or failed
+	Commit string `json:"commit,omitzero"`
+	Reason string `json:"reason,omitzero"` // why it failed
+	// Unchanged says that the turn finished and changed nothing, so its commit holds only the tick.
+	Unchanged    bool       `json:"unchanged,omitzero"`
 	Requirements []spec.Ref `json:"requirements"`
 	Checked
 }
@@ -243,7 +245,7 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 		return turn, errors.Join(err, tick.undo())
 	}
 	if commit != nil {
-		progress.Commit = commit.ID
+		progress.Commit, progress.Unchanged = commit.ID, !changed
 	}
 	return turn, nil
 }

@@ -5,7 +5,6 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/runtime"
-	"meltemi/runtime/spec"
 	"meltemi/sessions"
 	"meltemi/sessions/policy"
 )
@@ -95,11 +94,14 @@ func (im *implementer) settleIn() (err error) {
 	if im.tree = im.project.in(header.Tree); header.Worktree != nil {
 		return im.work.Ensure(ctx, "", nil)
 	}
-	file := im.Folder + tasksFile
-	text, err := im.project.read(file)
-	committed, unread := im.project.committed(ctx, "HEAD", file)
-	if err = cmp.Or(err, unread); err == nil && spec.Plain(text) != spec.Plain(committed) {
-		return fault.Refused.Errorf("%s is not committed, so in place a tick cannot be committed by itself", file).Try("commit the change's folder, or work in a worktree")
+	// In place, a task's files could not be told from the user's, nor from those of an attempt that failed.
+	_, head, err := im.work.Span(ctx)
+	if err != nil {
+		return err
+	}
+	dirty, err := im.work.Uncommit(ctx, head)
+	if dirty {
+		return fault.Refused.Errorf("implementing in place needs every file committed first").Try("commit or stash your changes, or work in a worktree")
 	}
 	return err
 }

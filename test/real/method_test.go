@@ -10,8 +10,8 @@ import (
 )
 
 // methodRepository is a small Go module, with the idea and the guidance that make the stub play an author.
-func methodRepository(t *testing.T, program string) (m *machine, idea, guidance string) {
-	m = newMachine(t, program)
+func methodRepository(t *testing.T, programs ...string) (m *machine, idea, guidance string) {
+	m = newMachine(t, programs...)
 	m.installGo()
 	m.Write("go.mod", "module greet\n\ngo 1.22\n")
 	m.Write("doc.go", "package greet\n")
@@ -70,22 +70,19 @@ func TestMethodFromTheShell(t *testing.T) {
 }
 
 func TestMethodFromLua(t *testing.T) {
-	for program, agent := range map[string]string{"gemini": "gemini-cli", "codex": "codex-cli"} {
-		t.Run(agent, func(t *testing.T) {
-			m, idea, guidance := methodRepository(t, program)
-			m.Write("../cycle.lua", `
-				local m = require("meltemi")
-				local agent, idea, guidance = ...
-				local draft = m.propose{ idea, name = "greeting", agent = agent }
-				assert(draft.valid and draft.denied == 1, "the stray write should have been denied")
-				assert(m.plan{ draft.change, guidance }.tasks == 2)
-				assert(m.review{ draft.change, approve = true }.pending == 0)
-				assert(m.implement{ draft.change, agent = agent }.complete)
-				assert(m.verify{ draft.change }.verified)
-				m.land{ draft.change, yes = true }
-				print(m.archive{ draft.change }.specs[1].file)`)
-			m.Run("run", "../cycle.lua", agent, idea, guidance).Exits(0).Says(".meltemi/specs/hello/spec.md")
-			m.requireGreetingDelivered()
-		})
-	}
+	m, idea, guidance := methodRepository(t, "codex", "gemini")
+	m.Write("../cycle.lua", `
+		local m = require("meltemi")
+		local idea, guidance = ...
+		local draft = m.propose{ idea, name = "greeting", agent = "codex-cli" }
+		assert(draft.valid and draft.denied == 1, "the stray write should have been denied")
+		assert(m.plan{ draft.change, guidance, agent = "gemini-cli" }.tasks == 2)
+		assert(m.review{ draft.change, approve = true }.pending == 0)
+		assert(not m.implement{ draft.change, agent = "gemini-cli", task = "1.1" }.complete)
+		assert(m.implement{ draft.change, agent = "codex-cli" }.complete)
+		assert(m.verify{ draft.change }.verified)
+		m.land{ draft.change, yes = true }
+		print(m.archive{ draft.change }.specs[1].file)`)
+	m.Run("run", "../cycle.lua", idea, guidance).Exits(0).Says(".meltemi/specs/hello/spec.md")
+	m.requireGreetingDelivered()
 }
