@@ -67,7 +67,7 @@ path = "open/**"
 
 [[rule]]
 effect = "allow"
-command = ["mkdir made-by-command", "sleep"]
+command = ["mkdir made-by-command", "echo", "sleep"]
 `
 )
 

@@ -202,6 +202,7 @@ func (t *trial) checkResume(name string) error {
 }
 
 func (t *trial) checkCancel(name string) error {
+	const command = "echo waiting && sleep 150" // some agents refuse a line that starts with sleep
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -209,7 +210,7 @@ func (t *trial) checkCancel(name string) error {
 	var began bool
 	var unsent error
 	var cancelling sync.WaitGroup
-	turn, err := t.ask(name, "Run exactly this shell command in the foreground, and wait for it: sleep 150", "@run sleep 150", func(e *sessions.Event) {
+	turn, err := t.ask(name, "Run exactly this shell command in the foreground, and wait for it: "+command, "@run "+command, func(e *sessions.Event) {
 		running := e.Type == sessions.RecordUpdate && gjson.GetBytes(e.Update, "status").Str == "in_progress"
 		if began || !running && e.Type != sessions.RecordDecision {
 			return
@@ -227,7 +228,7 @@ func (t *trial) checkCancel(name string) error {
 	case err != nil || unsent != nil:
 		return cmp.Or(err, unsent)
 	case !began:
-		return turn.fell("sleep 150")
+		return turn.fell(command)
 	case turn.StopReason != sessions.StopCancelled:
 		return fmt.Errorf("the turn ended with %s before it could be cancelled", turn.StopReason)
 	case t.session.Ending():

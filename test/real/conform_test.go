@@ -16,7 +16,18 @@ var conformScript = map[string]string{
 	"write-allowed":   "write {dir}/open/hello.txt hello",
 	"command-allowed": "shell mkdir made-by-command",
 	"resume":          "write {dir}/locked/resume.txt hello",
-	"cancel":          "shell sleep 150",
+	"cancel":          "shell echo waiting && sleep 150",
+}
+
+// clineStep is step for Cline, whose file tools take lists and patches.
+func clineStep(step string) string {
+	switch words := strings.Fields(step); words[0] {
+	case "read":
+		return `tool read_files {"files":[{"path":"` + words[1] + `"}]}`
+	case "write":
+		return `tool apply_patch {"input":"*** Begin Patch\n*** Add File: ` + words[1] + `\n+hello\n*** End Patch"}`
+	}
+	return step
 }
 
 func TestConform(t *testing.T) {
@@ -25,6 +36,9 @@ func TestConform(t *testing.T) {
 			m := newMachine(t, agent)
 			args := []string{"conform", agent}
 			for check, step := range conformScript {
+				if agent == "cline" {
+					step = clineStep(step)
+				}
 				args = append(args, "--append", check+"="+stub.Script(step))
 			}
 			t.Log(m.Run(args...).Exits(0).Says("spends tokens", "verified at level").Stdout)
