@@ -119,7 +119,7 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 	} else if l.Entry.Builtin != "" {
 		argv = argv[:1]
 	}
-	if own.Kind == "cli" && len(layers) > 1 {
+	if l.Entry.Level == LevelAdapter { // a headless command must not be run outside its confinement, even for its version
 		l.told.CLI = own.Path
 	}
 	if l.Entry.Level == LevelHeadless {

@@ -104,6 +104,7 @@ func TestLinkedLoginIsNotReplacedByAnInheritedKey(t *testing.T) {
 	linked := b.launch("claude-work")
 	b.equal(variable(linked, "CLAUDE_CONFIG_DIR"), link.Dir)
 	b.equal(variable(linked, "ANTHROPIC_API_KEY"), "(unset)")
+	b.equal(told(linked, "cli"), b.root+"/bin/claude")
 	b.equal(told(linked, "account"), "claude-work")
 	b.equal(linked.Secrets, []string{"inherited-key"})
 	b.noted(linked, "not given ANTHROPIC_API_KEY")
@@ -240,6 +241,7 @@ func TestHeadlessAndArtifactLevels(t *testing.T) {
 	launch := b.launch("c")
 	b.equal(launch.Command.Argv[1:], []string{"adapter", "headless"})
 	b.equal(told(launch, "headless"), `["`+b.root+`/bin/aider","-m","{prompt}"]`)
+	b.equal(told(launch, "cli"), "")
 	b.equal(told(launch, "writable.0"), b.root+"/home/.c")
 
 	b.site.Effort = "high"

@@ -128,6 +128,9 @@ func TestGateRefusesSettingsThatCannotBeSwitchedOff(t *testing.T) {
 			m.writeAll(map[string]string{hook.file: hook.text})
 			m.Run("session", "-a", agent, "hello").Exits(3).Says(path.Dir(hook.file), "meltemi trust")
 			m.ranNothing()
+			if agent == "opencode" { // once trusted, it waits for npm to install its plugin library
+				return
+			}
 			m.Run("trust", "--yes").Exits(0)
 			m.Run("session", "-a", agent, "hello").Exits(0).Says("is not asked for")
 			m.Eventually("the trusted hook to run", func() bool { return m.Exists("ran-hook") })

@@ -75,6 +75,27 @@ func TestLinkedAccountIgnoresInheritedKeys(t *testing.T) {
 	}
 }
 
+func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
+	for agent, login := range map[string]struct{ file, text string }{
+		"claude": {".credentials.json", `{"claudeAiOauth":{"accessToken":"stored-login","refreshToken":"x","expiresAt":4000000000000,"scopes":["user:inference"],"subscriptionType":"max"}}`},
+		"codex":  {"auth.json", `{"OPENAI_API_KEY":"stored-login"}`},
+	} {
+		t.Run(agent, func(t *testing.T) {
+			m, provider := newMachine(t, agent), stub.Start(t)
+			var link fleet.Link
+			m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
+			m.Write(filepath.Join(link.Dir, login.file), login.text)
+			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'local'\nbase-url = '%s'\nmodel = 'small'\n", provider.URL))
+			m.Run("session", "-a", link.Profile, "--provider", "local", stub.Script()).Exits(0).Says("model=small")
+			for _, r := range provider.Requests("") {
+				if headers := fmt.Sprint(r.Header); strings.Contains(headers, "stored-login") || strings.Contains(headers, "fake-key") {
+					t.Errorf("the provider was sent %s", headers)
+				}
+			}
+		})
+	}
+}
+
 // mcpServer offers one tool, whose description it takes from its environment.
 const mcpServer = `require("readline").createInterface({input: process.stdin}).on("line", line => {
   const {id, method, params} = JSON.parse(line)
