@@ -75,7 +75,7 @@ func TestPiCountsAndResumes(t *testing.T) {
 func TestPiLeversLeaveItsSettingsAlone(t *testing.T) {
 	m := newPi(t)
 	m.Run("session", "-a", "pi", "--model", "stub-", "hello").Exits(3).Says("stub/stub-b")
-	m.Run("session", "-a", "pi", "--model", "stub-b", "--effort", "high", "--json", stub.Script()).Exits(0).Says("model=stub-b", `"cost_usd":null`)
+	m.Run("session", "-a", "pi", "--model", "stub-b", "--effort", "high", "--json", "hello").Exits(0).Says("model=stub-b", `"cost_usd":null`)
 	m.Pipe(strings.Join([]string{
 		"session -a pi -n s", "@s " + stub.Script("say one"), "set-option s model stub/stub-b", "set-option s effort low", "@s " + stub.Script("history"),
 	}, "\n"), "shell").Exits(0).Says("prompts: 2")
@@ -119,8 +119,8 @@ func TestPiUsesAProvider(t *testing.T) {
 	m.Env = append(m.Env, "PI_OFFLINE=1", "LOCAL_KEY=!touch key-was-run")
 	m.Write("../config/config.toml", "[[fleet.provider]]\nname = \"local\"\nbase-url = \""+m.stub.URL+"/v1\"\nkey = \"${LOCAL_KEY}\"\n")
 	m.Run("session", "-a", "pi", "--provider", "local", "hello").Exits(3).Says("--model")
-	m.Run("session", "-a", "pi", "--provider", "local", "--model", "org/own:7b", stub.Script()).Exits(0).Says("model=org/own:7b")
-	if got := m.stub.Requests("STUB")[0].Header.Get("Authorization"); got != "Bearer !touch key-was-run" || m.Exists("../home/.pi/agent/models.json") {
+	m.Run("session", "-a", "pi", "--provider", "local", "--model", "org/own:7b", "hello").Exits(0).Says("model=org/own:7b")
+	if got := m.stub.Requests("hello")[0].Header.Get("Authorization"); got != "Bearer !touch key-was-run" || m.Exists("../home/.pi/agent/models.json") {
 		t.Errorf("the key arrived as %q", got)
 	}
 }
