@@ -33,12 +33,17 @@ func writeRights(version int) uint64 {
 	if version >= truncateVersion {
 		rights |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
+	if version >= socketVersion { // a service, Meltemi's own among them, would write on the command's behalf
+		rights |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	}
 	return rights
 }
 
 const (
+	// The first ABIs that can restrict signals, and connections to sockets that have a path.
+	signalVersion, socketVersion = 6, 9
 	// fileRights are the only ones that a rule on a file may give.
-	fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	fileRights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	// deviceRights are given nowhere: a device made inside the tree would lead to a disk outside it.
 	deviceRights = unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
 )
@@ -77,6 +82,9 @@ func onSpareThread(work func()) {
 func (c confinement) restrictThread() error {
 	rights := writeRights(c.version)
 	attributes := unix.LandlockRulesetAttr{Handled_access_fs: rights}
+	if c.version >= signalVersion {
+		attributes.Scoped = unix.LANDLOCK_SCOPE_SIGNAL
+	}
 	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
 	if errno != 0 {
 		return errno
