@@ -18,7 +18,7 @@ func skillVerbs() []*Verb {
 		Define(Spec{
 			Name: "skills", Summary: "List the skills that agents load, and where each copy is",
 			Help:     "It reads each agent's folders, whether or not that agent is installed.",
-			Examples: []string{"skills", "skills --agent claude", "skills --json"},
+			Examples: []string{"skills", "skills release-notes", "skills --agent claude", "skills --json"},
 		}, listSkills, showSkills),
 		Define(Spec{
 			Name: "skills show", Summary: "Show a skill's copies, files and instructions",
@@ -115,7 +115,16 @@ func listedDespite[T any](all []T, problems []error) ([]T, error) {
 	return nil, failure.After(all)
 }
 
-func listSkills(c *Call, p SkillsOf) ([]skills.Skill, error) {
+type listSkillsParams struct {
+	Skill string `json:"skill,omitzero" arg:"[SKILL]" help:"list only this one's copies" complete:"skill"`
+	SkillsOf
+}
+
+func listSkills(c *Call, p listSkillsParams) ([]skills.Skill, error) {
+	if p.Skill != "" {
+		_, skill, err := SkillArg(p).find(c)
+		return []skills.Skill{skill}, err
+	}
 	found, err := scanSkills(c, p.Agent)
 	if err != nil {
 		return nil, err
