@@ -22,7 +22,7 @@ func TestConfinementBindsOnlyItsOwnThread(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer listener.Close()
+		t.Cleanup(func() { _ = listener.Close() })
 	}
 	connect := func(path string) error {
 		socket, _ := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)

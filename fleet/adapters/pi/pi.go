@@ -89,7 +89,7 @@ func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, 
 // begin starts Pi on the model that was asked for. Pi would settle for a similar name, or for a
 // provider that it has no key for, so a name that is not exactly on offer is left for the client to refuse.
 func (c *conversation) begin(ctx context.Context) error {
-	wanted, effort := c.Model, c.Launch.Effort
+	wanted, effort := c.Model, c.Effort
 	if c.ProviderURL != "" {
 		return c.start(ctx, providerName+"/"+wanted, effort)
 	}
@@ -228,7 +228,7 @@ func (c *conversation) provider() string {
 		Key       string `json:"key"`
 		Model     string `json:"model"`
 		Reasoning bool   `json:"reasoning"`
-	}{providerName, c.ProviderURL, cmp.Or(c.ProviderKeyVariable, "no-key"), c.Model, c.Launch.Effort != ""})
+	}{providerName, c.ProviderURL, cmp.Or(c.ProviderKeyVariable, "no-key"), c.Model, c.Effort != ""})
 	return providerVariable + "=" + string(encoded)
 }
 

@@ -66,7 +66,7 @@ func (c *conversation) oldText(path string) []string {
 		return nil
 	}
 	if root, err := os.OpenRoot(c.Dir); err == nil {
-		defer root.Close()
+		defer func() { _ = root.Close() }()
 		relative, _ := filepath.Rel(c.Dir, path)
 		if info.Mode().IsRegular() && info.Size() <= largestShown {
 			if text, err := root.ReadFile(relative); err == nil {

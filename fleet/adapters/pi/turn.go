@@ -46,7 +46,7 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 	if accepted {
 		err = c.untilIdle(ctx, pi, t)
 	}
-	if ctx.Err() != nil && !(accepted && c.abort(context.WithoutCancel(ctx), pi, t)) {
+	if ctx.Err() != nil && (!accepted || !c.abort(context.WithoutCancel(ctx), pi, t)) {
 		pi.stop() // a prompt that it has not yet accepted would start after the abort
 	}
 
