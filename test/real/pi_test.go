@@ -4,6 +4,7 @@ package real
 
 import (
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -54,15 +55,15 @@ func TestPiCountsAndResumes(t *testing.T) {
 	m := newPi(t)
 	m.Write("a", "")
 	type turn struct {
-		Text   string
-		Cost   *float64 `json:"cost_usd"`
-		Tokens struct{ Input, Output int }
+		Text   string         `json:"text"`
+		Cost   *float64       `json:"cost_usd"`
+		Tokens map[string]int `json:"tokens"`
 	}
 	var first, second turn
 	m.Run("session", "-a", "pi", "-n", "s", "--json", stub.Script("read a", "say alpha")).Exits(0).JSON(&first)
 	m.Run("direct", "s", "--json", stub.Script("history")).Exits(0).JSON(&second)
 	for i, got := range []turn{second, first} { // one model call, and two
-		if calls := i + 1; got.Cost == nil || math.Abs(*got.Cost-float64(calls)*140e-6) > 1e-9 || got.Tokens.Input != calls*100 || got.Tokens.Output != calls*20 {
+		if calls := i + 1; got.Cost == nil || math.Abs(*got.Cost-float64(calls)*140e-6) > 1e-9 || got.Tokens["input"] != calls*100 || got.Tokens["output"] != calls*20 {
 			t.Errorf("%d calls: %+v", calls, got)
 		}
 	}
@@ -139,6 +140,19 @@ func TestPiLoadsAProjectOnlyWhenTrusted(t *testing.T) {
 	m.Run("session", "-a", "pi", stub.Script("write unasked x")).Exits(5).Omits("without extensions")
 	if !m.Exists("loaded") || m.Exists("unasked") {
 		t.Error("a trusted extension should load, behind the gate")
+	}
+}
+
+func TestPiIsNotLedToAFileOutsideAnUntrustedProject(t *testing.T) {
+	m := newPi(t)
+	m.Write("../home/private", "classified")
+	m.Check(os.Symlink(m.Path("../home/private"), m.Path("AGENTS.md")))
+	m.Run("session", "-a", "pi", "hello").Exits(0).Says("AGENTS.md links to a file outside")
+	m.Write(".pi/settings.json", "{}")
+	m.Check(os.Rename(m.Path("AGENTS.md"), m.Path(".pi/SYSTEM.md")))
+	m.Run("session", "-a", "pi", "hello").Exits(3).Says("SYSTEM.md")
+	if len(m.stub.Requests("classified")) > 0 {
+		t.Error("the file reached the model")
 	}
 }
 

@@ -47,6 +47,7 @@ type conversation struct {
 	*agentside.Session
 	gateDir string
 	file    string
+	toldOff bool // that extensions are switched off
 
 	mu      sync.Mutex
 	pi      *process
@@ -80,9 +81,6 @@ func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, 
 		return nil, err
 	}
 	s.ID = acp.SessionId(sessionID(c.file))
-	if c.pi.extensionsOff {
-		s.Notice("this project is not trusted, so Pi runs without extensions, yours included; `meltemi trust` turns them on")
-	}
 	return c, nil
 }
 
@@ -109,15 +107,11 @@ func (c *conversation) begin(ctx context.Context) error {
 // start replaces any running Pi by one on the same session file.
 func (c *conversation) start(ctx context.Context, modelName, effort string) (err error) {
 	args := []string{"--mode", "rpc", "--extension", filepath.Join(c.gateDir, "gate.js")}
-	var extensionsOff bool
-	if !c.Trusted {
-		if extensionsOff, err = inspectUntrusted(c.Dir); err != nil {
-			return err
-		}
+	restraints, err := c.restraints()
+	if err != nil {
+		return err
 	}
-	if extensionsOff {
-		args = append(args, "--no-extensions")
-	}
+	args = append(args, restraints...)
 	if c.file != "" {
 		args = append(args, "--session", c.file)
 	}
@@ -133,7 +127,6 @@ func (c *conversation) start(ctx context.Context, modelName, effort string) (err
 		return err
 	}
 	pi := watch(c.CLI, running, c.take)
-	pi.extensionsOff = extensionsOff
 	c.mu.Lock()
 	c.pi = pi
 	closed := c.closed

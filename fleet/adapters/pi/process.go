@@ -34,10 +34,9 @@ type image struct {
 
 // process is a running Pi. Its protocol is JSON lines, but not JSON-RPC.
 type process struct {
-	cli           agentside.CLI
-	running       *scope.Process
-	ended         chan struct{} // closed when its last line has been taken
-	extensionsOff bool
+	cli     agentside.CLI
+	running *scope.Process
+	ended   chan struct{} // closed when its last line has been taken
 
 	mu      sync.Mutex
 	calls   int

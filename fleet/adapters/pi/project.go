@@ -25,6 +25,40 @@ var inertSettings = []string{
 
 const trustRemedy = "read it, then run `meltemi trust`; or use another agent"
 
+// restraints returns the flags that keep an untrusted project from acting through Pi. They are worked
+// out for every start, because the agent may have changed the project.
+func (c *conversation) restraints() (flags []string, err error) {
+	if c.Trusted {
+		return nil, nil
+	}
+	hasExtensions, err := inspectUntrusted(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if hasExtensions {
+		if flags = append(flags, "--no-extensions"); !c.toldOff {
+			c.Notice("this project is not trusted, so Pi runs without extensions, yours included; `meltemi trust` turns them on")
+		}
+		c.toldOff = true
+	}
+	for _, name := range []string{"SYSTEM.md", "APPEND_SYSTEM.md"} {
+		if path := filepath.Join(c.Dir, ".pi", name); c.Leaks(path) {
+			return nil, fault.Refused.Errorf("Pi would send the model %s, and this project is not trusted", path).Try(trustRemedy)
+		}
+	}
+	for dir := c.Dir; len(dir) >= len(c.Root()); dir = filepath.Dir(dir) {
+		for _, name := range []string{"AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"} {
+			if c.Leaks(filepath.Join(dir, name)) {
+				return append(flags, "--no-context-files"), nil
+			}
+		}
+		if dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return flags, nil
+}
+
 // inspectUntrusted looks at what Pi would load from an untrusted dir. It reports whether there are
 // extensions to switch off, and refuses settings that cannot be.
 func inspectUntrusted(dir string) (hasExtensions bool, err error) {
