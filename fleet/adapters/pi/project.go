@@ -46,14 +46,11 @@ func (c *conversation) restraints() (flags []string, err error) {
 			return nil, fault.Refused.Errorf("Pi would send the model %s, and this project is not trusted", path).Try(trustRemedy)
 		}
 	}
-	for dir := c.Dir; len(dir) >= len(c.Root()); dir = filepath.Dir(dir) {
+	for _, level := range c.Levels() {
 		for _, name := range []string{"AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"} {
-			if c.Leaks(filepath.Join(dir, name)) {
+			if c.Leaks(filepath.Join(c.Root(), level, name)) {
 				return append(flags, "--no-context-files"), nil
 			}
-		}
-		if dir == filepath.Dir(dir) {
-			break
 		}
 	}
 	return flags, nil
