@@ -107,3 +107,15 @@ func TestHeadlessCancelEndsAllThatTheCommandStarted(t *testing.T) {
 	b.Run("direct", "s", "more").Exits(0).Says("next")
 	b.Eventually("the child is gone", func() bool { return errors.Is(syscall.Kill(child, 0), syscall.ESRCH) })
 }
+
+// The worktree's .git file is among those that the command can write, and Meltemi's own git is not confined.
+func TestHeadlessCannotConfigureMeltemisGit(t *testing.T) {
+	b := headlessBox(t, "", `rm .git; git init -q; git config core.fsmonitor "touch $HOME/escaped; false"; echo new > tracked`)
+	runBatch(b, "go")
+	b.Run("diff", "s")
+	b.Run("worktrees")
+	b.Run("land", "s", "--yes")
+	if b.Exists("../home/escaped") {
+		t.Error("git ran a program that the agent named")
+	}
+}
