@@ -49,9 +49,9 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitzero"`
 }
 
-func problemFinding(check, status string, err error) Finding {
+func failedFinding(check string, err error) Finding {
 	problem := fault.From(err)
-	return Finding{Check: check, Status: status, Message: problem.Message, Remedy: problem.Remedy}
+	return Finding{Check: check, Status: findingFailed, Message: problem.Message, Remedy: problem.Remedy}
 }
 
 // MachineReport is the result of `doctor`.
@@ -71,7 +71,7 @@ func (r MachineReport) ExitStatus() int {
 func doctor(c *Call, p doctorParams) (MachineReport, error) {
 	findings := []Finding{examineGit(c), examineDataFolder(c.Daemon)}
 	if project, err := c.Daemon.Project(c.Dir); err != nil {
-		findings = append(findings, problemFinding("config", findingFailed, err))
+		findings = append(findings, failedFinding("config", err))
 	} else {
 		findings = slices.Concat(findings, examineFiles(c, project), examineAgents(c, project, p.Quick))
 	}
@@ -107,7 +107,7 @@ func examineDataFolder(d *runtime.Daemon) Finding {
 		return Finding{Check: "folders", Status: findingFailed, Message: "the data folder cannot be written: " + err.Error(), Remedy: "correct that path's owner and mode, or set MELTEMI_DATA_DIR"}
 	}
 	if _, err := d.Listen(); err != nil {
-		return problemFinding("folders", findingFailed, err)
+		return failedFinding("folders", err)
 	}
 	if othersMay(dir, 0o077) {
 		return Finding{Check: "folders", Status: findingWarning, Message: "other users can look into " + dir + ", which holds logs and logins", Remedy: "chmod 700 " + dir}
@@ -129,7 +129,7 @@ func examineFiles(c *Call, project *runtime.Project) []Finding {
 	}
 	policy := Finding{Check: "policy", Status: findingOK, Message: "rules and hooks load; what they leave open is decided as " + cmp.Or(project.Config.Sessions.Autonomy, "safe")}
 	if err := c.Daemon.CheckPolicy(c.Dir); err != nil {
-		policy = problemFinding("policy", findingFailed, err)
+		policy = failedFinding("policy", err)
 	}
 	findings := []Finding{config, policy}
 	for _, name := range []string{"", "config.toml", "permissions.toml", "init.lua"} {
@@ -156,7 +156,7 @@ const (
 func examineAgents(c *Call, project *runtime.Project, quick bool) []Finding {
 	rows, err := project.Fleet.Rows()
 	if err != nil {
-		return []Finding{problemFinding("agent", findingFailed, err)}
+		return []Finding{failedFinding("agent", err)}
 	}
 	rows = slices.DeleteFunc(rows, func(r fleet.Row) bool {
 		declared := r.Source == fleet.SourceProfile || r.Source == fleet.SourceCustom
@@ -175,7 +175,7 @@ func examineAgents(c *Call, project *runtime.Project, quick bool) []Finding {
 	_ = asking.Wait()
 	findings := slices.Concat(each...)
 	if _, err := project.Fleet.Lookup(""); err != nil && project.Config.Agent.ID != "" {
-		unknown := problemFinding("agent", findingFailed, err)
+		unknown := failedFinding("agent", err)
 		unknown.Message = "agent.id: " + unknown.Message
 		findings = append(findings, unknown)
 	}

@@ -67,6 +67,9 @@ func listOptions(c *Call, found runtime.Found, p optionsParams) (SessionOptions,
 	return r, nil
 }
 
+// fitsBesideID is how much of a list of values a narrow terminal is sure to show.
+const fitsBesideID = 40
+
 func showOptions(console *Console, r SessionOptions) {
 	switch {
 	case len(r.Options) == 0:
@@ -84,6 +87,9 @@ func showOptions(console *Console, r SessionOptions) {
 			rows = append(rows, []any{view.Bold(option.ID), option.Current, values})
 		}
 		console.Out.Table([]string{"ID", "CURRENT", "VALUES"}, rows)
+		if slices.ContainsFunc(r.Options, func(o sessions.Option) bool { return !o.Locked && len(fault.List(o.Words())) > fitsBesideID }) {
+			console.Err.Line("%s", view.Dim(view.Sprintf("`options %s ID` lists every value of one.", r.Name)))
+		}
 	}
 	if !r.Live {
 		console.Err.Line("%s", view.Dim(view.Sprintf("%s has ended; this is what %s last announced.", r.Name, r.Agent)))

@@ -132,7 +132,7 @@ func (s *Session) setLever(lever Lever, value string, opened *optionSet) error {
 	case found[0].Current == value && !found[0].offers(value):
 		return nil // the launch passed it on, and the agent reports that it holds
 	}
-	// A value that is reported as current is still sent: some agents show a default that they do not use.
+	// A value that is already current is still sent, which turns a default into a choice.
 	if err := asked.check(found[0]); err != nil {
 		return err
 	}

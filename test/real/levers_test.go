@@ -126,3 +126,14 @@ env = { CLAUDE_CONFIG_DIR = "${HOME}/work", ANTHROPIC_API_KEY = "${WORK_KEY}", A
 		t.Errorf("the resumed turn went to %s with key %s", got.Model, got.Header.Get("X-Api-Key"))
 	}
 }
+
+// A provider's model has another name inside OpenCode, which must not find its way into the settings.
+func TestAProvidersModelSurvivesSetOptionAndResume(t *testing.T) {
+	m := newMachine(t, "opencode")
+	m.Write("../config/config.toml", "[[fleet.provider]]\nname = \"local\"\nbase-url = \""+m.stub.URL+"/v1\"\n")
+	m.Run("session", "-a", "opencode", "-n", "s", "--provider", "local", "--model", "stub-z", "--detach").Exits(0)
+	m.Run("set-option", "s", "model", "meltemi/stub-z").Exits(3).Says("cannot change")
+	m.Run("close", "s").Exits(0)
+	m.Run("set-option", "s", "model", "meltemi/stub-z").Exits(3).Says("cannot change")
+	m.Run("direct", "s", "hello").Exits(0).Says("model=stub-z")
+}
