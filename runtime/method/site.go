@@ -92,12 +92,19 @@ func (s *site) consider(ctx context.Context, stored runtime.Stored, header *sess
 	return nil
 }
 
-// withProgress ticks in text the tasks that a worktree's commits have ticked. What is only ticked in
-// its files does not count: an agent may have done that.
+// withProgress ticks in text the tasks that a worktree's latest task commit has ticked. What is
+// ticked only in its files, or in later commits, does not count: an agent may have done that.
 func (c *Change) withProgress(ctx context.Context, text string, work *worktree.Work) (string, error) {
-	base, tip, err := work.Span(ctx)
-	if err != nil {
+	base, _, err := work.Span(ctx)
+	commits, unlisted := work.Commits(ctx)
+	if err := cmp.Or(err, unlisted); err != nil {
 		return "", err
+	}
+	tip := base
+	for _, commit := range commits {
+		if strings.Contains(commit.Message, "\n"+spec.TaskTrailer+c.Name+"/") {
+			tip = commit.ID
+		}
 	}
 	before, err := c.project.committed(ctx, base, c.Folder+tasksFile)
 	after, unread := c.project.committed(ctx, tip, c.Folder+tasksFile)

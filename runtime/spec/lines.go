@@ -8,6 +8,8 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 const byteOrderMark = "\ufeff"
@@ -88,7 +90,7 @@ func fenceMarks(text string, opening bool) (marks, info string) {
 // heading returns the level and title of a heading, or level 0.
 func (l line) heading() (level int, title string) {
 	rest := strings.TrimLeft(l.text, "#")
-	if l.fenced || len(rest) == len(l.text) || !strings.HasPrefix(rest, " ") {
+	if l.fenced || len(rest) == len(l.text) || !spaced(rest) {
 		return 0, ""
 	}
 	return len(l.text) - len(rest), strings.TrimSpace(rest)
@@ -96,11 +98,18 @@ func (l line) heading() (level int, title string) {
 
 // listItem returns the text of a bulleted line, at any indent.
 func listItem(text string) (string, bool) {
-	text = strings.TrimLeft(text, " \t")
-	if len(text) < 2 || text[1] != ' ' || text[0] != '-' && text[0] != '*' && text[0] != '+' {
+	text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	if text == "" || text[0] != '-' && text[0] != '*' && text[0] != '+' || !spaced(text[1:]) {
 		return text, false
 	}
-	return strings.TrimLeft(text[2:], " "), true
+	return strings.TrimLeftFunc(text[1:], unicode.IsSpace), true
+}
+
+// spaced reports whether text starts with a space of any kind: some keyboards type a no-break one
+// after # or ], and nobody can see the difference.
+func spaced(text string) bool {
+	first, _ := utf8.DecodeRuneInString(text)
+	return unicode.IsSpace(first)
 }
 
 // lineEnding returns the ending that most lines of text have.

@@ -137,6 +137,11 @@ func TestTasks(t *testing.T) {
 	equal(t, CommitMessage("c", tasks[0], []Ref{refs[3], refs[3]}), "Add it\n\n(c 1.1)\n\nMeltemi-Task: c/1.1\nMeltemi-Req: ui/caducidad-de-sesion\n")
 }
 
+func TestNoBreakSpacesHideNothing(t *testing.T) {
+	equal(t, Tick("-\u00a0[\u00a0]\u00a01.1\u00a0Do it", func(task Task) bool { return task.ID == "1.1" }), "-\u00a0[x]\u00a01.1\u00a0Do it")
+	equal(t, len(ParseLiving("a", "f", "###\u00a0Requirement:\u00a0One\n").Index()["One"].Text) > 0, true)
+}
+
 func TestChangeNames(t *testing.T) {
 	for idea, want := range map[string]string{
 		"Add dark mode!\nwith details": "add-dark-mode",

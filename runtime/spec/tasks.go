@@ -44,9 +44,9 @@ func ParseTasks(text string) (tasks []Task) {
 		}
 		level, _ := l.heading()
 		_, listed := listItem(l.text)
-		switch indented := strings.HasPrefix(l.text, " ") || strings.HasPrefix(l.text, "\t"); {
+		switch {
 		case body == nil:
-		case indented || l.blank() || level == 0 && !listed && !l.fenced && body[len(body)-1] != "":
+		case spaced(l.text) || l.blank() || level == 0 && !listed && !l.fenced && body[len(body)-1] != "":
 			body = append(body, strings.TrimRight(l.text, " \t"))
 		default:
 			finish()
@@ -60,15 +60,15 @@ func checkbox(l line) (task Task, rest string, ok bool) {
 	item, listed := listItem(l.text)
 	inside, opens := strings.CutPrefix(item, "[")
 	mark, size := utf8.DecodeRuneInString(inside)
-	rest, closes := strings.CutPrefix(inside[size:], "] ")
+	rest, closes := strings.CutPrefix(inside[size:], "]")
 	words := strings.Fields(rest)
-	if l.fenced || !listed || !opens || !closes || len(words) == 0 {
+	if l.fenced || !listed || !opens || !closes || !spaced(rest) || len(words) == 0 {
 		return task, "", false
 	}
 	rest = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(rest), words[0]))
 	title, _, _ := strings.Cut(rest, "(Req:")
 	at := l.start + len(l.text) - len(inside)
-	return Task{ID: words[0], Title: strings.TrimRight(title, " _*"), Done: mark == 'x' || mark == 'X', Line: l.number, mark: at, markEnd: at + size}, rest, true
+	return Task{ID: words[0], Title: strings.TrimSpace(strings.TrimRight(title, " _*")), Done: mark == 'x' || mark == 'X', Line: l.number, mark: at, markEnd: at + size}, rest, true
 }
 
 // links reads every "(Req: One; Two)". Names may hold parentheses, and be wrapped.
@@ -157,6 +157,9 @@ func (f *Finder) Find(name string) []Ref {
 	return holding
 }
 
+// TaskTrailer starts the line of a commit message that names its change and task.
+const TaskTrailer = "Meltemi-Task: "
+
 // CommitMessage is the message of the commit that completes a task.
 func CommitMessage(change string, task Task, requirements []Ref) string {
 	const longestTitle = 72
@@ -170,7 +173,7 @@ func CommitMessage(change string, task Task, requirements []Ref) string {
 	if title == "" || title[0] == '#' { // git may take such a line for a comment
 		title = strings.TrimSpace("Task " + task.ID + " " + title)
 	}
-	message := title + "\n\n" + body + "(" + change + " " + task.ID + ")\n\nMeltemi-Task: " + change + "/" + task.ID + "\n"
+	message := title + "\n\n" + body + "(" + change + " " + task.ID + ")\n\n" + TaskTrailer + change + "/" + task.ID + "\n"
 	for _, ref := range requirements {
 		if trailer := "Meltemi-Req: " + ref.Trailer() + "\n"; !strings.Contains(message, trailer) {
 			message += trailer
