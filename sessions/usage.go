@@ -40,6 +40,7 @@ type meter struct {
 	turn    Usage    // since the last turn ended
 	running float64  // the agent's running cost
 	counted Tokens   // the agent's running tokens, if it reports them so
+	adopted bool     // the next running cost includes an unknown amount from before Meltemi had the conversation
 	warned  bool     // that a cost limit cannot work
 }
 
@@ -48,6 +49,7 @@ func newMeter(spec *Spec, past History) meter {
 	m := meter{spec: spec, cost: past.Cost}
 	if spec.Launch.Quirks.Cost != "process" {
 		m.running = past.RunningCost
+		m.adopted = m.running == 0 && (spec.Adopt != "" || past.Turns == 0 && past.Opened.Resumed)
 	}
 	if warning := m.warning(); warning != "" {
 		spec.Launch.Notes = append(spec.Launch.Notes, warning)
@@ -92,6 +94,8 @@ func (m *meter) observe(update jsonx.Raw, prompted bool) (used Usage) {
 	}
 	running := tidy(amount.Num)
 	switch {
+	case m.adopted:
+		m.adopted = false
 	case running >= m.running && (prompted || running > m.running && m.running > 0):
 		used.Cost = new(tidy(running - m.running))
 	case prompted: // the agent has started its count again
@@ -148,7 +152,7 @@ func (s *Session) settleUsage(reply jsonx.Raw, result *Result) {
 	m := &s.meter
 	s.count(m.settle(reply))
 	result.Cost, result.Tokens, m.turn = m.turn.Cost, m.turn.Tokens, Usage{}
-	if free := m.cost == nil || *m.cost == 0; free && result.Tokens != nil && m.limited() && !m.warned {
+	if free := m.running == 0 && (m.cost == nil || *m.cost == 0); free && result.Tokens != nil && m.limited() && !m.warned {
 		m.warned = true
 		s.Notice(fmt.Sprintf("%s used tokens but reported no price for them, so the cost limit has nothing to count", s.spec.Header.Agent))
 	}

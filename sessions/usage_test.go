@@ -25,9 +25,15 @@ func TestRunningCostIsCountedOnce(t *testing.T) {
 		{"resumed, counting from zero", "process", 0.3, "| 0.5", "0.5"},
 		{"unknown agent that starts again", "", 0.3, "| 0.1 0.2", "0.1 0.1"},
 		{"adopted", "session", 0, "7 | 7.5", "- 0.5"},
+		{"adopted, with no word before the prompt", "session", 0, "| 7.5 8", "- 0.5"},
+		{"adopted, counting from zero", "process", 0, "| 0.5", "0.5"},
 		{"nonsense", "session", 0, `| -1 "1" null 1e300 1,"currency":"EUR" 1,"currency":"usd"`, "- - - - - 1"},
 	} {
-		m := newMeter(&Spec{Launch: fleet.Launch{Quirks: fleet.Quirks{Cost: c.quirk}}}, History{RunningCost: c.logged})
+		spec := &Spec{Launch: fleet.Launch{Quirks: fleet.Quirks{Cost: c.quirk}}}
+		if strings.HasPrefix(c.name, "adopted") {
+			spec.Adopt = "theirs"
+		}
+		m := newMeter(spec, History{RunningCost: c.logged})
 		var got []string
 		prompted := false
 		for reading := range strings.FieldsSeq(c.readings) {
