@@ -86,7 +86,7 @@ func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
 			m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
 			m.Write(filepath.Join(link.Dir, login.file), login.text)
 			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'local'\nbase-url = '%s'\nmodel = 'small'\n", provider.URL))
-			m.Run("session", "-a", link.Profile, "--provider", "local", stub.Script()).Exits(0).Says("model=small")
+			m.Run("session", "-a", link.Profile, "--provider", "local", "hello").Exits(0).Says("model=small")
 			for _, r := range provider.Requests("") {
 				if headers := fmt.Sprint(r.Header); strings.Contains(headers, "stored-login") || strings.Contains(headers, "fake-key") {
 					t.Errorf("the provider was sent %s", headers)
