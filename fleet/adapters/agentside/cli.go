@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -82,6 +83,15 @@ func (c CLI) version(ctx context.Context) string {
 		return "unknown"
 	}
 	return found[1]
+}
+
+// ParseVersion returns the three numbers of a version, for slices.Compare, or nil.
+func ParseVersion(text string) []int {
+	parts := make([]int, 3)
+	if _, err := fmt.Sscanf(text, "%d.%d.%d", &parts[0], &parts[1], &parts[2]); err != nil {
+		return nil
+	}
+	return parts
 }
 
 // SignedOut is the failure of an account that has no login, or one that the provider turned down.

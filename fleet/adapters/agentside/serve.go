@@ -1,12 +1,14 @@
 package agentside
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"io"
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -47,7 +49,8 @@ func (a Adapter) Serve(in io.Reader, out io.Writer) error {
 	}
 	s := &server{adapter: a, cli: CLI{Launch: launch, program: a.Program, install: a.Install, loginArgs: a.LoginArgs}, open: map[acp.SessionId]*openSession{}}
 	s.mu.Lock() // no request is served before conn is set
-	s.conn = acp.NewAgentSideConnection(s, out, in)
+	lines := &lineGauge{Reader: in}
+	s.conn = acp.NewAgentSideConnection(s, out, lines)
 	s.conn.SetLogger(slog.New(slog.DiscardHandler))
 	s.mu.Unlock()
 	<-s.conn.Done()
@@ -59,7 +62,29 @@ func (a Adapter) Serve(in io.Reader, out io.Writer) error {
 	}
 	s.mu.Unlock()
 	closing.Wait()
+	if lines.unfinished.Load() >= maxMessage {
+		return fault.TooLarge.Errorf("a message is larger than the limit of %d MiB", maxMessage>>20).Try("name large files in the prompt instead of attaching them")
+	}
 	return nil
+}
+
+// maxMessage is the SDK's limit, past which it drops the connection without saying why.
+const maxMessage = 10 << 20
+
+// lineGauge measures the line being read.
+type lineGauge struct {
+	io.Reader
+	unfinished atomic.Int64
+}
+
+func (g *lineGauge) Read(b []byte) (int, error) {
+	n, err := g.Reader.Read(b)
+	if end := bytes.LastIndexByte(b[:n], '\n'); end >= 0 {
+		g.unfinished.Store(int64(n - end - 1))
+	} else {
+		g.unfinished.Add(int64(n))
+	}
+	return n, err
 }
 
 type server struct {

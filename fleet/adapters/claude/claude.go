@@ -51,6 +51,7 @@ type hello struct {
 	Models   []model `json:"models"`
 	Account  account `json:"account"`
 	Mode     string  `json:"current_permission_mode"`
+	Version  string  `json:"claude_code_version"`
 	Commands []struct {
 		Name        string `json:"name"`
 		Description string `json:"description"`
@@ -89,6 +90,9 @@ func (c *conversation) handshake(ctx context.Context) error {
 	}
 	if answer.Mode != "default" && answer.Mode != "manual" {
 		return c.GateOpen("its permission mode is "+answer.Mode, gateRemedy)
+	}
+	if slices.Compare(agentside.ParseVersion(answer.Version), agentside.ParseVersion(verifiedVersion)) < 0 {
+		c.Notice("this claude is older than " + verifiedVersion + ", so it may read @files unasked and report no cost: run `claude update`")
 	}
 	c.models = answer.Models
 	if err := c.refresh(ctx, c.Launch.Model); err != nil {

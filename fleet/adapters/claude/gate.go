@@ -2,13 +2,18 @@ package claude
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
 )
 
-const gateRemedy = "look for managed settings that override --settings (`claude doctor` lists them), or update claude"
+// verifiedVersion is the version of claude on which the gate was verified.
+const verifiedVersion = "2.1.358"
+
+const gateRemedy = "look for managed settings that override --settings, or update claude"
 
 // settingsReport is the answer to get_settings.
 type settingsReport struct {
@@ -80,7 +85,7 @@ func (a account) check(s *agentside.Session) error {
 		s.Notice(fmt.Sprintf("%s has no login, and runs on the %s of its own settings", s.Account, a.Key))
 	default:
 		return fault.Refused.Errorf("%s in claude's settings would replace the login of %s", a.override(), s.Account).
-			Try("remove it from settings.json in that account's folder, which `meltemi fleet` shows")
+			Try("remove it from %s", filepath.Join(os.Getenv("CLAUDE_CONFIG_DIR"), "settings.json"))
 	}
 	return nil
 }

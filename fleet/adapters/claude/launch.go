@@ -58,10 +58,10 @@ func arguments(s *agentside.Session) ([]string, error) {
 
 func environment(l agentside.Launch) []string {
 	changes := []string{
-		"CLAUDE_CODE_DISABLE_ATTACHMENTS=1",              // @path in a prompt would read any file unasked
-		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",         // sub-agents and commands stay inside the turn,
-		"CLAUDE_CODE_DISABLE_CRON=1",                     // and nothing is
-		"CLAUDE_CODE_DISABLE_WORKFLOWS=1",                // left to run after it
+		"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1",            // @path in a prompt would read any file unasked
+		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",         // sub-agents and commands stay inside the turn
+		"CLAUDE_CODE_DISABLE_CRON=1",                     // a schedule would start turns by itself
+		"CLAUDE_CODE_DISABLE_WORKFLOWS=1",                // workflows run in the background
 		"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR=1",     // each command starts where the client thinks it does
 		"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1", // --add-dir brings CLAUDE.md back
 		"CLAUDE_CODE_ENABLE_TODO_TOOLS=" + cmp.Or(os.Getenv("CLAUDE_CODE_ENABLE_TODO_TOOLS"), "1"),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	acp "github.com/coder/acp-go-sdk"
 
@@ -33,9 +34,12 @@ type conversation struct {
 	server *appServer
 
 	// These are set before the first turn.
-	sandbox sandboxPolicy
-	rules   []string // a trusted project's rule files
-	models  []model
+	sandbox     sandboxPolicy
+	rules       []string // a trusted project's rule files
+	models      []model
+	mountPoints []string
+
+	commands atomic.Int32 // how many have started and not ended
 
 	mu          sync.Mutex
 	turn        *turn // nil between turns
@@ -80,4 +84,10 @@ func (c *conversation) handshake(ctx context.Context) error {
 	return nil
 }
 
-func (c *conversation) Close() { c.server.close() }
+func (c *conversation) Close() {
+	abrupt := c.commands.Load() > 0
+	c.server.close()
+	if abrupt {
+		removeEmpty(c.mountPoints)
+	}
+}

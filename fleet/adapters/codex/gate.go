@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 )
@@ -26,26 +27,18 @@ const (
 
 const gateRemedy = "look at approval_policy, approvals_reviewer and sandbox_mode in codex's config.toml, its profiles and any managed requirements.toml"
 
-func parseVersion(text string) []int {
-	parts := make([]int, 3)
-	if _, err := fmt.Sscanf(text, "%d.%d.%d", &parts[0], &parts[1], &parts[2]); err != nil {
-		return nil
-	}
-	return parts
-}
-
 // judgeVersion refuses a version, or returns what there is to say about it.
 func judgeVersion(text string) (note string, err error) {
-	version := parseVersion(text)
+	version := agentside.ParseVersion(text)
 	switch {
 	case version == nil:
 		return "", fault.Refused.Errorf("codex gives its version as %q, which cannot be checked", text).Try("install a release: %s", install)
-	case slices.Compare(version, parseVersion(oldestVersion)) < 0:
+	case slices.Compare(version, agentside.ParseVersion(oldestVersion)) < 0:
 		return "", fault.Refused.Errorf("codex %s is too old", text).Try("update it to %s or newer: %s", oldestVersion, install)
-	case slices.Compare(version, parseVersion(refusedVersion)) >= 0:
+	case slices.Compare(version, agentside.ParseVersion(refusedVersion)) >= 0:
 		return "", fault.Refused.Errorf("codex %s is a new major version, and its approvals have not been verified", text).
 			Try("update meltemi, or install the verified version: %s@%s", install, verifiedVersion)
-	case slices.Compare(version, parseVersion(verifiedVersion)) > 0:
+	case slices.Compare(version, agentside.ParseVersion(verifiedVersion)) > 0:
 		return fmt.Sprintf("codex %s is newer than %s, the version on which its approvals were verified", text, verifiedVersion), nil
 	}
 	return "", nil

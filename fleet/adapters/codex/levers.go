@@ -13,12 +13,14 @@ import (
 const providerDefault = "default"
 
 type model struct {
-	ID            string `json:"model"`
-	Hidden        bool   `json:"hidden"`
-	DefaultEffort string `json:"defaultReasoningEffort"`
-	Efforts       []struct {
-		Name string `json:"reasoningEffort"`
-	} `json:"supportedReasoningEfforts"`
+	ID            string   `json:"model"`
+	Hidden        bool     `json:"hidden"`
+	DefaultEffort string   `json:"defaultReasoningEffort"`
+	Efforts       []effort `json:"supportedReasoningEfforts"`
+}
+
+type effort struct {
+	Name string `json:"reasoningEffort"`
 }
 
 func (c *conversation) listModels(ctx context.Context) error {

@@ -52,12 +52,6 @@ type provider struct {
 	KeyVariable string `json:"env_key,omitzero"`
 }
 
-type sandboxPolicy struct {
-	Type    string   `json:"type"`
-	Network bool     `json:"networkAccess"`
-	Roots   []string `json:"writableRoots"`
-}
-
 // userConfig is what the adapter needs of codex's own configuration.
 type userConfig struct {
 	Config struct {
@@ -65,10 +59,7 @@ type userConfig struct {
 		Servers      map[string]struct {
 			Enabled bool `json:"enabled"`
 		} `json:"mcp_servers"`
-		Sandbox struct {
-			Network bool     `json:"network_access"`
-			Roots   []string `json:"writable_roots"`
-		} `json:"sandbox_workspace_write"`
+		Sandbox sandboxConfig `json:"sandbox_workspace_write"`
 	} `json:"config"`
 	Layers []struct {
 		Source struct {
@@ -101,9 +92,8 @@ func (c *conversation) openThread(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Under read-only, an approved command writes only if it fails fast enough to be run again outside the sandbox.
-	own := user.Config.Sandbox
-	c.sandbox = sandboxPolicy{Type: "workspaceWrite", Network: own.Network, Roots: append(own.Roots, c.Root())}
+	c.sandbox = user.Config.Sandbox.writing(c.Root())
+	c.mountPoints = c.sandbox.missingMountPoints(c.Dir)
 
 	method := "thread/start"
 	if c.Resumed {

@@ -167,6 +167,9 @@ func (c *conversation) outcome(result gjson.Result) (acp.StopReason, error) {
 // take turns a notification into updates. It runs in the read loop.
 func (c *conversation) take(method string, raw jsonx.Raw) {
 	params := gjson.ParseBytes(raw)
+	if params.Get("item.type").Str == "commandExecution" { // a command may outlive its turn
+		c.commands.Add(map[string]int32{"item/started": 1, "item/completed": -1}[method])
+	}
 	switch method {
 	case "remoteControl/status/changed":
 		c.breached(remoteControlBreach(params.Get("status").Str))
