@@ -142,9 +142,9 @@ func (e *editor) promptOf(text string, blocks ...string) string {
 	return fmt.Sprintf(`{"sessionId":%q,"prompt":[%s]}`, e.session, strings.Join(blocks, ","))
 }
 
-func (e *editor) play(steps ...string) gjson.Result {
+func (e *editor) play(steps ...string) {
 	e.T.Helper()
-	return e.must("session/prompt", e.promptOf(stub.Script(steps...)))
+	e.must("session/prompt", e.promptOf(stub.Script(steps...)))
 }
 
 func (e *editor) set(id, value string) gjson.Result {

@@ -291,9 +291,11 @@ func TestAdapterInAWorktreeOfATrustedProject(t *testing.T) {
 			Dir string `json:"dir"`
 		}
 		m.Run("--json", "session", "-a", agent, "-n", "s", "--autonomy", "autonomous",
-			stub.Script("shell mkdir denied", "shell sleep 1; touch made; true", "shell git add made")).Exits(0).JSON(&result)
+			stub.Script("shell mkdir denied", "shell sleep 1; touch made; true", "shell sleep 1; git add made")).Exits(0).Omits("unasked").JSON(&result)
 		m.modelSaw(true, "from-ignored-agents")
 		m.modelSaw(agent == "claude", "from-ignored-claude")
+		m.Run("session", "-a", agent, "--here", "--autonomy", "autonomous", stub.Script("shell sleep 1; git branch here")).Exits(0)
+		m.Git("rev-parse", "--verify", "here")
 		if status := m.Git("-C", result.Dir, "status", "--short"); result.Dir == m.Dir || status != "A  made" || m.Exists(result.Dir+"/denied") {
 			t.Errorf("in %s, git says %q:\n%s", result.Dir, status, m.Run("log", "s"))
 		}

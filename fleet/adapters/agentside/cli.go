@@ -33,9 +33,9 @@ type CLI struct {
 
 // Path finds the program.
 func (c CLI) Path() (string, error) {
-	path, err := exec.LookPath(cmp.Or(c.Launch.CLI, c.program))
+	path, err := exec.LookPath(cmp.Or(c.CLI, c.program))
 	if err != nil {
-		return "", fault.MissingAgent.Errorf("%s was not found", cmp.Or(c.Launch.CLI, c.program)).Try("install it: %s", c.install)
+		return "", fault.MissingAgent.Errorf("%s was not found", cmp.Or(c.CLI, c.program)).Try("install it: %s", c.install)
 	}
 	return filepath.Abs(path)
 }
@@ -75,6 +75,9 @@ func (c CLI) Start(dir string, env []string, args ...string) (*scope.Process, er
 
 // version asks the program; it is "unknown" if it does not say.
 func (c CLI) version(ctx context.Context) string {
+	if c.program == "" { // Launch.CLI is then a headless agent, which must not run unconfined
+		return "unknown"
+	}
 	ctx, cancel := context.WithTimeout(ctx, versionWait)
 	defer cancel()
 	said, _, _ := c.Run(ctx, "--version")

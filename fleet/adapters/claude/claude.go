@@ -95,7 +95,7 @@ func (c *conversation) handshake(ctx context.Context) error {
 		c.Notice("this claude is older than " + verifiedVersion + ", so it may read @files unasked and report no cost: run `claude update`")
 	}
 	c.models = answer.Models
-	if err := c.refresh(ctx, c.Launch.Model); err != nil {
+	if err := c.refresh(ctx, c.Model); err != nil {
 		return err
 	}
 	if err := answer.Account.check(c.Session); err != nil {

@@ -92,7 +92,7 @@ func (c *conversation) openThread(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.sandbox = user.Config.Sandbox.writing(c.Root())
+	c.sandbox = user.Config.Sandbox.writing(ctx, c.Root())
 	c.mountPoints = c.sandbox.missingMountPoints(c.Dir)
 
 	method := "thread/start"

@@ -23,6 +23,7 @@ type turn struct {
 	result    gjson.Result
 
 	// Only the read loop uses these.
+	id       string
 	usage    acp.Usage
 	calls    map[string]*call // those that are open
 	streamed map[string]bool  // the messages that have begun
@@ -178,7 +179,7 @@ func (c *conversation) take(method string, raw jsonx.Raw) {
 			c.Notice("MCP server " + c.serverName(params.Get("name").Str) + " did not start: " + params.Get("error").Str)
 		}
 	case "thread/tokenUsage/updated":
-		c.count(c.turnOf(params.Get("threadId").Str), params.Get("tokenUsage"))
+		c.count(params)
 	case "warning":
 		c.Notice(params.Get("message").Str)
 	default:
@@ -190,6 +191,8 @@ func (c *conversation) take(method string, raw jsonx.Raw) {
 
 func (c *conversation) takeInTurn(t *turn, method string, params gjson.Result) {
 	switch method {
+	case "turn/started":
+		t.id = params.Get("turn.id").Str
 	case "item/agentMessage/delta":
 		c.say(t, params.Get("itemId").Str, params.Get("delta").Str)
 	case "item/reasoning/summaryTextDelta", "item/reasoning/textDelta":
@@ -234,11 +237,12 @@ func (c *conversation) say(t *turn, id, text string) {
 }
 
 // count adds one request to the turn, if there is one. codex counts cached tokens as input, and repeats a report that has not changed.
-func (c *conversation) count(t *turn, report gjson.Result) {
+func (c *conversation) count(params gjson.Result) {
+	t, report := c.turnOf(params.Get("threadId").Str), params.Get("tokenUsage")
 	last, total := report.Get("last"), report.Get("total.totalTokens").Int()
 	c.Usage(last.Get("totalTokens").Int(), report.Get("modelContextWindow").Int(), nil)
 	repeated := total == c.counted
-	if c.counted = total; repeated || t == nil {
+	if c.counted = total; repeated || t == nil || t.id != params.Get("turnId").Str { // a resume restates the last turn's
 		return
 	}
 	add := func(sum **int64, field string) int64 {
