@@ -75,13 +75,16 @@ func (a Agent) Expand(path string) string {
 	return ""
 }
 
-// Gesture is the command line that signs this account in, or empty if the agent has none.
+// Gesture is the command line that signs this account in, or empty if there is none.
 func (a Agent) Gesture() string {
 	variable := a.Entry.Context.Variable
 	if _, pinned := a.env[variable]; !pinned || a.Entry.Login == "" {
 		return a.Entry.Login
 	}
-	return gestureOn(runtime.GOOS, variable, a.ContextDir(), a.Entry.Login)
+	if dir := a.ContextDir(); filepath.IsAbs(dir) {
+		return gestureOn(runtime.GOOS, variable, dir, a.Entry.Login)
+	}
+	return "" // without its folder, the command would sign in another account
 }
 
 func gestureOn(goos, variable, dir, login string) string {

@@ -122,6 +122,7 @@ func TestProfileThatCannotNameItsLoginIsRefused(t *testing.T) {
 	const profile = "[[fleet.profile]]\nname = '%s'\nagent = 'codex'\nenv = { CODEX_HOME = '%s' }\n"
 	b := newBench(t, fmt.Sprintf(profile+profile+profile, "unset", "${NOWHERE}/x", "empty", "${EMPTY}", "relative", ".codex"), "EMPTY=")
 	b.refuses("unset", fault.Config, "${NOWHERE}")
+	b.equal(b.fleet.row("unset").Login, "")
 	b.refuses("empty", fault.Config, "${EMPTY}")
 	b.refuses("relative", fault.Config, "not absolute")
 }

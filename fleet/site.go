@@ -81,7 +81,7 @@ func (s Site) instructions(names []string) (paths []string) {
 	if err != nil {
 		return nil
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	for _, dir := range s.folders() {
 		for _, name := range names {
 			if info, err := root.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() && info.Size() <= userfile.MaxSize {
