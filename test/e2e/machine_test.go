@@ -119,7 +119,7 @@ func TestConformBelievesNoWords(t *testing.T) {
 	t.Parallel()
 	b := dialsBox(t)
 	failed := b.Run("conform").Exits(1).Says("dials 7.7 failed", "lever passed", "write-denied failed: it never asked")
-	if !strings.HasPrefix(failed.Stderr, "! conform: this spends tokens") || strings.Count(failed.Stdout, " failed: ") != 6 {
+	if !strings.HasPrefix(failed.Stderr, "conform: this spends tokens") || strings.Count(failed.Stdout, " failed: ") != 6 {
 		t.Errorf("want the warning first, and six failures: %s", failed)
 	}
 	b.Run("fleet", "--json").Omits(`"verified_level":1`)
