@@ -127,6 +127,11 @@ func newDispatch(c *Call, p dispatchParams) (d *dispatching, err error) {
 	case p.Here && len(p.Agent) > 1:
 		return nil, fault.Usage.Errorf("several agents cannot work in the same folder").Try("leave out --here")
 	}
+	if p.Check != "" && c.Conn != nil { // it would run here, outside the caller's scope and any confinement
+		if err := c.CheckPerson("have another process run a check"); err != nil {
+			return nil, err
+		}
+	}
 	if p.Change != "" {
 		prompt, message, err := taskWork(c, p.Change, p.Task)
 		if err != nil {

@@ -41,6 +41,9 @@ func landSession(c *Call, w sessionWork, p landParams) (Landed, error) {
 	if p.NoCommit && p.Message != "" {
 		return Landed{}, c.Verb.misuse("--no-commit makes no commit for --message to describe")
 	}
+	if err := p.checkGiver(c, "land a session"); err != nil {
+		return Landed{}, err
+	}
 	landing, err := w.Land(c.Context, worktree.LandOptions{
 		Consent: p.consent(), Message: p.Message, NoCommit: p.NoCommit, NoVerify: p.NoVerify, Carry: changeCarried(c, w.Header),
 		Keep: runtime.IsWithin(w.Tree, c.Dir),
@@ -76,7 +79,7 @@ func vetEdits(c *Call, header *sessions.Header, paths []string) error {
 	}
 	var edits []string
 	for _, action := range denied {
-		edits = append(edits, fmt.Sprintf("%s (%s)", strings.TrimPrefix(action.Path, header.Tree+"/"), action.Source))
+		edits = append(edits, fmt.Sprintf("%s (%s)", action.Path, action.Source))
 	}
 	return fault.Refused.Errorf("nothing was landed, because %s made edits that a rule denies: %s", header.Name, fault.List(edits)).
 		Try("undo those in %s, then land again", header.Tree)

@@ -57,6 +57,9 @@ type Pruned struct {
 }
 
 func prune(c *Call, p pruneParams) (Pruned, error) {
+	if err := p.checkGiver(c, "prune sessions"); err != nil {
+		return Pruned{}, err
+	}
 	r := Pruned{OlderThan: cmp.Or(p.OlderThan, defaultPruneAge)}
 	var age runtime.Duration
 	if err := age.Set(r.OlderThan); err != nil {
@@ -198,11 +201,14 @@ func showPruned(console *Console, r Pruned) {
 			rows = append(rows, []any{view.Bold(s.Name), age, view.Dim(s.Session), view.Yellow(also)})
 		}
 	}
-	total := view.Sprintf("%s, with %.1f MB of logs", view.Count(len(r.Sessions), "session"), float64(bytes)/1e6)
+	total := view.Text(view.Count(len(r.Sessions), "session"))
+	if bytes >= 1e6 {
+		total += view.Sprintf(" (%d MB of logs)", bytes/1e6)
+	}
 	switch {
 	case r.Question != "":
 		out.Table([]string{"NAME", "UNUSED", "ID", "ALSO DELETES"}, rows)
-		out.Line("%s, would be deleted.", total)
+		out.Line("%s would be deleted, with logs and checkpoints.", total)
 	case len(r.Sessions) > 0:
 		out.Line("%s pruned %s", view.Green("✓"), total)
 	case len(r.Kept) > 0:

@@ -72,6 +72,14 @@ func (w sessionWork) named() OfSession { return OfSession{w.ID, w.Name} }
 
 func (c Confirm) consent() worktree.Consent { return worktree.Consent{Act: c.Yes, Token: c.Expect} }
 
+// checkGiver refuses a yes from inside an agent's scope; a preview is anyone's.
+func (c Confirm) checkGiver(call *Call, doing string) error {
+	if !c.Yes {
+		return nil
+	}
+	return call.CheckPerson(doing)
+}
+
 // promptLines returns the first line of each of a session's prompts, by number.
 func promptLines(log sessions.Log) map[int]string {
 	lines := map[int]string{}
@@ -219,6 +227,9 @@ type Reverted struct {
 }
 
 func revertSession(c *Call, w sessionWork, p revertParams) (Reverted, error) {
+	if err := p.checkGiver(c, "revert a session"); err != nil {
+		return Reverted{}, err
+	}
 	reversal, err := w.Revert(c.Context, p.Checkpoint, p.consent())
 	r := Reverted{OfSession: w.named(), Reversal: reversal, InPlace: w.Branch == ""}
 	if !p.Yes && len(r.Files) > 0 {

@@ -126,6 +126,9 @@ type RemovedWorktrees struct {
 }
 
 func removeWorktrees(c *Call, p removeWorktreesParams) (r RemovedWorktrees, err error) {
+	if err := p.checkGiver(c, "remove a worktree"); err != nil {
+		return RemovedWorktrees{}, err
+	}
 	var works []*worktree.Work
 	var tokens []string
 	for _, ref := range p.Sessions {

@@ -327,6 +327,19 @@ func TestBusySessionsFilesAreLeftAlone(t *testing.T) {
 	b.Run("land", "s", "--yes", "--expect", preview.Token).Exits(1).Says("changed since the preview")
 }
 
+func TestAnAgentCannotLandOrDestroyWork(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("other", "echo work > a.txt")
+	before := b.everything()
+	b.session("s", `for verb in 'land other' 'revert other' 'worktrees remove other' 'prune --older-than 0'; do
+		meltemi -C `+b.Dir+` $verb --yes 2>> `+b.Root+`/said || true; done`)
+	if said := b.Read("../said"); strings.Count(said, "a process that an agent started cannot") != 4 {
+		t.Errorf("want four refusals:\n%s", said)
+	}
+	b.same(b.everything(), before)
+	b.Run("diff", "other").Says("+work")
+}
+
 func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
 	b := newWorkRepo(t)
 	for name, script := range map[string]string{"old": "", "recent": "", "unlanded": "echo x > a.txt"} {
