@@ -79,13 +79,15 @@ func TestCodexGate(t *testing.T) {
 
 func TestCodexUserRulesAreAnnouncedAndFlagged(t *testing.T) {
 	m := newMachine(t, "codex")
-	m.Write("../home/.codex/rules/default.rules", `prefix_rule(pattern = ["touch"], decision = "allow")`)
+	m.Write("../home/.codex/rules/default.rules", `prefix_rule(pattern = ["touch"], decision = "allow")`+"\n"+`prefix_rule(pattern = ["mkdir"], decision = "forbidden")`)
 	var result struct {
 		Unasked []string `json:"unasked"`
 	}
-	m.Run("--json", "session", "-a", "codex", "-n", "s", stub.Script("shell touch made", "shell touch half no/such")).JSON(&result)
+	m.Run("--json", "session", "-a", "codex", "-n", "s", stub.Script("shell touch made", "shell touch half no/such", "shell mkdir never")).JSON(&result)
 	m.Run("log", "s").Says("without asking", "default.rules")
-	m.holds("what is flagged", strings.Join(result.Unasked, "\n"), "touch made", "touch half")
+	if got := strings.Join(result.Unasked, "|"); got != "run touch made|run touch half no/such" {
+		t.Errorf("what ran should be flagged, and only that: %s", got)
+	}
 }
 
 func TestCodexPatchNamesEveryPath(t *testing.T) {

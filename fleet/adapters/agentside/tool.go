@@ -25,6 +25,11 @@ type Tool struct {
 	Content []acp.ToolCallContent
 }
 
+type openCall struct {
+	kind  acp.ToolKind
+	asked bool
+}
+
 // Abs resolves path as the system will, leaving any ".." for the client to see.
 func (s *Session) Abs(path string) string {
 	if filepath.IsAbs(path) {
@@ -53,17 +58,20 @@ func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
 }
 
 // Show announces a call, unless it has been announced and is still open.
-func (s *Session) Show(t Tool) {
+func (s *Session) Show(t Tool) { s.show(t, false) }
+
+func (s *Session) show(t Tool, asking bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[t.ID] != "" {
+	if open := s.running[t.ID]; open != nil {
+		open.asked = open.asked || asking
 		return
 	}
 	if s.running == nil {
-		s.running = map[string]acp.ToolKind{}
+		s.running = map[string]*openCall{}
 	}
 	call := s.describe(t)
-	s.running[t.ID] = call.Kind
+	s.running[t.ID] = &openCall{call.Kind, asking}
 	s.sendLocked(acp.SessionUpdate{ToolCall: call})
 }
 
@@ -71,7 +79,7 @@ func (s *Session) Show(t Tool) {
 func (s *Session) KindOf(id string) acp.ToolKind {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.running[id]
+	return cmp.Or(s.running[id], &openCall{}).kind
 }
 
 // Permit shows a call and asks the client whether it may run. Anything but a clear yes is a no.
@@ -79,7 +87,7 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	s.Show(t)
+	s.show(t, true)
 	call := s.describe(t)
 	request := acp.ToolCallUpdate{ToolCallId: call.ToolCallId, Name: acp.PatchSet(t.Name), Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind)}
 	if call.RawInput != nil {
@@ -109,7 +117,7 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 func (s *Session) Finish(id string, succeeded bool, output string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[id] == "" {
+	if s.running[id] == nil {
 		return
 	}
 	delete(s.running, id)
@@ -122,6 +130,17 @@ func (s *Session) Finish(id string, succeeded bool, output string) {
 		result = append(result, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))}))
 	}
 	s.sendLocked(acp.UpdateToolCall(acp.ToolCallId(id), result...))
+}
+
+// NeverRan ends a call that was stopped before it did anything. If the CLI stopped it without
+// asking, it loses its kind: a client must take a failed command that never asked for one that ran.
+func (s *Session) NeverRan(id, why string) {
+	s.mu.Lock()
+	if open := s.running[id]; open != nil && !open.asked {
+		s.sendLocked(acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateKind(acp.ToolKindOther)))
+	}
+	s.mu.Unlock()
+	s.Finish(id, false, why)
 }
 
 // failUnfinished ends the calls that a turn left open.

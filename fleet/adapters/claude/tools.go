@@ -94,7 +94,11 @@ func (c *conversation) takeToolResult(result, detail gjson.Result) {
 	if kind := c.KindOf(id); succeeded && (kind == acp.ToolKindRead || kind == acp.ToolKindEdit) {
 		output = ""
 	}
-	c.Finish(id, succeeded, output)
+	if succeeded || strings.HasPrefix(output, "Exit code") {
+		c.Finish(id, succeeded, output)
+	} else {
+		c.NeverRan(id, output)
+	}
 	if c.tasks.settle(id, succeeded, detail) {
 		c.Plan(c.tasks.plan())
 	}

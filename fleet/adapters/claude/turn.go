@@ -176,8 +176,6 @@ func (c *conversation) takeSystem(message gjson.Result) {
 	case "api_retry":
 		c.Notice(fmt.Sprintf("the request to the model failed (%s); claude tries again, %d of %d",
 			cmp.Or(message.Get("error_status").String(), "no answer"), message.Get("attempt").Int(), message.Get("max_retries").Int()))
-	case "permission_denied":
-		c.Notice("claude's own deny rules refused " + message.Get("tool_name").Str)
 	case "compact_boundary":
 		c.Notice("claude has compacted its context")
 	}

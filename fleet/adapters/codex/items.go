@@ -120,13 +120,15 @@ func (c *conversation) completeItem(t *turn, item gjson.Result) {
 	case "contextCompaction":
 		c.Notice("codex has compacted its context")
 	}
-	open := t.calls[id]
-	if open == nil {
+	if t.calls[id] == nil {
 		return
 	}
 	delete(t.calls, id)
 	status := item.Get("status").Str
-	succeeded := status != "failed" && status != "declined"
+	if status == "declined" {
+		c.NeverRan(id, "")
+		return
+	}
 	// The streamed output misses its start.
 	output := item.Get("aggregatedOutput").Str + item.Get("error.message").Str
 	for _, text := range item.Get("result.content.#.text").Array() {
@@ -134,9 +136,8 @@ func (c *conversation) completeItem(t *turn, item gjson.Result) {
 	}
 	if code := item.Get("exitCode"); code.Int() > 0 {
 		output += fmt.Sprintf("exit status %d", code.Int())
-		succeeded = !open.asked // a failed call reads as one that did nothing, and this one ran unasked
 	}
-	c.Finish(id, succeeded, output)
+	c.Finish(id, status != "failed", output)
 }
 
 // leaveRunning ends the calls of the commands that outlive a turn. They go on until the session closes or is cancelled.
