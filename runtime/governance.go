@@ -184,14 +184,18 @@ func (d *Daemon) subject(header *sessions.Header, entry *fleet.Entry) policy.Sub
 // govern returns the policy of a session that is about to start, and the Lua that watches it, or
 // refuses the session. It runs before anything is created.
 func (d *Daemon) govern(c *Caller, project *Project, header *sessions.Header, agent fleet.Agent) (func() *policy.Policy, Init, error) {
-	if err := d.CheckReach(c, header); err != nil {
-		return nil, nil, err
+	hooks := c.Hooks
+	if owners := c.Within(); len(owners) > 0 {
+		if err := d.checkReach(owners, header); err != nil {
+			return nil, nil, err
+		}
+		hooks = onlyRestricting(hooks)
 	}
 	set, err := d.ruleSetOf(project)
 	if err != nil {
 		return nil, nil, err
 	}
-	session := &governed{noProject: header.Settings.NoProject, hooks: c.Hooks}
+	session := &governed{noProject: header.Settings.NoProject, hooks: hooks}
 	session.apply(d.subject(header, &agent.Entry), set)
 	g := &d.governance
 	g.mu.Lock()

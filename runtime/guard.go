@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"slices"
 
@@ -40,10 +41,26 @@ func (c *Caller) CheckPerson(doing string) error {
 // CheckReach refuses a caller inside an agent's scope a session that may do more than the agent's own.
 // A scope tells only its owner, so the strictest of that owner's sessions sets the limit.
 func (d *Daemon) CheckReach(c *Caller, target *sessions.Header) error {
-	owners := c.Within()
-	if len(owners) == 0 {
-		return nil
+	if owners := c.Within(); len(owners) > 0 {
+		return d.checkReach(owners, target)
 	}
+	return nil
+}
+
+// onlyRestricting drops the allows of hooks, which an agent could write for a session that it opens.
+func onlyRestricting(hooks []policy.Hook) (restricting []policy.Hook) {
+	for _, hook := range hooks {
+		restricting = append(restricting, func(ctx context.Context, subject policy.Subject, action policy.Action) policy.Opinion {
+			if said := hook(ctx, subject, action); said.Verdict != policy.Allow {
+				return said
+			}
+			return policy.Opinion{}
+		})
+	}
+	return restricting
+}
+
+func (d *Daemon) checkReach(owners []int, target *sessions.Header) error {
 	parents, err := d.sessionsOf(owners)
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ type toolCall struct {
 	policy.Call
 	asked     bool
 	over      bool          // it has finished, or stood in for a call that has
+	early     bool          // its last update was a placeholder
 	described chan struct{} // closed when its arguments come, if a request waits for them
 }
 
@@ -30,16 +31,13 @@ func (s *Session) mergeCall(later policy.Call) *toolCall {
 		call = &toolCall{}
 		s.calls[later.ID] = call
 	}
-	if call.Merge(later); call.described != nil && !call.Bare() {
-		close(call.described)
-		call.described = nil
-	}
+	call.Merge(later)
 	return call
 }
 
 // whenDescribed returns nil if the call has its arguments, and otherwise what says that they came.
 func (c *toolCall) whenDescribed() <-chan struct{} {
-	if c.Bare() && c.described == nil {
+	if (c.early || c.Bare()) && c.described == nil {
 		c.described = make(chan struct{})
 	}
 	return c.described
@@ -55,6 +53,7 @@ func (s *Session) awaitArguments(ctx context.Context, call *toolCall, described 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	call.early, call.described = false, nil
 	return call.Call
 }
 
@@ -65,6 +64,10 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 		return
 	}
 	call := s.mergeCall(later)
+	if call.early = call.Placeholder(); call.described != nil && !call.early && !call.Bare() {
+		close(call.described)
+		call.described = nil
+	}
 	if !call.Finished() || call.over {
 		return
 	}

@@ -40,6 +40,12 @@ type Content struct {
 // Merge applies a later description. An empty field says nothing: agents send {} and [] for what
 // they have already told.
 func (c *Call) Merge(later Call) {
+	if later.Kind == Other && c.Kind != "" {
+		later.Kind = "" // a request to go outside the project, for a call that is already known
+	}
+	if later.Finished() && c.Title != "" {
+		later.Title = "" // by now it describes the result
+	}
 	for field, value := range map[*string]string{
 		&c.ID: later.ID, &c.Title: later.Title, &c.Kind: later.Kind, &c.Name: later.Name, &c.Status: later.Status,
 	} {
@@ -78,6 +84,13 @@ func overlay(earlier, later jsonx.Raw) jsonx.Raw {
 // Bare reports whether the call is of a kind that has a subject, and nothing has named it yet.
 func (c *Call) Bare() bool {
 	return !says(c.RawInput) && len(c.Locations) == 0 && len(c.Content) == 0 && c.Kind != "other" && c.Kind != "think" && c.Kind != "switch_mode"
+}
+
+// Placeholder reports whether the call announces a command with only the default folder, so that the
+// folder in which it really runs is still to come.
+func (c *Call) Placeholder() bool {
+	var in arguments
+	return c.Kind == Execute && jsonx.Unmarshal(c.RawInput, &in) == nil && len(in) == 1 && in["cwd"] != nil
 }
 
 // Outline is the call without the text of its output and diffs, which no verdict depends on.

@@ -307,6 +307,7 @@ func TestDisguisedPaths(t *testing.T) {
 		ask   grep -r KEY .
 		ask   grep -rn KEY
 		ask   rg KEY
+		ask   grep -d recurse KEY
 		ask   cd .. && go test
 		ask   ./env git status
 		ask   ./bash -c 'git status'

@@ -50,6 +50,13 @@ func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	inPlace := name == "sed" && slices.ContainsFunc(args, func(w word) bool {
 		return strings.HasPrefix(w.text, "--i") || isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI")
 	})
+	if name == "rg" || name == "grep" && slices.ContainsFunc(args, func(w word) bool {
+		return strings.Contains(w.text, "recurs") || isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR")
+	}) {
+		// With an option that is not understood, it is not known whether it was given a folder.
+		at := sp.file(cmd, Read, operand, cmd.dir, false)
+		sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
+	}
 	for i, arg := range args {
 		text := arg.text
 		switch bare := !strings.ContainsAny(text, "./\\"); {

@@ -111,7 +111,7 @@ func (s *Subject) resolve(path string, keepLast bool) place {
 	var rest string
 	start := func(path string) {
 		p.path = filepath.VolumeName(path) + separator
-		if strings.HasPrefix(path, s.Tree+separator) && s.Tree != "" {
+		if (path == s.Tree || strings.HasPrefix(path, s.Tree+separator)) && s.Tree != "" {
 			p.path = s.Tree // which has no links in it
 		}
 		rest = path[min(len(p.path), len(path)):]

@@ -97,7 +97,7 @@ func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool)
 
 func (a *Action) repeats(b Action) bool { //nolint:gocritic // the shape that slices.ContainsFunc takes
 	return a.Path == b.Path && a.Command == b.Command && a.Kind == b.Kind && a.URL == b.URL && a.Opinion == b.Opinion &&
-		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || slices.Equal(a.cmd.env, b.cmd.env))
+		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || b.cmd != nil && slices.Equal(a.cmd.env, b.cmd.env))
 }
 
 // judge is the one place where an action gets its verdict: deny beats ask beats allow, whoever said it.

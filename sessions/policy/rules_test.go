@@ -141,6 +141,8 @@ func TestRequestShapes(t *testing.T) {
 		{"ask", "use Task", `{"kind":"think","name":"Task","rawInput":{"prompt":"look"}}`},
 		{"allow", "use ToolSearch", `{"kind":"search","name":"ToolSearch","rawInput":{"query":"x"}}`},
 		{"allow", "use todo_write", `{"kind":"think","_meta":{"toolName":"todo_write"}}`},
+		{"ask", "use todowrite", `{"kind":"other","title":"todowrite","rawInput":{"description":"todowrite"}}`},
+		{"allow", "read src/a.go", `{"kind":"read","rawInput":{"filepath":"src/a.go","parentDir":"src"},"locations":[{"path":"src"}]}`},
 		{"ask", "use an unnamed tool", `{"toolCallId":"1"}`},
 	} {
 		var call Call

@@ -40,59 +40,20 @@ func (sp *splitter) opaque(kind, text, why string) {
 	sp.add(Action{Kind: kind, Command: text, Opaque: true, doubt: why})
 }
 
-// arguments is a call's rawInput.
-type arguments map[string]jsonx.Raw
-
-// texts returns the strings under the given keys, each of which may hold one or a list.
-func (in arguments) texts(keys ...string) (all []string) {
-	for _, key := range keys {
-		var one string
-		var many []string
-		switch value := in[key]; {
-		case value.Kind() == '"' && jsonx.Unmarshal(value, &one) == nil && one != "":
-			all = append(all, one)
-		case value.Kind() == '[' && jsonx.Unmarshal(value, &many) == nil:
-			all = append(all, many...)
-		}
-	}
-	return all
-}
-
-// objects returns the objects in the list under key.
-func (in arguments) objects(key string) (all []arguments) {
-	var items []jsonx.Raw
-	if in[key].Kind() == '[' && jsonx.Unmarshal(in[key], &items) == nil {
-		for _, item := range items {
-			var object arguments
-			if jsonx.Unmarshal(item, &object) == nil {
-				all = append(all, object)
-			}
-		}
-	}
-	return all
-}
-
-var (
-	pathKeys = []string{
-		"path", "file_path", "filePath", "filepath", "fileName", "filename", "file", "absolute_path", "notebook_path", "target_file",
-		"paths", "file_paths", "files", "old_path", "new_path", "oldPath", "newPath", "movePath", "move_path", "source", "destination",
-	}
-	folderKeys = []string{"cwd", "workdir", "working_directory", "directory", "dir_path", "directory_path", "folder"}
-	// editorVerbs are what a text editor tool calls its `command`.
-	editorVerbs = []string{"view", "create", "str_replace", "insert", "edit", "undo_edit"}
-	shellTools  = []string{"bash", "shell", "execute", "runcommands", "runshellcommand", "executecommand", "execcommand"}
-)
-
 // split lists a call's actions, and says in one line what it asks for.
 func split(s *Subject, call *Call) ([]Action, string) {
 	var in arguments
 	_ = jsonx.Unmarshal(call.RawInput, &in) // anything but an object names nothing
-	sp := &splitter{Subject: s, tool: toolName(call), actions: make([]Action, 0, 4)}
+	sp := &splitter{Subject: s, tool: toolName(s, call), actions: make([]Action, 0, 4)}
 	lines, readable := commandLines(in)
 	paths, patched := namedPaths(call, in)
-	kind := kindOf(call, in, lines, patched)
-	if sp.tool == "" && (kind == Other || kind == Fetch && len(in) > 0 && in["url"] == nil) {
+	kind := kindOf(call, sp.tool, in, lines, patched)
+	// A title stands in for a missing name, unless the model wrote it.
+	if sp.tool == "" && (kind == Other || kind == Fetch && len(in) > 0 && in["url"] == nil) && !slices.Contains(in.texts("description", "intent"), call.Title) {
 		sp.tool = call.Title
+	}
+	if len(in.texts("workdir")) > 0 {
+		delete(in, "cwd") // which is then only the session's
 	}
 	dirs := in.texts(folderKeys...)
 	if kind == Execute && len(lines) == 0 && s.TitleIsCommand && call.Title != "" && !says(call.RawInput) {
@@ -125,135 +86,6 @@ func split(s *Subject, call *Call) ([]Action, string) {
 		return sp.actions, "run " + strings.Join(lines, "\n")
 	}
 	return sp.actions, sp.summary(call)
-}
-
-func toolName(call *Call) string {
-	if call.Name != "" || len(call.Meta) == 0 {
-		return call.Name
-	}
-	type named struct {
-		ToolName string `json:"toolName"`
-	}
-	var meta struct {
-		named      `json:",inline"`
-		ClaudeCode named `json:"claudeCode"`
-	}
-	_ = jsonx.Unmarshal(call.Meta, &meta)
-	return cmp.Or(meta.ToolName, meta.ClaudeCode.ToolName)
-}
-
-// kindOf says what a call is. Its arguments count for more than its label, except that an MCP tool
-// stays a tool of its own whatever it is given.
-func kindOf(call *Call, in arguments, lines, patched []string) string {
-	name := plain(cmp.Or(toolName(call), call.Title))
-	labelled := call.Kind != "" && call.Kind != Other && call.Kind != "think" && call.Kind != "switch_mode"
-	switch {
-	case strings.HasPrefix(toolName(call), "mcp_"):
-		return Other
-	case call.Kind == Execute,
-		len(lines) > 0 && (labelled || call.Kind == "" || slices.Contains(shellTools, name)) && (len(lines) > 1 || !slices.Contains(editorVerbs, lines[0])):
-		return Execute
-	case call.Kind == Fetch, call.Kind == "search" && strings.Contains(name, "web") && in["query"] != nil:
-		return Fetch
-	case call.Kind == Edit, call.Kind == "delete", call.Kind == "move",
-		!labelled && len(patched) > 0 && (len(in) <= 1 && toolName(call) == "" || strings.HasPrefix(name, "applypatch")):
-		return Edit
-	case labelled && (call.Kind == Read || call.Kind == "search") && !slices.Contains(Bookkeeping, plain(toolName(call))):
-		return Read
-	}
-	return Other
-}
-
-// commandLines finds every command in a call's arguments, and reports whether it could read them all.
-func commandLines(in arguments) (lines []string, readable bool) {
-	readable = true
-	for _, key := range []string{"command", "cmd", "fullCommandText"} {
-		words := in.texts(key)
-		switch kind := in[key].Kind(); {
-		case len(words) == 0:
-			readable = readable && (kind == 0 || kind == 'n' || kind == '"')
-		case kind == '[':
-			lines = append(lines, quoteAll(append(words, in.texts("args")...)))
-		default:
-			lines = append(lines, strings.TrimSuffix(words[0]+" "+quoteAll(in.texts("args")), " "))
-		}
-	}
-	var items []jsonx.Raw
-	if in["commands"].Kind() == '"' {
-		items = append(items, in["commands"])
-	} else if in["commands"] != nil && jsonx.Unmarshal(in["commands"], &items) != nil {
-		readable = false
-	}
-	for _, item := range items {
-		nested := arguments{}
-		if jsonx.Unmarshal(item, &nested) != nil {
-			nested = arguments{"command": item}
-		}
-		delete(nested, "commands")
-		more, ok := commandLines(nested)
-		if readable = readable && ok && len(more) > 0; len(more) > 0 && !slices.Equal(more, lines) {
-			lines = append(lines, more...)
-		}
-	}
-	return slices.Compact(lines), readable
-}
-
-// describedFolder reads the folder from a description such as "[in src] (list files)".
-func describedFolder(call *Call) []string {
-	for _, content := range call.Content {
-		for _, prefix := range []string{"[in ", "[current working directory "} {
-			if rest, found := strings.CutPrefix(content.Content.Text, prefix); found {
-				dir, _, _ := strings.Cut(rest+" ", "] ")
-				return []string{dir}
-			}
-		}
-	}
-	return nil
-}
-
-// namedPaths returns the paths that a call names, and those that its diffs and patches change.
-func namedPaths(call *Call, in arguments) (paths, patched []string) {
-	for _, location := range call.Locations {
-		paths = append(paths, location.Path)
-	}
-	for _, object := range slices.Concat([]arguments{in}, in.objects("files"), in.objects("edits"), in.objects("changes")) {
-		paths = append(paths, object.texts(pathKeys...)...)
-	}
-	for _, content := range call.Content {
-		if content.Type == "diff" {
-			patched = append(patched, content.Path)
-		}
-	}
-	patches := in.texts("input", "patch", "patchText", "patch_text")
-	if call.RawInput.Kind() == '"' {
-		patches = arguments{"": call.RawInput}.texts("")
-	}
-	for _, patch := range patches {
-		patched = append(patched, patchPaths(patch)...)
-	}
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "" }), patched
-}
-
-// patchPaths reads the file names from the envelope that apply_patch takes, or from a unified diff.
-func patchPaths(patch string) (paths []string) {
-	previous := ""
-	for line := range strings.Lines(patch) {
-		line = strings.TrimSpace(line)
-		for _, prefix := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
-			if path, found := strings.CutPrefix(line, prefix); found {
-				paths = append(paths, strings.TrimSpace(path))
-			}
-		}
-		if strings.HasPrefix(previous, "--- ") && strings.HasPrefix(line, "+++ ") {
-			for _, path := range []string{strings.TrimPrefix(previous[4:], "a/"), strings.TrimPrefix(line[4:], "b/")} {
-				if path, _, _ = strings.Cut(path, "\t"); !isStream(path) {
-					paths = append(paths, path)
-				}
-			}
-		}
-		previous = line
-	}
-	return paths
 }
 
 // run adds the actions of command lines that start in each of dirs.
@@ -300,12 +132,13 @@ func (sp *splitter) files(kind string, as role, paths []string) {
 // reading adds a read or a search. A search that names no folder starts in the working directory.
 func (sp *splitter) reading(call *Call, in arguments, paths []string) {
 	name := plain(cmp.Or(sp.tool, call.Title))
-	byContent := strings.Contains(name, "grep") || strings.Contains(name, "searchfilecontent")
+	byContent := strings.Contains(name, "grep") || strings.HasPrefix(name, "search")
 	globs := in.texts("glob", "include", "glob_pattern", "patterns")
 	if !byContent && (strings.Contains(name, "glob") || strings.HasPrefix(name, "find")) {
 		globs = append(globs, in.texts("pattern")...)
 	}
-	if len(paths) == 0 && (call.Kind == "search" || len(globs) > 0) && len(in) > 0 {
+	searches := call.Kind == "search" || len(globs) > 0 || in["pattern"] != nil || in["queries"] != nil || strings.HasPrefix(name, "list")
+	if len(paths) == 0 && searches && (len(in) > 0 || call.Finished()) {
 		paths = []string{"."}
 	}
 	if len(paths) == 0 {
