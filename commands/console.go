@@ -99,7 +99,8 @@ func (c *Console) Fail(err error) error {
 	}
 	failure := fault.From(err)
 	if !c.JSON && !c.Events {
-		c.Err.Print(view.Failure(failure))
+		message, remedy, _ := strings.Cut(string(view.Failure(failure)), "\n  ")
+		c.Err.Print(view.Styled(message).Wrap(c.Err.Width) + "\n  " + view.Styled(remedy)) // a remedy may be a command to copy
 		return Status(failure.Exit)
 	}
 	report := map[string]jsonx.Raw{}

@@ -114,7 +114,7 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	case mode == WatchNotices:
 		show = func(events []sessions.Event) {
 			for i := range events {
-				console.Err.Print(view.Brief(&events[i]))
+				console.Err.Print(view.Brief(&events[i]).Wrap(console.Err.Width))
 			}
 		}
 	case mode == WatchLog:

@@ -160,6 +160,9 @@ type Found struct {
 // Ended reports whether no process owns the session.
 func (f Found) Ended() bool { return f.Local == nil && f.Owner == "" }
 
+// shortestPrefix keeps a mistyped name from matching some id by chance.
+const shortestPrefix = 4
+
 // Find resolves a name or an id prefix. A name means the live session that has it, or else the
 // newest of that name in dir's project.
 func (d *Daemon) Find(dir, ref string) (Found, error) {
@@ -189,7 +192,7 @@ func (d *Daemon) Find(dir, ref string) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	switch matches := slices.DeleteFunc(everywhere, func(s Stored) bool { return !strings.HasPrefix(s.ID, ref) }); len(matches) {
+	switch matches := slices.DeleteFunc(everywhere, func(s Stored) bool { return len(ref) < shortestPrefix || !strings.HasPrefix(s.ID, ref) }); len(matches) {
 	case 0:
 	case 1:
 		return d.At(matches[0].Log)

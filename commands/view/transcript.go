@@ -138,7 +138,7 @@ func (t *Transcript) update(r *sessions.Record) {
 		t.aside(plan(r.Update))
 	case "notice":
 		notice := gjson.GetManyBytes(r.Update, "title", "description")
-		t.aside(Notice(Join(": ", Text(notice[0].Str), Text(notice[1].Str))))
+		t.aside(Notice(Join(": ", Text(notice[0].Str), Text(notice[1].Str))).Wrap(t.Aside.Width))
 	}
 }
 
@@ -247,7 +247,7 @@ func (t *Transcript) record(e *sessions.Event) {
 	case sessions.RecordUnasked:
 		t.aside(Unasked(e))
 	case sessions.RecordNotice:
-		t.aside(Notice(e.Text))
+		t.aside(Notice(e.Text).Wrap(t.Aside.Width))
 	case sessions.RecordResult:
 		t.aside(Ending(e.Result))
 		if failure := e.Result.Failure; t.Failures && failure != nil {
