@@ -435,13 +435,35 @@ function m.models(agent, options) end
 ---@overload fun(options: meltemi.options.conform): meltemi.commands.Conformed[]
 function m.conform(agent, options) end
 
+---@class meltemi.options.doctor: meltemi.Callbacks
+---@field quick? boolean # start no agent, and so say nothing about sign-ins
+
+---Check git, configuration, policy, folders, agents and accounts.
+---@param options? meltemi.options.doctor
+---@return meltemi.commands.MachineReport
+function m.doctor(options) end
+
+---@class meltemi.options.setup
+---@field agent? string # the agent to use when none is named
+---@field profile? "safe"|"autonomous" # how much agents do without asking; safe by default
+---@field non_interactive? boolean # ask nothing
+---@field yes? boolean # act without asking
+
+---Write a commented configuration and a starter policy.
+---@param options? meltemi.options.setup
+---@return meltemi.commands.SetupReport
+function m.setup(options) end
+
 ---@class meltemi.options.skills
+---@field skill? string # list only this one's copies
 ---@field agent? string # only what this agent or profile loads
 
 ---List the skills that agents load, and where each copy is.
+---@param skill? string # list only this one's copies
 ---@param options? meltemi.options.skills
 ---@return meltemi.skills.Skill[]
-function m.skills(options) end
+---@overload fun(options: meltemi.options.skills): meltemi.skills.Skill[]
+function m.skills(skill, options) end
 
 ---@class meltemi.options.skills_show
 ---@field skill? string # a name, or the path of one copy
@@ -907,6 +929,13 @@ function m.project(change, options) end
 ---@field path? string
 ---@field text? string
 
+---@class meltemi.commands.Finding
+---@field check string
+---@field name? string
+---@field status string
+---@field message string
+---@field remedy? string
+
 ---@class meltemi.commands.Landed
 ---@field session string
 ---@field name string
@@ -930,6 +959,10 @@ function m.project(change, options) end
 ---@field gesture? string
 ---@field method? string
 ---@field confirmed? boolean
+
+---@class meltemi.commands.MachineReport
+---@field ready boolean
+---@field findings meltemi.commands.Finding[]
 
 ---@class meltemi.commands.ModelList
 ---@field agent string
@@ -1046,6 +1079,18 @@ function m.project(change, options) end
 ---@field live boolean
 ---@field options meltemi.sessions.Option[]
 ---@field id? string
+
+---@class meltemi.commands.SetupFile
+---@field path string
+---@field state string
+
+---@class meltemi.commands.SetupReport
+---@field confirm? string
+---@field token? string
+---@field agent string
+---@field profile string
+---@field files meltemi.commands.SetupFile[]
+---@field next string[]
 
 ---@class meltemi.commands.SkillCopyDetail
 ---@field path string
@@ -1340,6 +1385,7 @@ function m.project(change, options) end
 ---@field state string
 ---@field commit? string
 ---@field reason? string
+---@field unchanged? boolean
 ---@field requirements meltemi.spec.Ref[]
 ---@field check? string
 ---@field check_command? string
