@@ -26,8 +26,7 @@ type toolCall struct {
 
 func (s *Session) mergeCall(later policy.Call) *toolCall {
 	call := s.calls[later.ID]
-	// Some agents number their calls afresh in each reply of the model.
-	if call == nil || call.over && (later.Status == "pending" || later.Status == "in_progress") {
+	if call == nil {
 		call = &toolCall{}
 		s.calls[later.ID] = call
 	}

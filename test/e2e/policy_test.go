@@ -123,6 +123,11 @@ func TestWhatAnAgentDoesUnaskedIsJudgedAfterwards(t *testing.T) {
 		if fmt.Sprint(result.Unasked) != "[edit a.go]" || strings.Count(rawLog(b, "s"), `"type":"observed"`) != 2 {
 			t.Errorf("flagged %q in\n%s", result.Unasked, rawLog(b, "s"))
 		}
+		// A refused call that is announced only afterwards was still asked for.
+		const refusedCall = `"toolCallId":"1","kind":"execute","rawInput":{"command":"rm x"}`
+		b.Run("session", permissionRequest("{"+refusedCall+"}", usualOptions)+strings.Repeat("\n"+
+			`update {"sessionUpdate":"tool_call","status":"pending",`+refusedCall+"}\n"+
+			`update {"sessionUpdate":"tool_call_update","status":"failed","toolCallId":"1"}`, 2)).Exits(0).Omits("did not ask")
 		b.Run("session", "--json", did("1", `"kind":"execute","rawInput":{"command":"ls && rm x"}`)).Exits(4).Says("permissions.toml:1 denies").JSON(&result)
 		if result.Stop != "denied_action" {
 			t.Errorf("stopped with %s", result.Stop)
