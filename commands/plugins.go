@@ -116,6 +116,9 @@ func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
 	case p.Expect != "" && p.Expect != token:
 		return result, fault.Refused.Errorf("%s now means another installation than the one that was shown", p.Plugin).Try("run the command again")
 	}
+	if err := c.CheckPerson("uninstall a plugin"); err != nil {
+		return result, err
+	}
 	said, err := runUninstall(c.Context, command)
 	if err != nil {
 		return result, err

@@ -271,6 +271,9 @@ func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error)
 	case p.Expect != "" && p.Expect != contents.Token:
 		return result, fault.Refused.Errorf("%s has changed since it was shown", result.Copy.Path).Try("run the command again, and look at what it holds now")
 	}
+	if err := c.CheckPerson("delete a skill"); err != nil {
+		return result, err
+	}
 	result.Deleted = true
 	return result, result.Copy.Delete()
 }

@@ -89,7 +89,8 @@ func TestSkillsListedAreThoseThatReachTheModel(t *testing.T) {
 				for _, place := range []string{"../home/%s/skills", "../home/%s/skills/group", "%s/skills", "%s/skills/group"} {
 					name := fmt.Sprintf("probe-%03d", len(probes))
 					probes[name] = fmt.Sprintf(place, folder)
-					m.Write(filepath.Join(probes[name], name, "SKILL.md"), "---\nname: "+name+"\ndescription: about-"+name+"\n---\nText\n")
+					// Gemini also sends the names of folders, and Codex may drop descriptions.
+					m.Write(filepath.Join(probes[name], name, "SKILL.md"), "---\nname: about-"+name+"\ndescription: about-"+name+"\n---\nText\n")
 				}
 			}
 			m.Repository()
@@ -97,7 +98,7 @@ func TestSkillsListedAreThoseThatReachTheModel(t *testing.T) {
 			listed := m.Run("skills", "--agent", agent).Exits(0).Stdout
 			for name, folder := range probes {
 				if loaded := len(m.stub.Requests("about-"+name)) > 0; loaded != strings.Contains(listed, name) {
-					t.Errorf("%s: loaded is %v, and listed is not", folder, loaded)
+					t.Errorf("%s: loaded is %v, but listed is %v", folder, loaded, !loaded)
 				}
 			}
 		})
