@@ -218,11 +218,15 @@ func TestAdapterUnderAcpx(t *testing.T) {
 		}
 		m.Start(m.Command(m.Path("../bin/acpx"), "--agent", adapter, "--deny-all", "exec", stub.Script("shell touch ran-denied", "say refused-it")))().Says("refused-it")
 		m.ranNothing()
+		gone := func() bool { // acpx keeps a process, and a lock, for as long as its ttl
+			locks, _ := filepath.Glob(m.Path("../home/.acpx/queues/*.lock"))
+			return locks == nil && !m.running(m.Path("../bin"))
+		}
 		acpx("sessions", "new")
 		acpx("--approve-all", "prompt", stub.Script("shell touch made", "say made-it")).Says("made-it")
-		m.Eventually("acpx and the adapter to leave", func() bool { return !m.running(m.Path("../bin")) })
+		m.Eventually("acpx and the adapter to leave", gone)
 		acpx("--approve-all", "prompt", stub.Script("history")).Says("prompts: 2")
-		m.Eventually("acpx and the adapter to leave", func() bool { return !m.running(m.Path("../bin")) })
+		m.Eventually("acpx and the adapter to leave", gone)
 		if !m.Exists("made") {
 			t.Error("the approved command did not run")
 		}
