@@ -298,7 +298,7 @@ func showPolicyReplay(console *Console, r PolicyReplay) {
 		console.Out.Line("%s → %s  %s", styledVerdict(c.Was), styledVerdict(c.Now), view.Visible(c.Title).Fit(200))
 		console.Out.Line("               %s", view.Dim(view.Join(": ", view.Sprintf("%s%s · %s", c.Name, times, c.Source), view.Visible(c.Reason))))
 	}
-	console.Out.Line("%d of %s would change", changed, view.Count(r.Requests, "logged verdict"))
+	console.Out.Line("%d of %d logged verdicts would change", changed, r.Requests)
 }
 
 // Reloaded is the result of `reload`.

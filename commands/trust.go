@@ -102,7 +102,7 @@ func showTrust(console *Console, r TrustReport) {
 		out.Line("%s has no settings of its own. Some agents do more in a trusted folder.", r.Root)
 	case r.Question != "":
 	case r.Trusted && r.Changed:
-		out.Line("%s %s is trusted, until any of its %s changes", view.Green("✓"), r.Root, view.Count(len(r.Files), "settings file"))
+		out.Line("%s %s is trusted until its settings change", view.Green("✓"), r.Root)
 	case r.Trusted:
 		out.Line("%s is already trusted; `trust --revoke` undoes that", r.Root)
 	case r.Changed:

@@ -161,6 +161,6 @@ func (d *Daemon) projectForSession(dir string, noProject bool) (*Project, error)
 	if _, err := policy.Parse(p.ownPath(permissionsFile), p.files[permissionsFile]); err != nil {
 		return nil, err // neither remedy would help
 	}
-	return nil, NotTrusted.Errorf("this project is not trusted as it now is: %s could run code or grant rights", fault.List(waiting)).
-		Try("`meltemi trust` shows what they do and accepts them; or pass --no-project to use only the project's deny and ask rules")
+	return nil, NotTrusted.Errorf("this project has untrusted files that could run code or grant rights: %s", fault.List(waiting)).
+		Try("`meltemi trust` shows them and accepts them;\n--no-project uses only the project's deny and ask rules")
 }

@@ -82,15 +82,16 @@ func (r *boundRule) allows(s *Subject, a *Action) bool {
 
 // restricts reports whether a deny or ask rule's command, path, host and env hold for the action.
 func (r *boundRule) restricts(a *Action) bool {
-	if len(r.paths) > 0 {
+	switch {
+	case len(r.paths) > 0:
 		if !slices.ContainsFunc(r.paths, func(p pathPattern) bool { return slices.ContainsFunc(a.names, p.restricts) }) {
 			return false
 		}
-	} else if len(r.Host) > 0 {
+	case len(r.Host) > 0:
 		if !r.restrictsHost(a.Host) {
 			return false
 		}
-	} else if a.role == guess || a.role != direct && a.Kind != Execute && (len(r.Kind) == 0 || len(r.commands)+len(r.Env) > 0) {
+	case a.role == guess, a.role != direct && a.Kind != Execute && (len(r.Kind) == 0 || len(r.commands)+len(r.Env) > 0):
 		return false // the command itself has been judged by this rule
 	}
 	if len(r.commands)+len(r.Env) == 0 {

@@ -123,7 +123,7 @@ func (sp *splitter) mention(cmd *command, dir, text string) {
 	if path, local := filePath(text); local {
 		text = path
 	} else if address, remote := remoteAddress(text); remote {
-		if !strings.Contains(address[:strings.Index(address, "://")], "=") {
+		if scheme, _, _ := strings.Cut(address, "://"); !strings.Contains(scheme, "=") {
 			sp.address(cmd, address)
 		}
 		return
@@ -171,8 +171,8 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 	recursive, target := has(given, "r", "R", "a") || name == "mv", ""
 	for _, o := range given {
 		long := len(o.name) > 1
-		recursive = recursive || long && (strings.HasPrefix("recursive", o.name) || strings.HasPrefix("archive", o.name))
-		if strings.HasPrefix("target-directory", o.name) && name != "touch" {
+		recursive = recursive || long && (o.abbreviates("recursive") || o.abbreviates("archive"))
+		if o.abbreviates("target-directory") && name != "touch" {
 			if target = o.value; target == "" && long && len(paths) > 0 { // abbreviated, so its value is among the paths
 				for _, path := range paths {
 					sp.change(cmd, absolute(cmd.dir, path), true, false)

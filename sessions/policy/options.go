@@ -12,6 +12,8 @@ type options struct {
 // option is one option as it was given, without its dashes.
 type option struct{ name, value string }
 
+func (o option) abbreviates(long string) bool { return strings.HasPrefix(long, o.name) }
+
 // take reads the options in the first word, and returns the words after them and their values.
 func (o *options) take(words []word, into *[]option) (rest []word, known bool) {
 	text, rest := words[0].text, words[1:]

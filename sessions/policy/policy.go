@@ -95,7 +95,7 @@ func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool)
 	return ruling
 }
 
-func (a *Action) repeats(b Action) bool { //nolint:gocritic // the shape that slices.ContainsFunc takes
+func (a *Action) repeats(b Action) bool {
 	return a.Path == b.Path && a.Command == b.Command && a.Kind == b.Kind && a.URL == b.URL && a.Opinion == b.Opinion &&
 		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || b.cmd != nil && slices.Equal(a.cmd.env, b.cmd.env))
 }

@@ -210,6 +210,7 @@ func TestLimits(t *testing.T) {
 		"nesting":  strings.Repeat("echo $(", 5000) + "ls" + strings.Repeat(")", 5000),
 		"wrappers": strings.Repeat("nohup ", 5000) + "ls",
 		"braces":   "echo " + strings.Repeat("{a,b}", 100),
+		"globs":    "ls" + strings.Repeat(" x*", 100),
 		"folders":  strings.Repeat("cd a; cd b; ", 50) + "ls",
 	} {
 		if got := decide(p, Execute, line); got.Verdict != Ask || got.Source != SourceOpaque {

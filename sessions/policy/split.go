@@ -27,7 +27,7 @@ type splitter struct {
 
 func (sp *splitter) full() bool { return len(sp.actions) > maxActions || sp.commands > MaxCommands }
 
-func (sp *splitter) add(a Action) { //nolint:gocritic // it is stored
+func (sp *splitter) add(a Action) {
 	a.Tool = sp.tool
 	sp.actions = append(sp.actions, a)
 }

@@ -10,8 +10,10 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxMatches is how many files one glob may name.
-const maxMatches = 1000
+const (
+	maxGlobs   = 32   // in one command
+	maxMatches = 1000 // of one glob
+)
 
 // word is one word of a command, as far as it is known before the command runs.
 type word struct {
@@ -85,10 +87,13 @@ func readWords(source, home string, nodes []*syntax.Word) []word {
 		switch {
 		case !strings.Contains(written, "{") || !syntax.SplitBraces(braced) || !slices.ContainsFunc(braced.Parts, isBraces):
 			words = append(words, readWord(written, home, node))
-		case i == 0 || strings.Contains(written, "..") || strings.Count(written, ",") > 12:
+		case i == 0 || strings.Contains(written, "..") || strings.Count(written, ",") > 8:
 			words = append(words, word{text: written, dynamic: true})
 		default:
-			for _, each := range expand.Braces(braced) {
+			for each, err := range expand.BracesSeq(nil, braced) {
+				if err != nil {
+					return append(words, word{text: written, dynamic: true})
+				}
 				// An empty result is dropped by the shell, which shifts the words after it.
 				w := readWord(written, home, each)
 				w.dynamic = w.dynamic || w.text == ""
@@ -201,9 +206,10 @@ func inlineText(node syntax.Node) (string, bool) {
 	// The bash of macOS ends the substitution at an unmatched parenthesis in the text.
 	text, open := document.Hdoc.Lit(), 0
 	for _, c := range text {
-		if c == '(' {
+		switch c {
+		case '(':
 			open++
-		} else if c == ')' {
+		case ')':
 			if open--; open < 0 || strings.ContainsAny(text, "$`") {
 				return "", false
 			}
@@ -218,12 +224,15 @@ func expandGlobs(words []word, dir string) []word {
 		return words
 	}
 	var all []word
+	globs := 0
 	for _, w := range words {
 		var found []string
 		if w.pattern != "" {
 			var sure bool
-			found, sure = glob(w.pattern, dir)
-			w.dynamic = !sure || len(all) > maxActions
+			if globs++; globs <= maxGlobs {
+				found, sure = glob(w.pattern, dir)
+			}
+			w.dynamic = !sure
 		}
 		if len(found) == 0 || w.dynamic {
 			all = append(all, w)
