@@ -39,7 +39,7 @@ func sessionVerbs() []*Verb {
 				console.Out.Line("%s", view.Clean(r.Text).Trimmed())
 			}
 			if r.StopReason != "" {
-				console.Err.Print(view.Ending(&r))
+				console.Err.Print(view.Ending(&r, ""))
 			}
 		}),
 		Define(Spec{

@@ -103,7 +103,7 @@ func (f *feed) trackElsewhere(ctx context.Context) {
 
 func (f *feed) take(events []sessions.Event) {
 	l := f.shell
-	f.stream.Width = l.printer.columns()
+	f.stream.Width, f.transcript.Prefix = l.printer.columns(), l.verbPrefix()
 	if l.board.focused() != f.header.ID {
 		f.leaveView()
 		for i := range events {

@@ -148,11 +148,7 @@ func (m *model) draw() (moving bool) {
 	} else if m.menu != nil {
 		below = m.menu.rows(max(1, room-2))
 	}
-	var prefix string
-	if m.shell.attachedTo() != nil {
-		prefix = "/"
-	}
-	above, moving := m.shell.board.draw(room-len(asked)-len(below), width, prefix)
+	above, moving := m.shell.board.draw(room-len(asked)-len(below), width, m.shell.verbPrefix())
 	above = append(above, asked...)
 
 	var frame strings.Builder

@@ -50,6 +50,14 @@ func (in *interpreter) attachedTo() *sessions.Header {
 	return in.attached
 }
 
+// verbPrefix is what must be typed before a verb now.
+func (in *interpreter) verbPrefix() string {
+	if in.attachedTo() != nil {
+		return "/"
+	}
+	return ""
+}
+
 func (in *interpreter) setAttached(h *sessions.Header) {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -13,8 +13,9 @@ import (
 	"meltemi/internal/fault"
 )
 
-// MaxPrompt is the largest prompt, with its files, in bytes.
-const MaxPrompt = 32 << 20
+// MaxPrompt is the largest prompt, with its files, in bytes. In base 64 it still fits the 10 MiB
+// that agents built on the ACP SDK take as one message.
+const MaxPrompt = 7 << 20
 
 // Prompt is what a person or a script says to an agent.
 type Prompt struct {

@@ -86,8 +86,8 @@ var shortEndings = map[string]string{
 	sessions.StopViolation: "it did something that a rule denies, without asking",
 }
 
-// Ending says how a turn ended, and what it changed.
-func Ending(r *sessions.Result) Styled {
+// Ending says how a turn ended, and what it changed. The verbs that it suggests come after prefix.
+func Ending(r *sessions.Result, prefix string) Styled {
 	var out Styled
 	switch took := Seconds(r.Seconds); r.StopReason {
 	case sessions.StopEndTurn:
@@ -114,11 +114,11 @@ func Ending(r *sessions.Result) Styled {
 		out += LeftOut(r.Changes.Left)
 	}
 	if r.Changes != nil && r.Changes.Files > 0 {
-		next := "diff %s shows it · revert %[1]s undoes the turn"
+		next := "%sdiff %s shows it · %[1]srevert %[2]s undoes the turn"
 		if r.Changes.Landable {
-			next = "diff %s shows it · land %[1]s brings it home"
+			next = "%sdiff %s shows it · %[1]sland %[2]s brings it home"
 		}
-		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, r.Name)))
+		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, prefix, r.Name)))
 	}
 	return out
 }

@@ -25,6 +25,8 @@ type Transcript struct {
 	Echoed  func(turn *sessions.Event, text string) bool
 	// Failures also shows why a turn failed, where no caller will.
 	Failures bool
+	// Prefix is what the reader types before a verb.
+	Prefix string
 	// Hints also says how to answer each request from another terminal.
 	Hints bool
 
@@ -249,7 +251,7 @@ func (t *Transcript) record(e *sessions.Event) {
 	case sessions.RecordNotice:
 		t.aside(Notice(e.Text).Wrap(t.Aside.Width))
 	case sessions.RecordResult:
-		t.aside(Ending(e.Result))
+		t.aside(Ending(e.Result, t.Prefix))
 		if failure := e.Result.Failure; t.Failures && failure != nil {
 			t.failed = failure.Message
 			t.aside(Failure(failure))
@@ -286,7 +288,7 @@ func Brief(e *sessions.Event) Styled {
 		}
 		return Notice(Join(": ", Bold(e.Name), Text(e.Text)))
 	case sessions.RecordResult:
-		return Ending(e.Result)
+		return Ending(e.Result, "")
 	case sessions.RecordUpdate:
 		if e.UpdateKind() == "notice" {
 			return Notice(Sprintf("%s: %s", Bold(e.Name), gjson.GetBytes(e.Update, "title").Str))

@@ -205,6 +205,6 @@ func TestAConversationThatCannotResumeIsNeverBlank(t *testing.T) {
 func TestPromptsPastTheLimitAreRefused(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
-	b.Pipe(strings.Repeat("x", 33<<20), "session", "-").Exits(3).Says("limit of 32 MiB")
+	b.Pipe(strings.Repeat("x", 8<<20), "session", "-").Exits(3).Says("limit of 7 MiB")
 	b.Run("sessions", "--json").Says("[]")
 }
