@@ -50,6 +50,8 @@ type Options struct {
 	Base string
 	// Adopt is the agent's own id of a conversation to continue.
 	Adopt string
+	// MayWrite is the header's; see OpenConfined.
+	MayWrite string
 }
 
 // Open starts a new session for c. It returns before the agent is up; Ready waits for that.
@@ -66,6 +68,7 @@ func (d *Daemon) Open(c *Caller, options Options) (*sessions.Session, error) {
 	header := &sessions.Header{
 		Version: sessions.FormatVersion, ID: newID(), Name: options.Name, Created: time.Now().Truncate(time.Millisecond),
 		Agent: agent.Name, Entry: agent.Entry.ID, Level: agent.Entry.Level, Account: agent.Account, Project: project.Root, Tree: project.Root, Dir: c.Dir,
+		MayWrite: options.MayWrite,
 		Settings: sessions.Settings{
 			Model: cmp.Or(options.Model, agent.Model), Effort: cmp.Or(options.Effort, agent.Effort), Provider: cmp.Or(options.Provider, agent.Provider),
 			Autonomy:  cmp.Or(options.Autonomy, agent.Autonomy, project.Config.Sessions.Autonomy, options.DefaultAutonomy),
@@ -171,7 +174,7 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 		spec.IdleClose = detachedIdle
 	}
 	var init Init
-	if spec.Policy, init, err = d.govern(c, l.project, header, l.agent); err != nil {
+	if spec.Policy, init, err = d.govern(c.confinedBy(header), l.project, header, l.agent); err != nil {
 		return nil, err
 	}
 	spec.Launch, err = l.agent.Launch(fleet.Site{

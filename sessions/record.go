@@ -73,6 +73,8 @@ type Header struct {
 	Dir      string    `json:"dir"`              // the agent's working directory, in Tree
 	Worktree *Worktree `json:"worktree,omitzero"`
 	Settings Settings  `json:"settings"`
+	// MayWrite, if set, is the only file or folder of Tree that the session may write.
+	MayWrite string `json:"may_write,omitzero"`
 }
 
 // Settings are the choices that a session keeps across resumes.

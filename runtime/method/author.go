@@ -3,16 +3,15 @@ package method
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
 )
 
 // Staffing says who does a verb's work.
@@ -116,25 +115,20 @@ func within(file, place string) bool {
 
 func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commission) (*sessions.Session, error) {
 	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning}
-	confined := *caller
-	options.Here, confined.Dir = true, p.Root
-	if job.place == "" {
-		options.Autonomy = policy.ReadOnly
-	} else {
+	if job.place != "" {
 		place, err := p.resolve(job.place)
 		if err != nil {
 			return nil, err
 		}
-		confined.Hooks = slices.Concat(caller.Hooks, []policy.Hook{confine(place, job.place)})
+		if options.MayWrite, err = filepath.Rel(p.Root, place); err != nil {
+			return nil, err
+		}
 	}
-	s, err := p.daemon.Open(&confined, options)
+	atRoot := *caller
+	atRoot.Dir = p.Root
+	s, err := p.daemon.OpenConfined(&atRoot, options)
 	if err != nil {
 		return nil, err
-	}
-	if s.Header().Level >= 3 {
-		s.Close()
-		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept to the change's files", s.Header().Agent).
-			Try("choose an agent of level 1 or 2; `fleet` lists them")
 	}
 	if err := s.Ready(caller.Context); err != nil {
 		s.Close()

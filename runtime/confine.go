@@ -1,4 +1,4 @@
-package method
+package runtime
 
 import (
 	"context"
@@ -6,9 +6,37 @@ import (
 	"slices"
 	"strings"
 
-	"meltemi/runtime"
+	"meltemi/internal/fault"
+	"meltemi/sessions"
 	"meltemi/sessions/policy"
 )
+
+// OpenConfined opens a session in place that may write only options.MayWrite, or nothing if that is
+// empty. The restriction is in its header, so it holds across a resume too.
+func (d *Daemon) OpenConfined(c *Caller, options Options) (*sessions.Session, error) {
+	_, agent, err := d.resolve(c.Dir, options.Agent, options.NoProject)
+	if err != nil {
+		return nil, err
+	}
+	if agent.Entry.Level >= 3 {
+		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept from your other files", agent.Name).
+			Try("choose an agent of level 1 or 2; `fleet` lists them")
+	}
+	if options.Here = true; options.MayWrite == "" {
+		options.Autonomy = policy.ReadOnly
+	}
+	return d.Open(c, options)
+}
+
+// confinedBy returns c with the restriction of a session's header added to its hooks.
+func (c *Caller) confinedBy(h *sessions.Header) *Caller {
+	if h.MayWrite == "" {
+		return c
+	}
+	confined := *c
+	confined.Hooks = append(slices.Clip(c.Hooks), confine(filepath.Join(h.Tree, h.MayWrite), filepath.ToSlash(h.MayWrite)))
+	return &confined
+}
 
 // confine keeps a session to writing place, a file or a folder that is called name in refusals.
 // Its allows do not lift a deny or an ask of the user's, since the stricter verdict wins.
@@ -27,7 +55,7 @@ func confine(place, name string) policy.Hook {
 			if !filepath.IsAbs(arg) {
 				arg = filepath.Join(subject.Dir, arg)
 			}
-			return !inside(runtime.Canonical(arg))
+			return !inside(Canonical(arg))
 		}
 		switch {
 		case action.Reads():
