@@ -1,7 +1,6 @@
 package scripting
 
 import (
-	"context"
 	"embed"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
-	"meltemi/commands/view"
 	"meltemi/internal/fault"
 )
 
@@ -141,24 +139,6 @@ func checkOptions(function string, options *lua.LTable, known ...string) error {
 		}
 	}
 	return nil
-}
-
-// confirm is m.confirm(question). With nobody to ask, the answer is no.
-func (s *state) confirm(L *lua.LState) int {
-	question, j := string(view.Visible(L.CheckString(1))), s.jobOf(L)
-	var yes bool
-	s.await(L, func(ctx context.Context) {
-		if j.console.Terminal == nil {
-			j.console.Err.Print(view.Notice(view.Sprintf("%s No, because nobody could be asked.", question)))
-			return
-		}
-		j.asking.Lock()
-		defer j.asking.Unlock()
-		j.lines.flush()
-		yes = ctx.Err() == nil && j.console.Confirm(ctx, question)
-	})
-	must(L, L.Context().Err())
-	return results(L, lua.LBool(yes))
 }
 
 // budget is m.budget([dollars]).

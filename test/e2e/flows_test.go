@@ -68,6 +68,26 @@ os.exit(3)`)
 	leave(b, shell)
 }
 
+func TestAFlowsQuestionTakesOnlyAnAnswerAndCtrlCEndsTheFlow(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	b.Write("flow.lua", `local m = require("meltemi")
+m.session{ agent = "demo", name = "inflow" }
+print("first:", m.confirm("One?"))
+while not m.confirm("Two?") do end`)
+	shell := openShell(b)
+	shell.Enter("run flow.lua")
+	shell.Await(`One\? \[y/N\]`)
+	shell.Enter("sessions")
+	shell.Await(`(?s)Answer y or n.*One\? \[y/N\]`)
+	shell.Enter("y")
+	shell.Await(`(?s)first:\s+true.*Two\? \[y/N\]`)
+	shell.Type("\x03")
+	shell.Await(`flow.lua:4: cancelled`)
+	awaitState(b, "inflow", "closed")
+	leave(b, shell)
+}
+
 func TestCostSurvivesAKilledOwner(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)
