@@ -2,7 +2,10 @@ package sessions
 
 import (
 	"cmp"
+	"slices"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // Spending is one turn's use, or a sum of such. What was not reported stays nil.
@@ -29,13 +32,24 @@ type Charge struct {
 	Model string
 }
 
+// chargeRecords are the only ones that Charges decodes; the others are most of a log.
+var chargeRecords = []RecordType{RecordHeader, RecordOpened, RecordSettings, RecordTurn, RecordUsage}
+
 // Charges reads a log's header and what each of its turns used. A report that came between turns
 // belongs to the one before it.
 func (l Log) Charges() (header *Header, charges []Charge, err error) {
 	var model string
-	err = l.Each(func(r *Record) {
-		last := len(charges) - 1
+	var record Record
+	err = l.eachLine(func(_ int64, line []byte) error {
+		last, r := len(charges)-1, &record
+		*r = Record{}
 		switch {
+		case isRecord(line, RecordUpdate):
+		case isRecord(line, RecordResult): // which is long, and has one field that matters here
+			if used := gjson.GetBytes(line, "result.model").Str; used != "" && last >= 0 {
+				model, charges[last].Model = used, used
+			}
+		case !slices.ContainsFunc(chargeRecords, func(t RecordType) bool { return isRecord(line, t) }) || !parseRecord(line, r):
 		case r.Type == RecordHeader:
 			header, model = r.Header, r.Header.Settings.Model
 		case r.Type == RecordOpened:
@@ -44,10 +58,7 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 			model = cmp.Or(r.Settings.Model, model)
 		case r.Type == RecordTurn:
 			charges = append(charges, Charge{Spending{Turns: 1, Unpriced: 1, Uncounted: 1}, time.UnixMilli(r.Time), model})
-		case last < 0:
-		case r.Type == RecordResult && r.Result.Model != "":
-			model, charges[last].Model = r.Result.Model, r.Result.Model
-		case r.Type == RecordUsage:
+		case r.Type == RecordUsage && last >= 0:
 			turn := &charges[last]
 			if turn.Add(Spending{Cost: r.Usage.Cost, Tokens: r.Usage.Tokens}); turn.Cost != nil {
 				turn.Unpriced = 0
@@ -56,6 +67,7 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 				turn.Uncounted = 0
 			}
 		}
+		return nil
 	})
 	if err == nil && (header == nil || header.Version > FormatVersion) {
 		_, err = l.Header() // which says what is wrong with it
