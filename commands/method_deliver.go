@@ -178,7 +178,7 @@ func showArchival(console *Console, a method.Archival) {
 	case a.Folder != "":
 		console.Out.Line("%s archived as %s", verdictMark(true), a.Folder)
 		console.Err.Line("%s", view.Dim("  Nothing was committed."))
-	case len(rows) > 0:
+	case a.Ready:
 		console.Out.Line("%s %s can be archived; nothing was written", verdictMark(true), view.Bold(a.Change))
 	}
 }

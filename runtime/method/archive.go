@@ -36,6 +36,8 @@ type Archival struct {
 	DryRun       bool           `json:"dry_run,omitzero"`
 	Findings     []spec.Finding `json:"findings,omitempty"`
 	Verification *Verification  `json:"verification,omitzero"`
+	// Ready says that a dry run found no reason to refuse.
+	Ready bool `json:"ready,omitzero"`
 }
 
 // Archiving is the options of `archive`.
@@ -150,7 +152,7 @@ func (c *Change) fold(a *Archival) error {
 		}
 		a.Specs, edits = append(a.Specs, folded), append(edits, e)
 	}
-	if a.DryRun {
+	if a.Ready = a.DryRun; a.Ready {
 		return nil
 	}
 	others, err := p.openChanges(c.library)

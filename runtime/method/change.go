@@ -105,7 +105,7 @@ func (p *Project) load(name string, library *spec.Library) (*Change, error) {
 		}
 	}
 	if len(deltas) == 0 {
-		c.findings = append(c.findings, spec.Found(c.Folder+"/specs", 0, "change-without-deltas", "the change has no specs/CAPABILITY/spec.md"))
+		c.findings = append(c.findings, c.missingDeltas()...)
 	}
 	c.list()
 	return c, nil

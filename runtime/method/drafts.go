@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"strings"
-	"time"
 
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
@@ -57,8 +56,8 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 		},
 		check: func() ([]spec.Finding, error) { return p.checkDraft(name, false) },
 	})
-	if len(d.Files) > 0 && p.dialect == spec.OpenSpec {
-		err = cmp.Or(err, p.write(folder+"/.openspec.yaml", "schema: spec-driven\ncreated: "+time.Now().Format(time.DateOnly)+"\n"))
+	if len(d.Files) > 0 {
+		err = cmp.Or(err, p.describeToOpenSpec(folder))
 	}
 	return p.conclude(name, d, err)
 }

@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
@@ -60,17 +57,6 @@ func (p *Project) resolve(file string) (string, error) {
 	return real, nil
 }
 
-// encodingOf recognises UTF-16 by its byte-order mark. The mark stays in the text either way.
-func encodingOf(data []byte) encoding.Encoding {
-	switch string(data[:min(len(data), 2)]) {
-	case "\xff\xfe":
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case "\xfe\xff":
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
-}
-
 // readBytes returns a file as it is, or nil if it is missing.
 func (p *Project) readBytes(file string) ([]byte, error) {
 	switch info, err := os.Stat(p.abs(file)); {
@@ -84,13 +70,6 @@ func (p *Project) readBytes(file string) ([]byte, error) {
 		return nil, fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", file, userfile.MaxSize>>20).Try("split it or shorten it")
 	}
 	return os.ReadFile(p.abs(file))
-}
-
-func decode(data []byte) (string, error) {
-	if wide := encodingOf(data); wide != nil {
-		return wide.NewDecoder().String(string(data))
-	}
-	return string(data), nil
 }
 
 // read returns a file's text with its byte-order mark and line endings, or "" if it is missing.
@@ -115,14 +94,6 @@ type edit struct {
 	file      string
 	path      string // where file leads
 	old, data []byte // old is nil for a new file
-}
-
-// encodeAs encodes text as model is encoded.
-func encodeAs(model []byte, text string) ([]byte, error) {
-	if wide := encodingOf(model); wide != nil && strings.HasPrefix(text, "\ufeff") {
-		return wide.NewEncoder().Bytes([]byte(text))
-	}
-	return []byte(text), nil
 }
 
 // prepare encodes text as the file is encoded now.

@@ -3,11 +3,8 @@ package method
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"meltemi/internal/fault"
@@ -196,97 +193,4 @@ func (c *Change) requireCommittable(ctx context.Context) error {
 		return fault.Refused.Errorf("git has no identity to commit with").Try("set user.name and user.email with `git config --global`")
 	}
 	return nil
-}
-
-// do runs one task. tasks is the text of tasks.md before it. A task that fails without an error has a Reason.
-func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (turn sessions.Result, err error) {
-	ctx, file := context.WithoutCancel(im.caller.Context), im.Folder+tasksFile
-	turn = im.session.Header().Blank()
-	prompt, err := im.taskPrompt(task, progress.Requirements, im.checkCommand)
-	if err != nil {
-		return turn, err
-	}
-	_, start, err := im.work.Span(ctx)
-	if err != nil {
-		return turn, err
-	}
-	takeBack, err := im.lend(ctx, tasks)
-	if err == nil {
-		turn, err = im.project.daemon.Ask(im.caller, im.session, sessions.Prompt{Text: prompt}, im.timeout)
-	}
-	err = cmp.Or(err, takeBack())
-	changed, unsettled := im.work.Uncommit(ctx, start)
-	switch err = cmp.Or(err, unsettled); {
-	case err != nil:
-		return turn, err
-	case turn.StopReason != sessions.StopEndTurn:
-		progress.Reason = "its turn ended with " + turn.StopReason
-	case turn.Denied > 0 && !changed:
-		progress.Reason = "a request was denied, and nothing was changed"
-	case turn.Unanswered > 0 && im.checkCommand == "":
-		progress.Reason = "nobody could answer a request, and there is no check to show that the work is whole"
-	default:
-		if progress.Checked, err = im.check(im.caller, im.work, im.checkCommand); progress.failed() {
-			progress.Reason = "the check failed"
-		}
-	}
-	if err != nil || progress.Reason != "" {
-		return turn, err
-	}
-	tick, err := im.ledger(file, ticked(tasks, task))
-	if err == nil {
-		err = tick.write()
-	}
-	if err != nil {
-		return turn, err
-	}
-	commit, err := im.work.Commit(im.caller.Context, spec.CommitMessage(im.Name, task, progress.Requirements))
-	if err != nil {
-		return turn, errors.Join(err, tick.undo())
-	}
-	if commit != nil {
-		progress.Commit, progress.Unchanged = commit.ID, !changed
-	}
-	return turn, nil
-}
-
-// ledger prepares the session's tasks.md, encoded as the project's is.
-func (im *implementer) ledger(file, text string) (edit, error) {
-	e, err := im.tree.prepare(file, text)
-	own, _ := im.project.readBytes(file)
-	if err == nil {
-		e.data, err = encodeAs(own, text)
-	}
-	return e, err
-}
-
-// lend shows the agent the change's documents as they now are in the project, which may be newer
-// than its worktree's. takeBack puts the worktree's own back: always tasks.md, which an agent may
-// have ticked, and the others unless it edited them.
-func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() error, err error) {
-	var lent []edit
-	takeBack = func() (err error) {
-		for i, e := range lent {
-			if now, _ := os.ReadFile(e.path); i == 0 && !slices.Equal(now, e.old) || i > 0 && slices.Equal(now, e.data) {
-				err = errors.Join(err, e.undo())
-			}
-		}
-		return err
-	}
-	e, err := im.ledger(im.Folder+tasksFile, tasks)
-	if err != nil {
-		return takeBack, err
-	}
-	lent = append(lent, e)
-	files, err := im.project.walk(ctx, im.Folder)
-	for _, file := range files {
-		text, unread := im.project.readOwn(file)
-		if e, unfit := im.tree.prepare(file, text); strings.HasSuffix(file, ".md") && file != lent[0].file && unread == nil && unfit == nil && e.changes() {
-			lent = append(lent, e)
-		}
-	}
-	for _, e := range lent {
-		err = cmp.Or(err, e.write())
-	}
-	return takeBack, err
 }

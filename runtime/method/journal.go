@@ -61,6 +61,9 @@ func (p *Project) transact(from, to string, edits []edit) error {
 	if err == nil {
 		err = os.Rename(from, to)
 	}
+	if err != nil {
+		err = fmt.Errorf("nothing was archived: %w", err)
+	}
 	return errors.Join(err, p.settle())
 }
 

@@ -12,8 +12,8 @@ type Dialect int
 const (
 	// Meltemi applies a delta's operations in file order, each seeing the result of the last.
 	Meltemi Dialect = iota
-	// OpenSpec applies them by kind, allows nested capabilities, skips what is already applied, and
-	// refuses to touch one name twice or to drop a scenario.
+	// OpenSpec applies them by kind, allows nested capabilities and scenarios in free prose, skips what
+	// is already applied, and refuses to touch one name twice or to drop a scenario.
 	OpenSpec
 )
 
@@ -44,13 +44,13 @@ func (d *Document) Check(dialect Dialect) []Finding {
 			seen[name] = r.Line
 			fallthrough
 		default:
-			findings = append(findings, r.check(d.File)...)
+			findings = append(findings, r.check(d.File, dialect)...)
 		}
 	}
 	return findings
 }
 
-func (r *Requirement) check(file string) (findings []Finding) {
+func (r *Requirement) check(file string, dialect Dialect) (findings []Finding) {
 	if !normative(r.Description) {
 		findings = append(findings, Found(file, r.Line, "requirement-without-normative-verb", "%q needs SHALL or MUST in its description", r.Name))
 	}
@@ -58,7 +58,7 @@ func (r *Requirement) check(file string) (findings []Finding) {
 		findings = append(findings, Found(file, r.Line, "requirement-without-scenario", "%q needs a `#### Scenario:`", r.Name))
 	}
 	for _, scenario := range r.Scenarios {
-		if !slices.ContainsFunc(scenario.Steps, Step.counts) {
+		if dialect == Meltemi && !slices.ContainsFunc(scenario.Steps, Step.counts) {
 			findings = append(findings, Found(file, scenario.Line, "scenario-without-ears-marker", "%q needs a step marked **WHEN**, **WHILE**, **IF**, **WHERE** or **THEN**", scenario.Name))
 		}
 	}

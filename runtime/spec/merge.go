@@ -171,7 +171,7 @@ func (m *merger) remove(op *Requirement) {
 	if p := m.byName[Key(op.Name)]; p != nil {
 		m.forget(p)
 		p.removed = true
-	} else if m.dialect == Meltemi {
+	} else if m.dialect == Meltemi || m.loose[Loose(op.Name)] > 0 { // a slip of case or spacing, not a removal already made
 		m.report(op, "removed-requirement-missing", "%s has no %q to remove", m.delta.Capability, op.Name)
 	}
 }

@@ -137,6 +137,9 @@ func (p *parser) take(l line) {
 	level, title := l.heading()
 	requirement, isRequirement := strings.CutPrefix(title, "Requirement:")
 	scenario, isScenario := strings.CutPrefix(title, "Scenario:")
+	if strings.Contains(l.text, "\r#") {
+		p.report(l.number, "mixed-line-endings", "a carriage return alone ends lines here, which hides headings; save the file with one kind of line ending")
+	}
 	switch {
 	case l.fenced:
 	case level == 3 && isRequirement:

@@ -57,7 +57,7 @@ func TestFindings(t *testing.T) {
 		{"valid", added + block("New", "系统SHALL工作", "N") + removal("Two"), "", ""},
 		{"no verb", added + block("New", "MARSHALL shall", "N"), "2 requirement-without-normative-verb", "="},
 		{"no scenario", added + block("New", "It SHALL."), "2 requirement-without-scenario", "="},
-		{"no marker", added + block("New", "It SHALL.") + "#### Scenario: N\n- **AND** x\n", "4 scenario-without-ears-marker", "="},
+		{"no marker", added + block("New", "It SHALL.") + "#### Scenario: N\n- **AND** x\n", "4 scenario-without-ears-marker", ""},
 		{"unknown header", "## CHANGED Requirements\n" + block("New", "It SHALL.", "N"), "1 unknown-delta-header, 2 requirement-outside-section", "="},
 		{"wrong level", added + block("New", "It SHALL.", "N") + "### Scenario: lost\n", "8 malformed-heading", "="},
 		{"empty", "just prose\n", "0 empty-delta", "="},
@@ -69,6 +69,8 @@ func TestFindings(t *testing.T) {
 		{"no-op", modified + one, "2 modified-no-op", ""},
 		{"drops scenario", modified + block("One", "It SHALL change.", "A"), "", "2 modified-drops-scenario"},
 		{"removed missing", removal("Nine"), "2 removed-requirement-missing", ""},
+		{"removal misspelt", removal("two"), "2 removed-requirement-missing", "="},
+		{"stray CR", added + block("New", "It SHALL.", "N") + "text\r### Requirement: Lost\n", "8 mixed-line-endings", "="},
 		{"no reason", "## REMOVED Requirements\n### Requirement: Two\n**Reason**:\n**Migration**: none\n", "2 removed-without-reason-or-migration", "="},
 		{"rename onto", rename("Two", "One"), "2 renamed-to-exists", "="},
 		{"already renamed", rename("Nine", "One"), "2 renamed-to-exists", ""},
@@ -135,6 +137,12 @@ func TestTasks(t *testing.T) {
 		equal(t, slices.Equal(finder.Find(name), want), true)
 	}
 	equal(t, CommitMessage("c", tasks[0], []Ref{refs[3], refs[3]}), "Add it\n\n(c 1.1)\n\nMeltemi-Task: c/1.1\nMeltemi-Req: ui/caducidad-de-sesion\n")
+}
+
+func TestATaskWithoutANumberKeepsItsFirstWord(t *testing.T) {
+	tasks := ParseTasks("- [ ] Remove the old API\n- [ ] **2.1** Test it\n")
+	equal(t, fmt.Sprintf("%s|%s|%s", tasks[0].ID, tasks[0].Title, tasks[0].Text), "Remove|Remove the old API|Remove the old API")
+	equal(t, tasks[1].ID+"|"+tasks[1].Title, "2.1|Test it")
 }
 
 func TestNoBreakSpacesHideNothing(t *testing.T) {

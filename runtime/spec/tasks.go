@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -65,10 +66,14 @@ func checkbox(l line) (task Task, rest string, ok bool) {
 	if l.fenced || !listed || !opens || !closes || !spaced(rest) || len(words) == 0 {
 		return task, "", false
 	}
-	rest = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(rest), words[0]))
+	id := words[0]
+	// In a list without numbers the first word serves as the id, but is still part of the sentence.
+	if rest = strings.TrimSpace(rest); strings.ContainsFunc(id, unicode.IsDigit) {
+		id, rest = strings.Trim(id, "*"), strings.TrimSpace(rest[len(id):])
+	}
 	title, _, _ := strings.Cut(rest, "(Req:")
 	at := l.start + len(l.text) - len(inside)
-	return Task{ID: words[0], Title: strings.TrimSpace(strings.TrimRight(title, " _*")), Done: mark == 'x' || mark == 'X', Line: l.number, mark: at, markEnd: at + size}, rest, true
+	return Task{ID: id, Title: strings.TrimSpace(strings.TrimRight(title, " _*")), Done: mark == 'x' || mark == 'X', Line: l.number, mark: at, markEnd: at + size}, rest, true
 }
 
 // links reads every "(Req: One; Two)". Names may hold parentheses, and be wrapped.

@@ -106,3 +106,17 @@ func TestMethodArchiveThatCannotWriteChangesNothing(t *testing.T) {
 		t.Error("a failed archive changed the project")
 	}
 }
+
+// A limit on file size fails a write part-way, as a full disk does, after other specs have been staged.
+func TestMethodArchiveThatRunsOutOfRoomChangesNothing(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	wideChange(b)
+	b.Write(".meltemi/specs/c8/spec.md", strings.Repeat("A long preamble.\n", 1<<14)+requirementBlock("R8", "be old"))
+	before := projectContents(b)
+	b.Start(b.Command("sh", "-c", "ulimit -f 128; exec meltemi archive wide"))().Exits(1).Says("nothing was archived", "c8")
+	if !maps.Equal(projectContents(b), before) {
+		t.Error("a failed archive changed the project")
+	}
+	b.Run("archive", "wide").Exits(0)
+}

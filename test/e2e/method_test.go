@@ -159,6 +159,7 @@ var savings = map[string]func(string) string{
 	"clean": func(text string) string { return text },
 	"crlf":  func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") },
 	"bom":   func(text string) string { return "\ufeff" + text },
+	"cr":    func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 	"utf16": func(text string) string {
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
 		return wide
