@@ -22,12 +22,17 @@ local plan = m.ask(lead, "Split this goal into tasks that touch different files,
   { schema = tasks, autonomy = "read-only" })
 assert(plan.value, "the plan ended short: " .. plan.stop_reason)
 
-local results = m.map(plan.value, function(task)
-  return m.ask(task.worker, task.prompt, { autonomy = "edits" })
+local ready = m.map(plan.value, function(task)
+  local ok, result = pcall(m.ask, task.worker, task.prompt, { autonomy = "edits" }) -- one failure must not cancel the others
+  if not ok then
+    print(("%s: failed: %s"):format(task.title, result.message))
+    return false
+  end
+  local files = result.changes and result.changes.files or 0
+  print(("%s: %s, %s, %d changed"):format(task.title, result.name, result.stop_reason, files))
+  return files > 0 and result.stop_reason == "end_turn" and result
 end, { jobs = 3 })
 
-for i, result in ipairs(results) do
-  local files = result.changes and result.changes.files or 0
-  print(("%s: %s, %s, %d changed"):format(plan.value[i].title, result.name, result.stop_reason, files))
-  if files > 0 and result.stop_reason == "end_turn" and m.confirm("Land " .. result.name .. "?") then result:land{ yes = true } end
+for _, result in ipairs(ready) do
+  if result and m.confirm("Land " .. result.name .. "?") then result:land{ yes = true } end
 end

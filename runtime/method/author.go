@@ -24,7 +24,7 @@ type Staffing struct {
 const mostAttempts = 3
 
 // Draft is the result of a verb that has an agent write. The session's fields are those of its last
-// turn, but cost and time are those of all.
+// turn, but cost, tokens and time are those of all.
 type Draft struct {
 	sessions.Result
 	Change   string         `json:"change,omitzero"`
@@ -41,18 +41,13 @@ type Draft struct {
 // ExitStatus is that of a turn that went wrong, and else 1 for a draft that is not valid.
 func (d Draft) ExitStatus() int { return cmp.Or(d.Result.ExitStatus(), failedUnless(d.Valid)) }
 
-// followedBy returns turn, with the cost, time and counts of the earlier turns added.
+// followedBy returns turn, with the cost, tokens, time and counts of the earlier turns added.
 func followedBy(earlier, turn sessions.Result) sessions.Result {
-	turn.Cost, turn.Seconds = addCosts(earlier.Cost, turn.Cost), turn.Seconds+earlier.Seconds
+	spent := sessions.Spending{Cost: earlier.Cost, Tokens: earlier.Tokens}
+	spent.Add(sessions.Spending{Cost: turn.Cost, Tokens: turn.Tokens})
+	turn.Cost, turn.Tokens, turn.Seconds = spent.Cost, spent.Tokens, turn.Seconds+earlier.Seconds
 	turn.Denied, turn.Unasked = turn.Denied+earlier.Denied, slices.Concat(earlier.Unasked, turn.Unasked)
 	return turn
-}
-
-func addCosts(a, b *float64) *float64 {
-	if a == nil || b == nil {
-		return cmp.Or(a, b)
-	}
-	return new(*a + *b)
 }
 
 // commission is one piece of writing.

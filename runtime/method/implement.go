@@ -36,7 +36,7 @@ type Progress struct {
 }
 
 // Implementation is the result of `implement`. The session's fields are those of its last turn, but
-// cost and time are those of all.
+// cost, tokens and time are those of all.
 type Implementation struct {
 	sessions.Result
 	Change   string     `json:"change"`
