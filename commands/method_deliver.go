@@ -115,7 +115,7 @@ func showEvidence(console *Console, v method.Verification) {
 		case method.Manual:
 			status, evidence = view.Cyan(e.Status), e.Note
 		case method.NotVerified:
-			status = view.Red(e.Status)
+			status, evidence = view.Red(e.Status), e.Note
 		}
 		rows = append(rows, []any{status, e.Scenario, view.Dim(evidence)})
 	}
@@ -163,9 +163,9 @@ func showArchival(console *Console, a method.Archival) {
 		if folded.Created {
 			parts = append(parts, "created")
 		}
-		for i, n := range []int{folded.Added, folded.Modified, folded.Removed, folded.Renamed} {
+		for i, n := range []int{folded.Added, folded.Modified, folded.Removed, folded.Renamed, folded.Skipped} {
 			if n > 0 {
-				parts = append(parts, view.Sprintf("%d %s", n, [...]string{"added", "modified", "removed", "renamed"}[i]))
+				parts = append(parts, view.Sprintf("%d %s", n, [...]string{"added", "modified", "removed", "renamed", "already applied"}[i]))
 			}
 		}
 		rows = append(rows, []any{folded.File, view.Join(", ", parts...)})

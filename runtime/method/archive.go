@@ -22,6 +22,7 @@ type Folded struct {
 	Modified   int    `json:"modified"`
 	Removed    int    `json:"removed"`
 	Renamed    int    `json:"renamed"`
+	Skipped    int    `json:"skipped,omitzero"` // operations that were already applied
 	Before     string `json:"-"`
 	After      string `json:"-"`
 }
@@ -190,8 +191,13 @@ func (c *Change) describe(delta *spec.Document) Folded {
 		f.Before, f.Created = living.Text, false
 	}
 	counts := map[spec.Operation]*int{spec.Added: &f.Added, spec.Modified: &f.Modified, spec.Removed: &f.Removed, spec.Renamed: &f.Renamed}
+	reflected := c.library.Reflects(delta.Capability)
 	for _, op := range delta.Requirements {
-		*counts[op.Operation]++
+		if reflected(&op) {
+			f.Skipped++
+		} else {
+			*counts[op.Operation]++
+		}
 	}
 	return f
 }

@@ -23,7 +23,7 @@ import (
 
 // The failures of the method.
 var (
-	ChangeExists = fault.Kind{Name: "change_exists", Code: 3000, Exit: fault.ExitRefused}
+	ChangeExists = fault.Kind{Name: "change_exists", Code: 3007, Exit: fault.ExitRefused}
 	Uncommitted  = fault.Kind{Name: "uncommitted_spec", Code: 3002, Exit: fault.ExitFailed}
 	Invalid      = fault.Kind{Name: "invalid_change", Code: 3003, Exit: fault.ExitFailed}
 	Rejected     = fault.Kind{Name: "rejected_change", Code: 3004, Exit: fault.ExitFailed}

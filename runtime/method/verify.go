@@ -25,6 +25,8 @@ type Evidence struct {
 	Status string `json:"status"`
 	Test   string `json:"test,omitzero"` // file:line
 	Note   string `json:"note,omitzero"`
+
+	digest string // of the steps of the change's scenarios that have this name
 }
 
 // Verification is the result of `verify`.
@@ -50,6 +52,8 @@ func (v Verification) ExitStatus() int { return failedUnless(v.Verified || v.Mar
 type mark struct {
 	Scenario string `json:"scenario"`
 	Note     string `json:"note"`
+	// Digest says what wording was checked. Other tools leave it out, and such a mark fits any.
+	Digest string `json:"digest,omitzero"`
 }
 
 func (c *Change) marks() (all []mark, err error) {
@@ -69,12 +73,19 @@ func (c *Change) marks() (all []mark, err error) {
 
 // scenarios lists those of the requirements that the change adds or modifies.
 func (c *Change) scenarios() (all []Evidence) {
+	steps := map[string]string{}
 	for _, item := range c.Items {
 		if item.Operation == spec.Added || item.Operation == spec.Modified {
 			for _, scenario := range item.scenarios {
 				all = append(all, Evidence{Scenario: scenario.Name, Ref: item.Ref, Status: NotVerified})
+				for _, step := range scenario.Steps {
+					steps[scenarioKey(scenario.Name)] += step.Marker + " " + step.Text + "\n"
+				}
 			}
 		}
+	}
+	for i := range all {
+		all[i].digest = spec.Digest(steps[scenarioKey(all[i].Scenario)])
 	}
 	return all
 }
@@ -87,7 +98,8 @@ func (c *Change) Mark(checked []string, note string, withdrawn []string) error {
 			return err
 		}
 		var known []string
-		for _, e := range c.scenarios() {
+		scenarios := c.scenarios()
+		for _, e := range scenarios {
 			known = append(known, e.Scenario)
 		}
 		for n, name := range slices.Concat(checked, withdrawn) {
@@ -97,7 +109,7 @@ func (c *Change) Mark(checked []string, note string, withdrawn []string) error {
 			}
 			marks = slices.DeleteFunc(marks, func(m mark) bool { return scenarioKey(m.Scenario) == scenarioKey(name) })
 			if n < len(checked) {
-				marks = append(marks, mark{known[i], note})
+				marks = append(marks, mark{known[i], note, scenarios[i].digest})
 			}
 		}
 		var text strings.Builder
@@ -142,12 +154,16 @@ func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error)
 	}
 	for i := range v.Scenarios {
 		e := &v.Scenarios[i]
+		marked := notes[scenarioKey(e.Scenario)]
 		switch e.Test = links[scenarioKey(e.Scenario)]; {
-		case notes[scenarioKey(e.Scenario)] != nil:
-			e.Status, e.Note = Manual, notes[scenarioKey(e.Scenario)].Note
+		case marked != nil && cmp.Or(marked.Digest, e.digest) == e.digest:
+			e.Status, e.Note = Manual, marked.Note
 		case e.Test != "":
 			e.Status = Linked
 		default:
+			if marked != nil {
+				e.Note = "reworded since it was marked"
+			}
 			v.Unverified++
 		}
 	}

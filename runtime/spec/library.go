@@ -31,6 +31,19 @@ func (d *Document) Index() map[string]*Requirement {
 	return index
 }
 
+// Reflects returns a test for the operations on a capability that a merge skips, because the living
+// spec already shows them.
+func (l *Library) Reflects(capability string) func(op *Requirement) bool {
+	living := l.Specs[capability].Index()
+	return func(op *Requirement) bool {
+		target := living[Key(op.Target())]
+		if op.Operation == Removed || op.Operation == Renamed {
+			return l.Dialect == OpenSpec && target == nil
+		}
+		return l.Dialect == OpenSpec && target != nil && Digest(target.Text) == Digest(op.Text)
+	}
+}
+
 // Apply checks a change's deltas and merges them. It returns the new text of each capability that
 // they touch, which is fit to keep only if there are no findings.
 func (l *Library) Apply(deltas []*Document) (merged map[string]string, findings []Finding) {

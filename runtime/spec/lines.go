@@ -105,6 +105,15 @@ func listItem(text string) (string, bool) {
 	return strings.TrimLeftFunc(text[1:], unicode.IsSpace), true
 }
 
+// numberedItem splits a line such as "2. text", which has no indent.
+func numberedItem(line string) (number, text string, ok bool) {
+	rest := strings.TrimLeft(line, "0123456789")
+	if rest == line || rest == "" || rest[0] != '.' && rest[0] != ')' || !spaced(rest[1:]) {
+		return "", line, false
+	}
+	return line[:len(line)-len(rest)], strings.TrimLeftFunc(rest[1:], unicode.IsSpace), true
+}
+
 // spaced reports whether text starts with a space of any kind: some keyboards type a no-break one
 // after # or ], and nobody can see the difference.
 func spaced(text string) bool {

@@ -145,6 +145,13 @@ func TestATaskWithoutANumberKeepsItsFirstWord(t *testing.T) {
 	equal(t, tasks[1].ID+"|"+tasks[1].Title, "2.1|Test it")
 }
 
+func TestANumberedCheckboxIsATask(t *testing.T) {
+	const text = "1. [x] Plan\n 12) [ ] Use IPv6\n3.[ ] no\n"
+	tasks := ParseTasks(text)
+	equal(t, fmt.Sprintf("%d|%s|%s", len(tasks), tasks[1].ID, tasks[1].Title), "2|12|Use IPv6")
+	equal(t, Tick(text, func(Task) bool { return true }), strings.Replace(text, "[ ]", "[x]", 1))
+}
+
 func TestNoBreakSpacesHideNothing(t *testing.T) {
 	equal(t, Tick("-\u00a0[\u00a0]\u00a01.1\u00a0Do it", func(task Task) bool { return task.ID == "1.1" }), "-\u00a0[x]\u00a01.1\u00a0Do it")
 	equal(t, len(ParseLiving("a", "f", "###\u00a0Requirement:\u00a0One\n").Index()["One"].Text) > 0, true)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -59,16 +60,20 @@ func ParseTasks(text string) (tasks []Task) {
 
 func checkbox(l line) (task Task, rest string, ok bool) {
 	item, listed := listItem(l.text)
+	number, numbered := "", false
+	if !listed {
+		number, item, numbered = numberedItem(item)
+	}
 	inside, opens := strings.CutPrefix(item, "[")
 	mark, size := utf8.DecodeRuneInString(inside)
 	rest, closes := strings.CutPrefix(inside[size:], "]")
 	words := strings.Fields(rest)
-	if l.fenced || !listed || !opens || !closes || !spaced(rest) || len(words) == 0 {
+	if l.fenced || !listed && !numbered || !opens || !closes || !spaced(rest) || len(words) == 0 {
 		return task, "", false
 	}
-	id := words[0]
+	id := cmp.Or(number, words[0])
 	// In a list without numbers the first word serves as the id, but is still part of the sentence.
-	if rest = strings.TrimSpace(rest); strings.ContainsFunc(id, unicode.IsDigit) {
+	if rest = strings.TrimSpace(rest); !numbered && strings.ContainsFunc(id, unicode.IsDigit) {
 		id, rest = strings.Trim(id, "*"), strings.TrimSpace(rest[len(id):])
 	}
 	title, _, _ := strings.Cut(rest, "(Req:")
