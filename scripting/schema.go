@@ -2,6 +2,7 @@ package scripting
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -42,13 +43,39 @@ func resolveSchema(given lua.LValue) (text []byte, resolved *jsonschema.Resolved
 	if err := schema.UnmarshalJSON(text); err != nil {
 		return nil, nil, err
 	}
-	for keyword := range schema.Extra { // the standard ignores these, so a misspelling would accept anything
-		if !strings.HasPrefix(keyword, "x-") {
-			return nil, nil, errors.New("JSON Schema has no keyword " + keyword)
-		}
+	if err := checkSpelling(&schema); err != nil {
+		return nil, nil, err
 	}
 	resolved, err = schema.Resolve(nil)
 	return text, resolved, err
+}
+
+// checkSpelling refuses what the validator lets by: an unknown keyword, which would accept any answer,
+// and an unknown type, which would accept none.
+func checkSpelling(schemas ...*jsonschema.Schema) error {
+	for _, s := range schemas {
+		if s == nil {
+			continue
+		}
+		for keyword := range s.Extra {
+			if !strings.HasPrefix(keyword, "x-") {
+				return errors.New("JSON Schema has no keyword " + keyword)
+			}
+		}
+		for _, name := range append([]string{s.Type}, s.Types...) {
+			if !slices.Contains([]string{"", "null", "boolean", "object", "array", "number", "integer", "string"}, name) {
+				return errors.New("JSON Schema has no type " + name)
+			}
+		}
+		parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not, s.If, s.Then, s.Else})
+		for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+			parts = slices.AppendSeq(parts, maps.Values(named))
+		}
+		if err := checkSpelling(parts...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // conforming returns the last JSON value in an answer that fits the schema. The error is about the longest.

@@ -32,6 +32,18 @@ func TestTheValueIsFoundInAnAnswer(t *testing.T) {
 	}
 }
 
+func TestAMisspeltSchemaIsRefusedBeforeAnyTurn(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"type":"bool"}`: "no type bool",
+		`{"properties":{"a":{"items":{"type":["string","int"]}}}}`: "no type int",
+		`{"anyOf":[{"type":"object","require":["a"]}]}`:            "no keyword require",
+	} {
+		if _, _, err := resolveSchema(lua.LString(schema)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, want %s", schema, err, want)
+		}
+	}
+}
+
 func FuzzJSONInAnAnswer(f *testing.F) {
 	for _, seed := range []string{`a {"b":[1]} c`, "```\n1\n```", `{"a":`, `[[]`} {
 		f.Add(seed)

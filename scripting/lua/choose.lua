@@ -3,6 +3,10 @@ local _, core = ...
 local options, ask = core.library("options"), core.library("ask")
 local choose = {}
 
+---The errors of one agent that the next may not have, which `on` can list.
+local AGENT_ERRORS = "rate_limit signed_out crash agent_error missing_agent unknown_agent lever_refused lever_not_supported"
+  .. " budget schema refused failed"
+
 ---Reads (list, prompt or function, accept, options), where all but the list may be left out, or one
 ---table that has the list and the rest by name.
 ---@param own string the options that are the combinator's, not the sessions'
@@ -40,9 +44,12 @@ local function read(name, own, list, ...)
 end
 
 ---Returns a test for the errors that another candidate may not have.
-local function passing(kinds)
+local function passing(given)
   local set = {}
-  for _, kind in ipairs(options.need("on", kinds or { "rate_limit", "signed_out", "crash" }, "table")) do set[kind] = true end
+  for _, kind in ipairs(options.need("on", given.on or { "rate_limit", "signed_out", "crash" }, "table")) do
+    set[options.need("an item of on", kind, "string"):gsub("-", "_")] = true
+  end
+  if type(given.prompt) == "string" then core.expect("on", set, AGENT_ERRORS) end -- a function may raise kinds of its own
   return function(err) return type(err) == "table" and set[err.kind] end
 end
 
@@ -58,7 +65,7 @@ function choose.race(...)
       return true
     elseif ok then
       finished = true
-    elseif type(result) ~= "table" or result.kind == "usage" then
+    elseif type(result) ~= "table" or result.kind == "usage" or result.kind == "unknown_agent" then
       error(result, 0) -- a slip in the script is not a lost race
     else
       errors[#errors + 1] = result
@@ -72,7 +79,7 @@ end
 ---@return meltemi.Error[] errors of those before it
 function choose.failover(...)
   local list, given, try = read("failover", "on", ...)
-  local passes, errors = passing(given.on), {}
+  local passes, errors = passing(given), {}
   for i, candidate in ipairs(list) do
     local ok, result = pcall(try, candidate)
     if ok then return result, errors end
@@ -86,7 +93,7 @@ end
 function choose.cascade(...)
   local list, given, try = read("cascade", "accept on", ...)
   options.need("cascade's accept", given.accept, "function")
-  local passes, rejected, failures = passing(given.on), {}, 0
+  local passes, rejected, failures = passing(given), {}, 0
   for _, candidate in ipairs(list) do
     local ok, result, accepted = pcall(try, candidate)
     if ok and accepted then

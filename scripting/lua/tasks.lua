@@ -18,6 +18,9 @@ end
 ---@param given? { jobs: integer? }
 ---@return R[]
 function tasks.map(list, fn, given)
+  if type(list) == "table" and #list == 0 and next(list) ~= nil then
+    core.misuse("map's first argument has named fields, and is not a list", "write { a, b }, without keys")
+  end
   return each("map", list, options.need("map's second argument", fn, "function"), given or {})
 end
 

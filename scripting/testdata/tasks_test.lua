@@ -6,6 +6,7 @@ local forever = after("1h")
 same(m.parallel{ after(0.02, "a"), after(0, "b"), function() return false end }, { "a", "b", false })
 same(m.parallel{}, {})
 same(m.map({ "a", "b" }, function(item, i) return item .. i end), { "a1", "b2" })
+fails("not a list", m.map, { a = 1 }, print)
 
 local active, most, order = 0, 0, {}
 m.map({ 1, 2, 3, 4, 5, 6, 7 }, function(n)
@@ -36,11 +37,14 @@ same({ m.race({ 1, 2, 3 }, function(n) return n * 10 end, function(r) return r >
 same({ m.race{ after(0, 1), accept = function() return false end } }, {})
 same(select(2, pcall(m.race, { typed("crash"), typed("rate_limit") })).kind, "crash")
 fails("slip", m.race, { forever, function() error("slip") end })
+same(select(2, pcall(m.race, { forever, typed("unknown_agent") })).kind, "unknown_agent")
 
 local result, errors = m.failover{ typed("rate_limit"), typed("signed_out"), typed("crash"), after(0, "last"), error }
 same({ result, #errors, errors[2].kind }, { "last", 3, "signed_out" })
 same(select(2, pcall(m.failover, { typed("agent_error"), after(0, "never") })).kind, "agent_error")
 same(m.failover{ typed("agent_error"), after(0, "next"), on = { "agent_error" } }, "next")
+same(m.failover{ typed("rate_limit"), after(0, "next"), on = { "rate-limit" } }, "next")
+fails("ratelimit", m.failover, { "demo" }, "say x", { on = { "ratelimit" } })
 same({ m.cascade({ 1, 2, 3 }, function(n) return n end, { accept = function(n) return n == 2 end }) }, { 2, { 1 } })
 same({ m.cascade{ typed("crash"), after(0, 1), accept = function() return false end } }, { nil, { 1 } })
 print("passed")

@@ -86,3 +86,13 @@ func TestMethodFromLua(t *testing.T) {
 	m.Run("run", "../cycle.lua", idea, guidance).Exits(0).Says(".meltemi/specs/hello/spec.md")
 	m.requireGreetingDelivered()
 }
+
+func TestAResumedDraftKeepsToItsChange(t *testing.T) {
+	m, idea, _ := methodRepository(t, "claude")
+	m.Run("propose", "-a", "claude-code", "-n", "greeting", "--autonomy", "edits", idea).Exits(0)
+	design := ".meltemi/changes/greeting/design.md"
+	m.Run("direct", "greeting-draft", stub.Script("write "+m.Path(design)+" Plain.", "write "+m.Path("stray.go")+" package greet")).Exits(0)
+	if !m.Exists(design) || m.Exists("stray.go") {
+		t.Error("the resumed author should write in the change, and nowhere else")
+	}
+}
