@@ -142,8 +142,15 @@ func showLanded(console *Console, r Landed) {
 	case worktree.OverEdits:
 		out.Line("  %s: you have uncommitted edits in %s.", nothing, fault.List(r.Overlap))
 	}
+	if r.Detached && len(r.Commits) > 0 {
+		out.Line("  %s; `git switch -c NAME` makes one.", view.Yellow("You are on no branch"))
+	}
 	if r.Saved != "" {
 		out.Line("  %s", view.Dim("Your files as they were: "+r.Saved))
+	}
+	if len(r.Ignored) > 0 {
+		out.Line("  %s", view.Dim("Its worktree stays for what git ignores: "+fault.List(r.Ignored)))
+		out.Line("  %s", view.Dim("worktrees remove "+r.Name+" deletes it"))
 	}
 	out.Print(view.LeftOut(r.Left))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"meltemi/commands/view"
+	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/worktree"
 	"meltemi/sessions"
@@ -114,6 +115,9 @@ type SessionDiff struct {
 }
 
 func diffSession(c *Call, w sessionWork, p diffParams) (SessionDiff, error) {
+	if taken, err := w.Checkpoints(); err == nil && len(taken) == 0 && w.Branch == "" && w.Idle() == nil && len(promptLines(w.Log)) > 0 {
+		return SessionDiff{}, fault.NotFound.Errorf("%s has no checkpoint to compare with", w.Name).Try("`git diff` shows what is uncommitted")
+	}
 	diff, err := w.Diff(c.Context, worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat})
 	return SessionDiff{w.named(), diff}, err
 }

@@ -52,6 +52,8 @@ type Options struct {
 	Adopt string
 	// MayWrite is the header's; see OpenConfined.
 	MayWrite string
+
+	repo *worktree.Repo // set once place has opened it
 }
 
 // Open starts a new session for c. It returns before the agent is up; Ready waits for that.
@@ -88,7 +90,7 @@ func (d *Daemon) Open(c *Caller, options Options) (*sessions.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := d.place(c, project, header, options); err != nil {
+	if err := d.place(c, project, header, &options); err != nil {
 		name.Release()
 		return nil, err
 	}
@@ -195,8 +197,7 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 	}
 	spec.Header = *header
 	if s, err = sessions.Start(spec); err != nil {
-		_, undone := spec.Workspace.Close()
-		return nil, errors.Join(err, undone)
+		return nil, errors.Join(err, spec.Workspace.Close())
 	}
 	d.Sessions() // forgets those that have ended
 	d.mu.Lock()

@@ -45,6 +45,10 @@ func (d *Daemon) WorkAt(ctx context.Context, site worktree.Site) (*worktree.Work
 	if err != nil {
 		return nil, err
 	}
+	return d.workIn(repo, site), nil
+}
+
+func (d *Daemon) workIn(repo *worktree.Repo, site worktree.Site) *worktree.Work {
 	work := repo.Work(site)
 	work.Setup = func() (string, error) { return d.setupLine(site.Project, false) }
 	work.Idle = func() error {
@@ -54,7 +58,7 @@ func (d *Daemon) WorkAt(ctx context.Context, site worktree.Site) (*worktree.Work
 		return nil
 	}
 	work.Ended = func() error { return d.CheckEnded(site.ID, site.Name) }
-	return work, nil
+	return work
 }
 
 // CheckEnded refuses a session that is live.

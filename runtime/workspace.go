@@ -14,7 +14,7 @@ import (
 )
 
 // place decides where a new session works, by setting header's Tree, Dir and Worktree. It creates nothing.
-func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, options Options) error {
+func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, options *Options) error {
 	here := project.Config.Sessions.Here
 	if options.Here || options.Adopt != "" || options.Base == "" && here != nil && *here || !worktree.IsRepo(project.Root) {
 		return nil
@@ -33,10 +33,9 @@ func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, opt
 		}
 	}
 	name := header.Name + "-" + header.ID[:6]
-	branch, err := repo.FreeBranch(c.Context, name)
-	header.Tree, header.Worktree = d.Paths.InData("worktrees", ProjectKey(project.Root), name), &sessions.Worktree{Branch: branch}
-	header.Dir = filepath.Join(header.Tree, within)
-	return err
+	header.Tree, header.Worktree = d.Paths.InData("worktrees", ProjectKey(project.Root), name), &sessions.Worktree{Branch: repo.FreeBranch(name)}
+	header.Dir, options.repo = filepath.Join(header.Tree, within), repo
+	return nil
 }
 
 // workspace returns the files of a session that is starting or resuming. When it returns, header.Dir exists.
@@ -57,11 +56,18 @@ func (d *Daemon) workspace(project *Project, header *sessions.Header, options Op
 	site := SiteOf(header)
 	go func() {
 		defer close(w.prepared)
-		w.work, w.err = d.WorkAt(ctx, site)
+		if options.repo != nil {
+			w.work = d.workIn(options.repo, site)
+		} else {
+			w.work, w.err = d.WorkAt(ctx, site)
+		}
 		switch {
 		case w.err != nil:
 		case site.Branch == "":
-			w.err = w.work.CheckSize(ctx)
+			// Any other failure is left for the checkpoint to meet, which holds the prompt back.
+			if err := w.work.CheckSize(ctx); fault.TooLarge.Is(err) {
+				w.err = err
+			}
 		default:
 			w.work.Setup = func() (string, error) { return project.Config.Project.Setup, nil }
 			w.err = w.work.Ensure(ctx, options.Base, hasDir)
@@ -74,7 +80,7 @@ func (d *Daemon) workspace(project *Project, header *sessions.Header, options Op
 	case <-claimed:
 	case <-w.prepared:
 		if w.err != nil {
-			_, _ = w.Close()
+			_ = w.Close()
 			return nil, refusal(w.err)
 		}
 	}
@@ -135,14 +141,14 @@ func (w *gitWorkspace) AfterTurn(ctx context.Context, _ int) (*sessions.Changes,
 	return changes, nil
 }
 
-func (w *gitWorkspace) Close() (string, error) {
+func (w *gitWorkspace) Close() error {
 	w.stop()
 	<-w.prepared
 	if w.work == nil || w.work.Branch == "" {
-		return "", nil
+		return nil
 	}
 	if err := w.work.Tidy(context.Background()); err != nil {
-		return "", fmt.Errorf("the worktree at %s is kept: %w", w.work.Tree, err)
+		return fmt.Errorf("the worktree at %s is kept: %w", w.work.Tree, err)
 	}
-	return "", nil
+	return nil
 }

@@ -157,10 +157,8 @@ func (s *Session) finish(cause error) {
 	if s.agent != nil {
 		s.agent.Close()
 	}
-	if note, err := s.spec.Workspace.Close(); err != nil {
+	if err := s.spec.Workspace.Close(); err != nil {
 		s.Notice(err.Error())
-	} else if note != "" {
-		s.Notice(note)
 	}
 
 	s.mu.Lock()

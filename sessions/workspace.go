@@ -10,8 +10,8 @@ type Workspace interface {
 	BeforeTurn(ctx context.Context, turn int) error
 	// AfterTurn says what the session has changed, or nil if that cannot be known.
 	AfterTurn(ctx context.Context, turn int) (*Changes, error)
-	// Close runs after the agent has ended. Its note, if any, is said to the person.
-	Close() (note string, err error)
+	// Close runs after the agent has ended.
+	Close() error
 }
 
 // Worktree is a session's own checkout.
@@ -43,4 +43,4 @@ func (Untracked) BeforeTurn(context.Context, int) error { return nil }
 func (Untracked) AfterTurn(context.Context, int) (*Changes, error) { return nil, nil }
 
 // Close implements Workspace.
-func (Untracked) Close() (string, error) { return "", nil }
+func (Untracked) Close() error { return nil }

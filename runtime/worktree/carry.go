@@ -17,6 +17,8 @@ type Carry struct {
 	Merge func(users, base, sessions string) string
 }
 
+func (c *Carry) applies(touched []string) bool { return c != nil && slices.Contains(touched, c.Ledger) }
+
 // carrying is a plan while its trees are those to merge. Its zero value does nothing.
 type carrying struct {
 	*Carry
@@ -27,7 +29,7 @@ type carrying struct {
 // carry rewrites p, and returns st and dirty, as if the session had started from the user's ledger
 // as it is now, and the user had committed the folder.
 func (w *Work) carry(ctx context.Context, c *Carry, st *state, p *plan, ours string, touched, dirty []string) (carrying, *state, []string, error) {
-	if c == nil || !slices.Contains(touched, c.Ledger) {
+	if !c.applies(touched) {
 		return carrying{}, st, dirty, nil
 	}
 	users, err := w.repo.blob(ctx, ours, c.Ledger)

@@ -3,9 +3,7 @@ package worktree
 import (
 	"context"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
@@ -78,15 +76,15 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error)
 	if d.Left, err = w.leftOut(ctx, st, now); err != nil {
 		return d, err
 	}
+	if w.heldWork = ""; len(d.Files)+len(d.Left) > 0 {
+		w.heldWork = st.stage()
+	}
 	// Ignored files are usually a build's; when they are all that was written, they may be the work.
 	if len(d.Files) == 0 && w.onDisk(st) {
 		var ignored []string
 		if ignored, err = w.freshlyIgnored(ctx, st); len(ignored) > 0 {
 			d.Left = append(d.Left, "what git ignores ("+fault.List(ignored)+"), in "+w.Tree)
 		}
-	}
-	if w.heldWork = ""; len(d.Files)+len(d.Left) > 0 {
-		w.heldWork = st.stage()
 	}
 	return d, err
 }
@@ -148,160 +146,6 @@ func (w *Work) checkpointTree(ctx context.Context, st *state, number int) (strin
 		c.Tree = merged
 	}
 	return c.Tree, nil
-}
-
-// Consent is how a change that previews is asked for.
-type Consent struct {
-	// Act makes the change; without it, it is only described.
-	Act bool
-	// Token, if set, must be the one that the preview had.
-	Token string
-}
-
-// Holds refuses if the consent was for another preview than the one with this token.
-func (c Consent) Holds(token string) error {
-	if c.Token != "" && c.Token != token {
-		return Stale.Errorf("something has changed since the preview, so nothing was done").Try("run it again")
-	}
-	return nil
-}
-
-// Reversal is what Revert did, or would do.
-type Reversal struct {
-	Stat
-	Checkpoint int `json:"checkpoint"`
-	// Undo is the checkpoint of the state that was replaced; 0 if nothing was.
-	Undo  int    `json:"undo,omitzero"`
-	Token string `json:"-"`
-}
-
-// Revert puts the files back as they were at a checkpoint; 0 means the latest. In a worktree the
-// branch goes back too. In place, only files change.
-func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversal, error) {
-	return locked(ctx, w, w.Idle, func(st *state) (r Reversal, err error) {
-		if r.Checkpoint = number; number == 0 {
-			r.Checkpoint = len(st.Checkpoints)
-		}
-		if !w.isolated() {
-			release, err := w.repo.lock(ctx)
-			if err != nil {
-				return r, err
-			}
-			defer release()
-		}
-		from, to, err := w.wayBack(ctx, st, r.Checkpoint)
-		if err != nil {
-			return r, err
-		}
-		r.Token = from + to
-		if r.Stat, err = w.repo.stat(ctx, from, to); err != nil || !consent.Act || from == to {
-			return r, err
-		}
-		if err := consent.Holds(r.Token); err != nil {
-			return r, err
-		}
-		if !w.onDisk(st) {
-			if err := w.ensure(ctx, st, "", nil); err != nil {
-				return r, err
-			}
-			if from, to, err = w.wayBack(ctx, st, r.Checkpoint); err != nil {
-				return r, err
-			}
-		}
-		if r.Undo, err = w.restore(ctx, st, from, to, BeforeRevert); err != nil || !w.isolated() {
-			return r, err
-		}
-		return r, w.rewindBranch(context.WithoutCancel(ctx), st, r.Checkpoint)
-	})
-}
-
-// wayBack returns the session's files now, and as they would be after going back to a checkpoint.
-func (w *Work) wayBack(ctx context.Context, st *state, number int) (from, to string, err error) {
-	if to, err = w.checkpointTree(ctx, st, number); err != nil {
-		return "", "", err
-	}
-	now, err := w.current(ctx, st)
-	if err != nil || !w.onDisk(st) {
-		return now.tree, to, err
-	}
-	return w.files.route(ctx, now.tree, to)
-}
-
-// route corrects both ends of a move from a snapshot back to an earlier one, for the files that only
-// one of the two ignored: those that would be overwritten are saved, and those that merely were
-// not ignored in the meantime stay.
-func (c checkout) route(ctx context.Context, from, to string) (string, string, error) {
-	changes, err := c.changes(ctx, from, to)
-	if err != nil {
-		return "", "", err
-	}
-	if from, err = c.exact(ctx, from, changes); err != nil {
-		return "", "", err
-	}
-	isRules := func(file string) bool { return path.Base(file) == ".gitignore" }
-	if !slices.ContainsFunc(pathsOf(changes), isRules) {
-		return from, to, nil
-	}
-	files, err := c.records(ctx, "ls-tree", "-r", "-z", "--name-only", to)
-	if err != nil {
-		return "", "", err
-	}
-	then := c
-	then.root = c.temp()
-	defer os.RemoveAll(then.root) //nolint:errcheck // prune sweeps what is left
-	if err := os.Mkdir(then.root, 0o700); err != nil {
-		return "", "", err
-	}
-	if err := c.export(ctx, to, slices.DeleteFunc(files, func(file string) bool { return !isRules(file) }), then.root); err != nil {
-		return "", "", err
-	}
-	leaving := map[string]entry{}
-	var asked []string
-	for _, ch := range changes {
-		if ch.new.absent() { // the ./ keeps a leading colon from being read as pathspec magic
-			leaving["./"+ch.path], asked = ch.old, append(asked, "./"+ch.path)
-		}
-	}
-	ignored, err := then.withPaths(asked).optional(ctx, "check-ignore", "--no-index", "-z", "--stdin")
-	if err != nil {
-		return "", "", err
-	}
-	var staying []change
-	for _, file := range splitRecords(ignored) {
-		staying = append(staying, change{path: file[len("./"):], new: leaving[file]})
-	}
-	to, err = c.edited(ctx, to, staying)
-	return from, to, err
-}
-
-// restore replaces the session's files, after saving them as a checkpoint, whose number it returns.
-func (w *Work) restore(ctx context.Context, st *state, from, to, reason string) (int, error) {
-	update, err := w.files.prepare(ctx, from, to)
-	defer update.discard()
-	if err != nil {
-		return 0, err
-	}
-	number, err := w.checkpoint(ctx, st, from, Checkpoint{Reason: reason})
-	if err != nil {
-		return 0, err
-	}
-	return number, update.apply(w.Dir)
-}
-
-// rewindBranch puts the branch where it was at a checkpoint, but never behind what has been landed.
-func (w *Work) rewindBranch(ctx context.Context, st *state, number int) error {
-	then, err := w.repo.resolve(ctx, w.ref(strconv.Itoa(number)+"-head"))
-	if err != nil {
-		return err
-	}
-	if then.Commit == "" || !w.repo.isAncestor(ctx, st.Base.Commit, then.Commit) {
-		then = st.Base
-	}
-	return w.moveBranch(ctx, then.Commit)
-}
-
-func (c checkout) isAncestor(ctx context.Context, older, newer string) bool {
-	return c.do(ctx, "merge-base", "--is-ancestor", older, newer) == nil
 }
 
 // Check is Run in the session's folder for a command that judges the work. In a worktree, what the

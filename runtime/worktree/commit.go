@@ -189,8 +189,13 @@ func (w *Work) commit(ctx context.Context, message string, flags ...string) erro
 		return err
 	}
 	settings := []string{"core.hooksPath=" + dir, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"}
-	outcome, err := w.files.scoped(ctx, settings, append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=" + file}, flags...)...)
-	if err == nil && !outcome.OK {
+	args := append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=" + file}, flags...)
+	outcome, err := w.files.scoped(ctx, settings, args...)
+	switch {
+	case err != nil:
+	case outcome.Status == 128: // git's own failure; whatever a hook exits with becomes 1
+		return w.files.failure(args, outcome.Status, outcome.Output)
+	case !outcome.OK:
 		return CommitRefused.Errorf("git commit failed:\n%s", strings.TrimRight(outcome.Output, "\n")).
 			Try("the changes are still in %s; have the agent fix them with `direct %s`", w.Tree, w.Name)
 	}

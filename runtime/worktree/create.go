@@ -27,12 +27,11 @@ type submodule struct {
 }
 
 // FreeBranch returns the branch for a worktree called name.
-func (r *Repo) FreeBranch(ctx context.Context, name string) (string, error) {
-	taken, err := r.resolve(ctx, "refs/heads/meltemi")
-	if taken.Commit != "" { // git cannot have that branch and others under it
-		return "meltemi-" + name, err
+func (r *Repo) FreeBranch(name string) string {
+	if r.stemTaken {
+		return "meltemi-" + name
 	}
-	return "meltemi/" + name, err
+	return "meltemi/" + name
 }
 
 // Ensure puts the session's files on disk if they are not. A new worktree starts from the commit
@@ -47,7 +46,7 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 		if !exists(w.files.gitDir) {
 			return fault.Refused.Errorf("the repository no longer knows the worktree at %s", w.Tree).Try("copy what you need from that folder, and delete it")
 		}
-		return os.MkdirAll(w.Dir, 0o777)
+		return errors.Join(w.unpark(ctx, st), os.MkdirAll(w.Dir, 0o777))
 	}
 	former := st.Base
 	tip, err := w.register(ctx, st, base)
@@ -63,7 +62,7 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 	if err := w.fillSubmodules(ctx, st, w.repo.checkout, ""); err != nil {
 		return err
 	}
-	if err := w.noteEmptySubmodules(ctx, st); err != nil {
+	if err := w.survey(ctx, st, tip.Tree); err != nil {
 		return err
 	}
 	if err := w.copyIncluded(ctx); err != nil {
@@ -87,6 +86,21 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 		return err
 	}
 	st.Present = true
+	return w.save(st)
+}
+
+func (w *Work) unpark(ctx context.Context, st *state) error {
+	if !st.Parked {
+		return nil
+	}
+	tip, err := w.tip(ctx, st)
+	if err == nil {
+		err = w.ownBranch(ctx, tip.Commit)
+	}
+	if err != nil {
+		return err
+	}
+	st.Parked = false
 	return w.save(st)
 }
 
@@ -200,15 +214,20 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path 
 	return w.fillSubmodules(ctx, st, theirs.checkout, path+"/")
 }
 
-// noteEmptySubmodules records the repositories within the project that were not checked out.
-func (w *Work) noteEmptySubmodules(ctx context.Context, st *state) error {
-	records, err := w.files.records(ctx, "ls-files", "-z", "--stage")
-	for _, record := range records {
-		if _, path, _ := strings.Cut(record, "\t"); strings.HasPrefix(record, gitlinkMode) && !IsRepo(w.files.path(path)) {
+// survey reads the index of a worktree that has just been filled with tree, and records the
+// repositories within the project that were not checked out.
+func (w *Work) survey(ctx context.Context, st *state, tree string) error {
+	index, err := w.files.copyIndex(ctx, false)
+	if index.discard(); err != nil {
+		return err
+	}
+	index.remember(tree)
+	for _, path := range index.gitlinks {
+		if !IsRepo(w.files.path(path)) {
 			st.Submodules = append(st.Submodules, submodule{Path: path})
 		}
 	}
-	return err
+	return nil
 }
 
 // copyIncluded copies the ignored files that the user's .worktreeinclude names.

@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"meltemi/internal/fault"
@@ -66,6 +67,11 @@ type checkout struct {
 	input   *string
 	// unpinned leaves the user's settings as they are, for a question about them.
 	unpinned bool
+	known    *atomic.Pointer[indexFacts]
+}
+
+func newCheckout(root, gitDir, scratch string) checkout {
+	return checkout{root: root, gitDir: gitDir, scratch: scratch, known: new(atomic.Pointer[indexFacts])}
 }
 
 func (c checkout) withEnv(variables ...string) checkout {
@@ -182,14 +188,26 @@ func errNoGit() error {
 	return fault.Refused.Errorf("this is a git repository, but git is not on PATH").Try("install git, or pass --here to work in place without checkpoints")
 }
 
+// saysDiskFull recognises git's words for it, which do not always include the system's.
+func saysDiskFull(said string) bool {
+	return slices.ContainsFunc([]string{"No space left", "Out of diskspace", "quota exceeded", "unable to write", "couldn't write"}, func(words string) bool {
+		return strings.Contains(said, words)
+	})
+}
+
 func (c checkout) failure(args []string, status int, said string) error {
 	verb := args[0]
 	for i := 0; verb == "-c"; i += 2 {
 		verb = args[i+2]
 	}
 	remedy := "check that `git status` works in " + c.root
-	if status == 129 { // git's usage error
+	switch {
+	case status == 129: // git's usage error
 		remedy = "upgrade git to 2.38 or later"
+	case saysDiskFull(said):
+		remedy = "free some disk space, then try again"
+	case verb == "commit" && strings.Contains(said, "failed to write commit object"), verb == "commit-tree" && slices.Contains(args, "-S"):
+		remedy = "the commit could not be signed: check that `git commit` can sign without asking in the terminal"
 	}
 	return GitFailed.Errorf("git %s failed: %w", verb, &exitError{status, cmp.Or(strings.TrimSpace(said), "it gave no reason")}).Try("%s", remedy)
 }
@@ -241,7 +259,7 @@ const lockPatience = 3 * time.Second
 func (c checkout) onIndex(ctx context.Context, args ...string) error {
 	for deadline := time.Now().Add(lockPatience); ; time.Sleep(20 * time.Millisecond) {
 		err := c.do(ctx, args...)
-		if said, _ := exited(err, 128); !strings.Contains(said, "index.lock") {
+		if said, _ := exited(err, 128); !strings.Contains(said, "index.lock': File exists") {
 			return err
 		}
 		if time.Now().After(deadline) {

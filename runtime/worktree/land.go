@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"meltemi/internal/fault"
 )
@@ -29,8 +30,10 @@ type LandOptions struct {
 // Landing is what Land did, or would do.
 type Landing struct {
 	Stat
-	Branch  string   `json:"branch"`
-	Commits []Commit `json:"commits"`
+	Branch string `json:"branch"`
+	// Detached says that the user is on no branch; Branch is then HEAD.
+	Detached bool     `json:"detached,omitzero"`
+	Commits  []Commit `json:"commits"`
 	// Uncommitted says why the changes go to the working tree alone; empty if they are committed.
 	Uncommitted string `json:"uncommitted,omitzero"`
 	// Overlap is the files that the session changed and that have uncommitted edits of the user's.
@@ -41,8 +44,10 @@ type Landing struct {
 	// Resumed says that this finishes a landing which was cut short.
 	Resumed bool `json:"resumed,omitzero"`
 	// Removed says that the worktree has gone, having nothing more to give.
-	Removed bool   `json:"worktree_removed,omitzero"`
-	Token   string `json:"-"`
+	Removed bool `json:"worktree_removed,omitzero"`
+	// Ignored names the ignored files for which alone it has stayed.
+	Ignored []string `json:"ignored,omitempty"`
+	Token   string   `json:"-"`
 }
 
 // journal is a landing that has been decided. It is saved before the user's files are touched, and
@@ -71,6 +76,9 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 		if err == nil && o.Act && !o.Keep && st.Present && w.Ended() == nil {
 			s, err := w.tidy(context.WithoutCancel(ctx), st)
 			landing.Removed = err == nil && !s.Present // one that stays is listed by `worktrees`
+			if !s.Unlanded {
+				landing.Ignored = s.Ignored
+			}
 		}
 		return landing, err
 	})
@@ -169,7 +177,8 @@ func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err
 }
 
 // replay commits each step on the last, starting from parent, and sets its ID. It returns the last
-// one, if any. A commit that is on that parent already is taken as it is.
+// one, if any. A commit that is on that parent already is taken as it is, unless it lacks
+// the signature that the user's commits get.
 func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last string, err error) {
 	if len(steps) == 0 {
 		return "", nil
@@ -180,7 +189,7 @@ func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last 
 	}
 	for i := range steps {
 		step := &steps[i]
-		if step.ID == "" || step.parents != parent {
+		if step.ID == "" || step.parents != parent || sign == "true" && !r.isSigned(ctx, step.ID) {
 			args, committer := []string{"commit-tree", step.tree}, r.withInput(step.Message)
 			if parent != "" {
 				args = append(args, "-p", parent)
@@ -198,6 +207,12 @@ func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last 
 		parent = step.ID
 	}
 	return parent, nil
+}
+
+func (r *Repo) isSigned(ctx context.Context, commit string) bool {
+	text, _ := r.git(ctx, "cat-file", "commit", commit) // one that cannot be read is made anew
+	headers, _, _ := strings.Cut(text, "\n\n")
+	return strings.Contains(headers, "\ngpgsig")
 }
 
 // finish applies the journal: to the user's checkout unless update is nil, and then to the session.
@@ -224,6 +239,8 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 	tip, err := w.tip(ctx, st)
 	switch {
 	case err != nil || tip.Commit != j.Tip && tip != j.Base: // it has had more turns since
+	case w.onDisk(st) && j.Tip == j.Base.Commit:
+		err = w.ownBranch(ctx, j.Tip)
 	case w.onDisk(st):
 		err = w.moveBranch(ctx, j.Base.Commit)
 	default:

@@ -1,9 +1,13 @@
 package worktree
 
 import (
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+
+	"meltemi/internal/fault"
 )
 
 const sampleStat = ":100644 100644 a b R090\x00old\x00:new\x00:000000 100644 0 c A\x00tab\tname\x001\t2\t\x00old\x00:new\x00-\t-\ttab\tname\x00"
@@ -23,7 +27,8 @@ func FuzzGitOutput(f *testing.F) {
 	f.Add("id\x00tree\x00parent\x00name\x00mail\x001 +0000\x00message\n\x00\n")
 	f.Fuzz(func(t *testing.T, out string) {
 		records := strings.Count(out, "\x00") + 1
-		if len(parseStat(out).Files) > records || len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
+		index := indexCopy{checkout: checkout{root: os.DevNull}}
+		if len(index.note(splitRecords(out))) > records || len(parseStat(out).Files) > records || len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
 			t.Error("more was read than was there")
 		}
 	})
@@ -43,5 +48,12 @@ func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
 	}
 	if got := output.String(); got != "[earlier output left out]\nc"+strings.Repeat("d", MaxOutput-1) {
 		t.Errorf("got %d bytes that start %q", len(got), got[:40])
+	}
+}
+
+func TestTooManyUntrackedFilesAreRefused(t *testing.T) {
+	c, paths := checkout{root: filepath.Join(t.TempDir(), "absent")}, make([]string, MaxUntrackedFiles+1)
+	if at, past := c.checkSize(paths[1:]), c.checkSize(paths); at != nil || !fault.TooLarge.Is(past) {
+		t.Errorf("at the limit: %v; past it: %v", at, past)
 	}
 }

@@ -36,6 +36,7 @@ type plan struct {
 // unfinished names the files that git keeps during an operation in which a commit has a meaning of its own.
 var unfinished = [][2]string{
 	{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	{"BISECT_LOG", "bisect"},
 }
 
 // plan needs the repository's lock.
@@ -70,7 +71,7 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	if err := w.readHead(ctx, p); err != nil {
 		return nil, err
 	}
-	ours, dirty, err := w.usersFiles(ctx, p, touched)
+	ours, dirty, err := w.usersFiles(ctx, st, p, touched, o.Carry)
 	if err != nil {
 		return nil, err
 	}
@@ -174,15 +175,29 @@ func (w *Work) readHead(ctx context.Context, p *plan) (err error) {
 		return err
 	}
 	p.ref = cmp.Or(p.ref, "HEAD")
-	p.Branch = strings.TrimPrefix(p.ref, "refs/heads/")
+	p.Branch, p.Detached = strings.TrimPrefix(p.ref, "refs/heads/"), p.ref == "HEAD"
 	if p.head, err = w.repo.resolve(ctx, "HEAD"); err == nil {
 		p.head.Tree, err = w.repo.treeOf(ctx, p.head)
 	}
 	return err
 }
 
-// usersFiles returns the user's files, and the paths at which those or the index differ from their commit.
-func (w *Work) usersFiles(ctx context.Context, p *plan, touched []string) (tree string, dirty []string, err error) {
+// usersFiles returns the user's files, and the paths at which those or the index differ from their
+// commit. If all that the landing reaches is as committed, that commit's tree stands for their files,
+// and no others are read or stored.
+func (w *Work) usersFiles(ctx context.Context, st *state, p *plan, touched []string, carry *Carry) (tree string, dirty []string, err error) {
+	staged, err := w.repo.records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", p.head.Tree, "--")
+	if err != nil {
+		return "", nil, err
+	}
+	if !carry.applies(touched) && len(overlap(touched, staged)) == 0 {
+		if clean, err := w.reachesNoEdit(ctx, st, p, touched); clean || err != nil {
+			return p.head.Tree, staged, err
+		}
+	}
+	if err := w.repo.CheckSize(ctx); err != nil {
+		return "", nil, fault.From(err).Try("add it to .gitignore, or commit your edits, then land again")
+	}
 	now, err := w.repo.snapshot(ctx)
 	if err != nil {
 		return "", nil, err
@@ -199,11 +214,23 @@ func (w *Work) usersFiles(ctx context.Context, p *plan, touched []string) (tree 
 		return "", nil, err
 	}
 	edited, err := w.repo.changes(ctx, p.head.Tree, tree)
-	if err != nil {
-		return "", nil, err
-	}
-	staged, err := w.repo.records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", p.head.Tree, "--")
 	return tree, append(pathsOf(edited), staged...), err
+}
+
+// reachesNoEdit reports whether merging into the user's commit changes exactly the touched paths,
+// each of which is on disk as that commit has it, with nothing in its way.
+func (w *Work) reachesNoEdit(ctx context.Context, st *state, p *plan, touched []string) (bool, error) {
+	merged, conflicts, err := w.repo.merge(ctx, st.Base.Tree, p.head.Tree, p.theirs)
+	if err != nil || len(conflicts) > 0 {
+		return false, err
+	}
+	changes, err := w.repo.changes(ctx, p.head.Tree, merged)
+	if err != nil || !slices.Equal(slices.Sorted(slices.Values(pathsOf(changes))), touched) ||
+		slices.ContainsFunc(changes, change.inSubmodule) || len(w.repo.obstacles(changes)) > 0 {
+		return false, err
+	}
+	found, err := w.repo.surprises(ctx, changes)
+	return len(found) == 0, err
 }
 
 // planCommits replays the steps on the user's commit; if one conflicts by itself, it tries them all as one.

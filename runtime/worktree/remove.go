@@ -82,7 +82,7 @@ func (w *Work) leftOut(ctx context.Context, st *state, now snapshot) (left []str
 			}
 			continue
 		}
-		inside, err := checkout{root: w.files.path(sub.Path), gitDir: sub.GitDir, scratch: w.files.scratch}.snapshot(ctx)
+		inside, err := newCheckout(w.files.path(sub.Path), sub.GitDir, w.files.scratch).snapshot(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -128,11 +128,27 @@ func (w *Work) Tidy(ctx context.Context) error {
 
 func (w *Work) tidy(ctx context.Context, st *state) (Status, error) {
 	s, err := w.status(ctx, st)
-	if err != nil || s.Unlanded || len(s.Ignored) > 0 || !w.isolated() {
+	switch {
+	case err != nil || s.Unlanded || !w.isolated():
 		return s, err
+	case len(s.Ignored) > 0:
+		return s, w.park(ctx, st)
 	}
 	s.Present = false
 	return s, w.remove(ctx, st, len(st.Checkpoints) == 0)
+}
+
+// park deletes the branch of a worktree that has nothing to land, since most builds leave ignored
+// files and the user's list of branches would grow with every session. Ensure makes it again.
+func (w *Work) park(ctx context.Context, st *state) error {
+	st.Parked = true
+	if err := w.save(st); err != nil {
+		return err
+	}
+	if err := w.files.do(ctx, "update-ref", "--no-deref", "HEAD", "HEAD"); err != nil {
+		return err
+	}
+	return w.repo.do(ctx, "update-ref", "-d", w.branchRef())
 }
 
 // Remove deletes an ended session's worktree and branch, whatever they hold, unless token is set and
@@ -237,7 +253,7 @@ func (w *Work) clear(st *state) error {
 	if err := errors.Join(removeAll(w.Tree), w.unregister(st)); err != nil {
 		return err
 	}
-	st.Present, st.Submodules = false, nil
+	st.Present, st.Parked, st.Submodules = false, false, nil
 	return w.save(st)
 }
 

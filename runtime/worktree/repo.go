@@ -11,15 +11,7 @@ import (
 	"time"
 
 	"meltemi/internal/claim"
-	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
-)
-
-// The most that a repository may hold in files that are neither tracked nor ignored, since a
-// snapshot stores them all.
-const (
-	MaxUntrackedFiles = 100_000
-	MaxUntrackedBytes = 2 << 30
 )
 
 // Repo is the user's own checkout of a repository.
@@ -27,6 +19,8 @@ type Repo struct {
 	checkout
 	common string // the git folder that all its worktrees share
 	data   string // Meltemi's data folder
+	// stemTaken says that there is a branch called meltemi, under which git can have no others.
+	stemTaken bool
 }
 
 // IsRepo reports whether root is the top of a git checkout. It runs no git.
@@ -42,11 +36,13 @@ func exists(path string) bool {
 
 // Open finds the repository whose top is root. data is Meltemi's data folder.
 func Open(ctx context.Context, root, data string) (*Repo, error) {
-	r := &Repo{checkout: checkout{root: root, scratch: filepath.Join(data, "scratch")}, data: data}
-	out, err := r.line(ctx, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir")
+	r := &Repo{checkout: newCheckout(root, "", filepath.Join(data, "scratch")), data: data}
+	// Without the brackets, git would list the branches under that name.
+	out, err := r.line(ctx, "rev-parse", "--symbolic", "--branches=[m]eltemi", "--path-format=absolute", "--git-dir", "--git-common-dir")
 	if err != nil {
 		return nil, err
 	}
+	out, r.stemTaken = strings.CutPrefix(out, "meltemi\n")
 	// Either path may hold line ends, and the first begins with the second.
 	for at := range len(out) {
 		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && exists(out[at+1:]) {
@@ -97,25 +93,6 @@ func hold(ctx context.Context, data, name string) (release func(), err error) {
 func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
 	out, err := r.withPaths([]string{"./" + filepath.ToSlash(path)}).optional(ctx, "check-ignore", "-z", "--stdin")
 	return out != "", err
-}
-
-// CheckSize refuses a checkout whose untracked files are past the limits.
-func (r *Repo) CheckSize(ctx context.Context) error {
-	untracked, err := r.records(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	if err != nil {
-		return err
-	}
-	var size int64
-	for _, path := range untracked[:min(len(untracked), MaxUntrackedFiles)] {
-		if info, err := os.Lstat(r.path(path)); err == nil {
-			size += info.Size()
-		}
-	}
-	if len(untracked) <= MaxUntrackedFiles && size <= MaxUntrackedBytes {
-		return nil
-	}
-	return fault.TooLarge.Errorf("%s has too much that is neither tracked nor ignored to take a snapshot (the limit is %d files or %d GiB)",
-		r.root, MaxUntrackedFiles, MaxUntrackedBytes>>30).Try("add it to .gitignore, or pass --here to work in place without checkpoints")
 }
 
 // Start returns a commit of what the user sees now, for worktrees to start from: HEAD itself if

@@ -2,10 +2,8 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -19,13 +17,17 @@ type snapshot struct {
 
 // snapshot works on a copy of the index, so only files whose stat data has changed are read.
 func (c checkout) snapshot(ctx context.Context) (s snapshot, err error) {
-	scratch, index, discard := c.withScratchIndex()
-	defer discard()
-	if err := copyIndex(filepath.Join(c.gitDir, "index"), index); err != nil {
+	index, err := c.copyIndex(ctx, false)
+	defer index.discard()
+	if err == nil {
+		err = index.unmark(ctx)
+	}
+	if err != nil {
 		return s, err
 	}
+	var changed string
 	for range 3 { // git gives up if a file goes, or changes, while it is being read
-		err = scratch.do(ctx, "add", "--all", "--sparse", "--ignore-errors")
+		changed, err = index.git(ctx, "add", "--all", "--sparse", "--ignore-errors", "--verbose")
 		if _, fatal := exited(err, 128); !fatal {
 			break
 		}
@@ -35,25 +37,13 @@ func (c checkout) snapshot(ctx context.Context) (s snapshot, err error) {
 	} else if err != nil {
 		return s, err
 	}
-	s.tree, err = scratch.line(ctx, "write-tree")
+	if s.tree = index.tree; changed == "" && s.tree != "" {
+		return s, nil
+	}
+	if s.tree, err = index.line(ctx, "write-tree"); changed == "" && err == nil {
+		index.remember(s.tree)
+	}
 	return s, err
-}
-
-// copyIndex keeps the index's time, from which git knows whose stat data is too fresh to be trusted.
-func copyIndex(from, to string) error {
-	source, err := os.Open(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	return errors.Join(writeNew(to, 0o600, source), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
 // gitlinkMode marks a repository within another.
@@ -137,8 +127,8 @@ func (c checkout) edited(ctx context.Context, tree string, changes []change) (st
 }
 
 // surprises reads the files that the changes would replace, and returns those that are not what the
-// old side says, with what is there as their new side. It trusts no stat data, ignore rule or
-// assume-unchanged bit, and so finds what a snapshot misses.
+// old side says, with what is there as their new side. It trusts no stat data or ignore rule,
+// and so finds what a snapshot misses.
 func (c checkout) surprises(ctx context.Context, changes []change) (found []change, err error) {
 	changes = slices.DeleteFunc(slices.Clone(changes), change.inSubmodule)
 	leaving := map[string]string{}

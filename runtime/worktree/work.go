@@ -48,7 +48,7 @@ func (r *Repo) Work(site Site) *Work {
 	none := func() error { return nil }
 	w := &Work{Site: site, Idle: none, Ended: none, Setup: func() (string, error) { return "", nil }, repo: r, files: r.checkout}
 	if w.isolated() {
-		w.files.root, w.files.gitDir = site.Tree, filepath.Join(r.common, "worktrees", filepath.Base(site.Tree))
+		w.files = newCheckout(site.Tree, filepath.Join(r.common, "worktrees", filepath.Base(site.Tree)), r.scratch)
 	}
 	return w
 }
@@ -68,6 +68,8 @@ type state struct {
 	// Present is set last when a worktree is made, and cleared first when it is removed, so that
 	// half of one is never taken for the session's work.
 	Present bool `json:"present,omitzero"`
+	// Parked says that the worktree stays only for its ignored files, and has given up its branch.
+	Parked bool `json:"parked,omitzero"`
 	// Ready is the file system's time when the worktree was complete.
 	Ready       time.Time    `json:"ready,omitzero"`
 	Submodules  []submodule  `json:"submodules,omitempty"`

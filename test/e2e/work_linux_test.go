@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -91,4 +93,43 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 		b.same(b.sh("git for-each-ref --format='%(refname)'; git worktree list | wc -l; find ../data/worktrees -mindepth 2"), "refs/heads/main\n1\n")
 	}
 	b.Run(dispatch...).Exits(0)
+}
+
+// Each command runs with a little more room than the last, on a file system of its own, until it succeeds.
+func TestFullDiskChangesNothing(t *testing.T) {
+	const edit = `meltemi session -a demo -n s 'run sed -i 1d a.txt b.txt' `
+	for name, c := range map[string]struct{ prepare, command, lines string }{
+		"land":       {edit, "land s --yes", "19"},
+		"revert":     {edit + "--here", "revert s 1 --yes", "21"},
+		"checkpoint": {"", "session -a demo --here 'run sed -i 1d a.txt' && meltemi checkpoints demo | grep 'turn 1'", "20"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newWorkRepo(t)
+			b.Write("../full.sh", `mkdir ../disk; mount -t tmpfs -o size=2m none ../disk || exit 77
+				cp -a . ../disk/project; cd ../disk/project; echo user >> b.txt
+				`+c.prepare+`
+				state() { cat a.txt b.txt; git rev-parse HEAD; git ls-files -s; find . -name '*.lock'; }
+				before=$(state)
+				for room in $(seq 0 4 400); do
+					cat /dev/zero > ../filler 2> /dev/null || truncate -s -${room}K ../filler
+					if said=$(exec 2>&1; meltemi `+c.command+`); then break; fi
+					case $said in *'free some disk space'*) ;; *) echo "$said"; exit 1;; esac
+					test "$(state)" = "$before"
+				done
+				rm ../filler; test $room -gt 0; git fsck --no-dangling 2> /dev/null; echo "lines: $(cat a.txt b.txt | wc -l)"`)
+			cmd := b.Command("sh", "-e", "../full.sh")
+			cmd.SysProcAttr = &syscall.SysProcAttr{
+				Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+				UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+				GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+			}
+			said, err := cmd.CombinedOutput()
+			if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == 77 {
+				t.Skipf("this system gives no private mounts: %v %s", err, said)
+			}
+			if err != nil || !strings.HasSuffix(string(said), "lines: "+c.lines+"\n") {
+				t.Fatalf("%v:\n%s", err, said)
+			}
+		})
+	}
 }
