@@ -99,6 +99,8 @@ type Quirks struct {
 	Cost string `toml:"cost"`
 	// DropsMCP says that it accepts MCP servers and never starts them.
 	DropsMCP bool `toml:"drops-mcp"`
+	// OwnDenial is how the output of a failed call starts when the agent's own rules kept it from running.
+	OwnDenial string `toml:"own-denial"`
 }
 
 // listing is an entry of the catalog that is decoded only when it is needed: decoding them all

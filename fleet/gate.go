@@ -19,6 +19,8 @@ type Gate struct {
 	// Env, and Config through the entry's Channel, are given on every launch.
 	Env    map[string]string `toml:"env"`
 	Config string            `toml:"config"`
+	// Denials are the user's own, which Config would otherwise turn into requests.
+	Denials Denials `toml:"denials"`
 
 	// Settings are the files and folders in which a project configures the agent. With Dotenv, a
 	// .env does too: it can send the prompt and the key to another server.
@@ -60,6 +62,7 @@ func (l *launcher) gate() error {
 		l.note("your %s has a permission key, which stands: %s asks only for what that makes it ask", c.Variable, l.Entry.Name)
 	} else {
 		l.configure(g.Config)
+		l.keepDenials()
 	}
 	if g.Off != nil {
 		l.switchSettings()
