@@ -70,7 +70,12 @@ func (f *Fleet) editLinks(edit func() error) error {
 		if err := encoder.Encode(file); err != nil {
 			return err
 		}
-		return userfile.Replace(f.linksPath(), text.Bytes(), 0o600)
+		userfile.Sweep(f.linksPath())
+		if err := userfile.Replace(f.linksPath(), text.Bytes(), 0o600); err != nil {
+			return fault.Failed.Errorf("%s cannot be written, so nothing was changed: %w", f.linksPath(), err).
+				Try("see that the disk has room and that you may write to that folder")
+		}
+		return nil
 	})
 }
 
