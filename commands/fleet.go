@@ -24,11 +24,11 @@ func fleetVerbs() []*Verb {
 			Help: "It makes the profile ALIAS-NAME with an empty private folder, and prints the command that signs in there. " +
 				"Meltemi never reads that folder.",
 			Examples: []string{"link claude-code work", "link codex alt"},
-		}, withFleet(func(f *fleet.Fleet, p linkParams) (fleet.Link, error) { return f.Link(p.Agent, p.Name) }), showLinked),
+		}, changeFleet("link an account", func(f *fleet.Fleet, p linkParams) (fleet.Link, error) { return f.Link(p.Agent, p.Name) }), showLinked),
 		Define(Spec{
 			Name: "unlink", Summary: "Forget a linked account, leaving its folder",
 			Examples: []string{"unlink claude-work"},
-		}, withFleet(func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) { return f.Unlink(p.Name) }), showUnlinked),
+		}, changeFleet("unlink an account", func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) { return f.Unlink(p.Name) }), showUnlinked),
 	}, registryVerbs())
 }
 
@@ -40,6 +40,16 @@ func withFleet[P, R any](run func(*fleet.Fleet, P) (R, error)) func(*Call, P) (R
 			return result, err
 		}
 		return run(project.Fleet, p)
+	}
+}
+
+// changeFleet is withFleet for a change to what can be launched, which only a person may make.
+func changeFleet[P, R any](doing string, run func(*fleet.Fleet, P) (R, error)) func(*Call, P) (R, error) {
+	return func(c *Call, p P) (result R, err error) {
+		if err := c.CheckPerson(doing); err != nil {
+			return result, err
+		}
+		return withFleet(run)(c, p)
 	}
 }
 
@@ -90,6 +100,7 @@ func showFleet(console *Console, rows []fleet.Row) {
 	if dormant > 0 {
 		out.Line("%s", view.Dim(fmt.Sprintf("%d more from the ACP registry: `meltemi registry list`.", dormant)))
 	}
+	out.Line("%s", view.Dim("Ready means installed: `meltemi doctor` says which are signed in."))
 	out.Line("%s", view.Dim("`meltemi fleet AGENT` has the details; `meltemi conform AGENT` verifies one."))
 }
 

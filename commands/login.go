@@ -235,7 +235,7 @@ func showLogin(console *Console, r Login) {
 		console.Out.Line("%s finished its sign-in, but then opened no conversation; `meltemi doctor` says why", view.Bold(r.Agent))
 	case len(r.Methods) > 0:
 		showSignIns(console.Out, r.Methods, false)
-		console.Err.Line("%s", view.Dim(view.Sprintf("`login %s --method METHOD` runs one.", r.Agent)))
+		console.Err.Line("%s", view.Dim(view.Sprintf("`meltemi login %s --method METHOD` runs one.", r.Agent)))
 	case r.Gesture != "":
 		console.Out.Line("%s advertises no way to sign in. Run: %s", view.Bold(r.Agent), view.Cyan(r.Gesture))
 	default:

@@ -25,7 +25,7 @@ func registryVerbs() []*Verb {
 		Define(Spec{
 			Name: "registry enable", Summary: "Let an npx or uvx entry download its package on first use",
 			Examples: []string{"registry enable some-agent", "registry enable some-agent --yes"},
-		}, withFleet(enableRegistryEntry), showRegistrySwitch),
+		}, changeFleet("enable a download", enableRegistryEntry), showRegistrySwitch),
 		Define(Spec{
 			Name: "registry disable", Summary: "Stop using an npx or uvx entry",
 			Examples: []string{"registry disable some-agent"},
@@ -50,7 +50,7 @@ func importRegistry(c *Call, p registryImportParams) (result fleet.Import, err e
 	if err != nil {
 		return result, err
 	}
-	return withFleet((*fleet.Fleet).ImportRegistry)(c, text)
+	return changeFleet("import agents", (*fleet.Fleet).ImportRegistry)(c, text)
 }
 
 func showRegistryImport(console *Console, r fleet.Import) {

@@ -69,6 +69,9 @@ func (f *Fleet) entry(name string) (Entry, error) {
 	if i := slices.IndexFunc(imported, func(r Imported) bool { return r.ID == name }); i >= 0 {
 		return imported[i].entry(f.dataDir), nil
 	}
+	if p, ok := lastNamed(f.profiles(), name); ok {
+		return Entry{}, fault.UnknownAgent.Errorf("%s is a profile, not an agent", name).Try("name the agent itself; that profile's is %s", p.Agent)
+	}
 	known := f.Names()
 	for _, l := range listings() {
 		known = append(known, l.alias)

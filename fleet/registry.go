@@ -121,9 +121,10 @@ func (r Imported) wellFormed() bool {
 // program is the name that a binary has on PATH.
 func (d *Distribution) program() string { return path.Base(strings.ReplaceAll(d.Cmd, `\`, "/")) }
 
-// unversioned is the package's name alone.
+// unversioned is the package's name alone. An alias, address or repository in the version's place
+// is other code under that name, and stays.
 func (d *Distribution) unversioned() string {
-	if i := strings.IndexAny(d.Package[1:], "@="); i >= 0 {
+	if i := strings.IndexAny(d.Package[1:], "@="); i >= 0 && !strings.ContainsAny(d.Package[i+1:], ":/") {
 		return d.Package[:i+1]
 	}
 	return d.Package

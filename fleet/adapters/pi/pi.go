@@ -34,6 +34,7 @@ const (
 func Serve(in io.Reader, out io.Writer) error {
 	return agentside.Adapter{
 		Name: "pi", Title: "Pi", Program: "pi", Install: "npm i -g @mariozechner/pi-coding-agent",
+		LoginArgs: []string{}, // it has no login command, but its first screen offers /login
 		Capabilities: acp.AgentCapabilities{
 			PromptCapabilities:  acp.PromptCapabilities{Image: true, EmbeddedContext: true},
 			SessionCapabilities: acp.SessionCapabilities{Resume: &acp.SessionResumeCapabilities{}},
