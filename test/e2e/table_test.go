@@ -22,7 +22,11 @@ func TestEveryVerbIsReachedFromAllFourSurfaces(t *testing.T) {
 	var shell, lua, socket strings.Builder
 	for i, verb := range commands.Table() {
 		fmt.Fprintf(&shell, "help %s\n", verb.Name)
-		fmt.Fprintf(&lua, "print(select(2, pcall(require('meltemi')[%q], {zzzzzzzzzz = 1})))\n", scripting.FunctionName(verb))
+		options := "{zzzzzzzzzz = 1}"
+		if verb.Owns { // which is refused as it is
+			options = "{}"
+		}
+		fmt.Fprintf(&lua, "print(select(2, pcall(require('meltemi')[%q], %s)))\n", scripting.FunctionName(verb), options)
 		fmt.Fprintf(&socket, `{"id":%d,"method":%q,"params":{"zzzzzzzzzz":1}}`+"\n", i+1, verb.Name)
 	}
 	b.Write("all.lua", lua.String())

@@ -23,6 +23,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -37,7 +38,8 @@ type message struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	Params struct {
-		Prompt json.RawMessage `json:"prompt"`
+		Prompt  json.RawMessage `json:"prompt"`
+		Session string          `json:"sessionId"`
 	} `json:"params"`
 	Result json.RawMessage `json:"result"`
 	Error  json.RawMessage `json:"error"`
@@ -46,6 +48,7 @@ type message struct {
 var (
 	out       = bufio.NewWriterSize(os.Stdout, 64<<10)
 	inbox     = make(chan message, 16)
+	session   = "s" + strconv.Itoa(os.Getpid())
 	requests  int
 	cancelled bool
 )
@@ -75,6 +78,7 @@ func main() {
 }
 
 func serve(m message) {
+	session = cmp.Or(m.Params.Session, session)
 	answer := func(result string) { fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", m.ID, result) }
 	switch {
 	case m.Method == "initialize":
@@ -86,7 +90,7 @@ func serve(m message) {
 		answer(`{"protocolVersion":1,"agentCapabilities":{` + can + `},"authMethods":[]}`)
 	case m.Method == "session/new":
 		update(`{"sessionUpdate":"available_commands_update","availableCommands":[{"name":"compact","description":"Shrink the context"}]}`)
-		answer(`{"sessionId":"s"}`)
+		answer(`{"sessionId":"` + session + `"}`)
 	case m.Method == "session/prompt":
 		cancelled = false
 		leave := play(m.Params.Prompt)
@@ -106,7 +110,7 @@ func serve(m message) {
 }
 
 func update(body string) {
-	_, _ = out.WriteString(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"s","update":` + body + "}}\n")
+	_, _ = out.WriteString(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session + `","update":` + body + "}}\n")
 }
 
 func say(escaped string) {
@@ -203,7 +207,7 @@ func ask(n int, command string) {
 	var answers []string
 	for range n {
 		answers = append(answers, request("session/request_permission", fmt.Sprintf(
-			`{"sessionId":"s","toolCall":{"toolCallId":"c%d","title":"%s","kind":"execute","rawInput":{"command":"%[2]s"}},"options":[`+
+			`{"sessionId":"`+session+`","toolCall":{"toolCallId":"c%d","title":"%s","kind":"execute","rawInput":{"command":"%[2]s"}},"options":[`+
 				`{"optionId":"always","name":"Always","kind":"allow_always"},{"optionId":"once","name":"Once","kind":"allow_once"},`+
 				`{"optionId":"no","name":"No","kind":"reject_once"}]}`, requests, command)))
 	}
