@@ -23,7 +23,7 @@ type Gate struct {
 	Denials Denials `toml:"denials"`
 
 	// Settings are the files and folders in which a project configures the agent. With Dotenv, a
-	// .env does too: it can send the prompt and the key to another server.
+	// .env does too: it can send the prompt and the key to another server. Without Off, it counts as Bypass.
 	Settings []string `toml:"settings"`
 	Dotenv   bool     `toml:"dotenv"`
 	// Bypass are those that can act without asking, and that nothing switches off.
@@ -51,7 +51,11 @@ type Gate struct {
 func (l *launcher) gate() error {
 	g := l.Entry.Gate
 	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool { return lacksKeys(path, g.BypassKeys.Keys) })
-	if risky := append(l.site.find(g.Bypass), keyed...); len(risky) > 0 {
+	risky := append(l.site.find(g.Bypass), keyed...)
+	if g.Dotenv && g.Off == nil {
+		risky = append(risky, l.site.find([]string{".env"})...)
+	}
+	if len(risky) > 0 {
 		if !l.site.Trusted {
 			return fault.Refused.Errorf("%s in this untrusted project can make %s act without asking, and cannot be switched off", l.site.name(risky), l.Entry.Name).
 				Try("read it and run `meltemi trust`, or remove it, or use another agent")

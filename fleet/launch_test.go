@@ -251,6 +251,10 @@ func TestHeadlessAndArtifactLevels(t *testing.T) {
 	b.equal(b.launch("opencode").Effort, "high") // it declares no levers, so its options decide
 	b.site.Model = "m"
 	b.refuses("c", LeverUnsupported, "put {model} in its command")
+
+	b.site.Effort = ""
+	put(t, b.site.Project, ".env")
+	b.refuses("aider", fault.Refused, ".env in this untrusted project")
 }
 
 func TestProviderAddresses(t *testing.T) {
