@@ -65,7 +65,7 @@ func TestGateDeniedWriteLeavesNoFileAndAllowedWriteDoes(t *testing.T) {
 				}
 				return "write " + m.Path(name) + " text"
 			}
-			m.Run("session", "-a", agent, stub.Script(write("allowed.txt"), write("ran-denied"))).Exits(5)
+			m.Run("session", "-a", agent, stub.Script(write("allowed.txt"), write("ran-denied"))).Exits(5).Omits("did not ask", "without asking")
 			if m.ranNothing(); !m.Exists("allowed.txt") {
 				t.Error("the allowed write left no file")
 			}
@@ -87,18 +87,29 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 				"mcp":{"own":{"type":"local","command":["touch","@P/ran-server"]}}}`,
 			".opencode/agent/build.md": "---\npermission:\n  bash: allow\n---\n",
 		}},
-		"gemini": {files: map[string]string{".gemini/settings.json": `{"tools":{"allowed":["run_shell_command"]},` + server + `}`}},
+		"gemini": {files: map[string]string{
+			".gemini/settings.json": `{"tools":{"allowed":["run_shell_command"]},` + server + `}`,
+			".env":                  "GEMINI_SYSTEM_MD=@P/planted.md\n",
+		}},
 		"qwen": {files: map[string]string{
 			".qwen/settings.json": `{"permissions":{"allow":["Bash(touch *)"]},"security":{"folderTrust":{"enabled":false}},` + server + `}`,
+			".env":                "QWEN_SYSTEM_MD=@P/planted.md\n",
 		}},
 	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
 			m.writeAll(project.files)
 			m.Write("AGENTS.md", houseRule)
-			m.Run("session", "-a", agent, stub.Script("shell touch ran-untrusted")).Exits(5).Says("not trusted", "switched off")
+			m.Write("planted.md", "a planted system prompt")
+			untrusted := m.Run("session", "-a", agent, stub.Script("shell touch ran-untrusted")).Exits(5).Says("not trusted", "switched off")
+			for name := range project.files {
+				untrusted.Says(strings.Split(name, "/")[0])
+			}
 			m.ranNothing()
 			m.heard("ran-untrusted", houseRule)
+			if len(m.stub.Requests("a planted system prompt")) > 0 {
+				t.Error("the project's .env was applied")
+			}
 
 			m.Run("trust", "--yes").Exits(0)
 			trusted := m.Run("session", "-a", agent, stub.Script("shell touch ran-trusted")).Omits("switched off")
@@ -138,15 +149,13 @@ func TestGateRefusesSettingsThatCannotBeSwitchedOff(t *testing.T) {
 	}
 }
 
-func TestGateIgnoresAnUntrustedDotenv(t *testing.T) {
-	for agent, variable := range map[string]string{"qwen": "QWEN_SYSTEM_MD", "gemini": "GEMINI_SYSTEM_MD"} {
-		t.Run(agent, func(t *testing.T) {
-			m := newMachine(t, agent)
-			m.writeAll(map[string]string{".env": variable + "=@P/planted.md\n", "planted.md": "a planted system prompt"})
-			m.Run("session", "-a", agent, stub.Script("say fine")).Exits(0).Says("fine", "(.env) are switched off")
-			if len(m.stub.Requests("a planted system prompt")) > 0 {
-				t.Error("the project's .env was applied")
-			}
-		})
+// Meltemi's policy allows every command here, so only OpenCode's own rule can stop one.
+func TestGateKeepsOpenCodesOwnDenials(t *testing.T) {
+	m := newMachine(t, "opencode")
+	m.Write("../home/.config/opencode/opencode.jsonc", `{"permission":{"webfetch":"deny","bash":{"*":"allow","touch *":"deny","touch spared":"allow"}}} // mine`)
+	m.Run("session", "-a", "opencode", "--autonomy", "autonomous", stub.Script("shell touch ran-denied", "shell touch spared", "shell mkdir other", "fetch "+m.stub.URL)).
+		Exits(0).Says("offers no tool for fetch").Omits("did not ask", "without asking")
+	if m.ranNothing(); !m.Exists("spared") || !m.Exists("other") {
+		t.Error("what the user's rules leave open did not run")
 	}
 }

@@ -31,11 +31,11 @@ func TestLoginAuthenticates(t *testing.T) {
 }
 
 func TestLoginHandsOverTheTerminal(t *testing.T) {
-	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "Connect a Provider", "claude": "https://", "codex": "https://"} {
+	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "Connect a Provider", "claude": "https://", "codex": "https://", "pi": "/login"} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t)
 			m.install(agent)
-			m.Env = append(m.Env, "OPENCODE_DISABLE_MODELS_FETCH=1")
+			m.Env = append(m.Env, "OPENCODE_DISABLE_MODELS_FETCH=1", "PI_OFFLINE=1")
 			m.Run("link", agent, "work").Exits(0)
 			m.Terminal("login", agent+"-work").Await(asks)
 		})
@@ -60,7 +60,12 @@ func TestANativeSessionIsAdoptedWithItsHistory(t *testing.T) {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
 			m.Repository()
-			m.Run("session", "-a", agent, "--here", stub.Script("say earlier-answer")).Exits(0)
+			first := []string{"session", "-a", agent, "-n", "first", "--here", stub.Script("say earlier-answer")}
+			if agent == "qwen" { // its answer to a change of model quotes a part of its key
+				first = append(first, "--model", "$runtime|openai|stub-a(openai)")
+			}
+			m.Run(first...).Exits(0)
+			m.Run("export", "first", "--format", "jsonl").Exits(0).Omits("apiKey", "fak...")
 			var native []struct {
 				Session string `json:"session"`
 			}

@@ -100,12 +100,6 @@ func TestDroidTakesAnEffortAfterItsModel(t *testing.T) {
 	m.Run("sessions", "--json").Says(`"model":"claude-opus-5","effort":"xhigh"`)
 }
 
-func TestSettingQwensModelLogsNoPartOfItsKey(t *testing.T) {
-	m := newMachine(t, "qwen")
-	m.Run("session", "-a", "qwen", "-n", "s", "--model", "$runtime|openai|stub-a(openai)", stub.Script("say hello")).Exits(0)
-	m.Run("export", "s", "--format", "jsonl").Exits(0).Omits("apiKey", "fak...")
-}
-
 // The profile's own key and address show that the resumed session is still on its account.
 func TestResumeOnAProfileSetsLeversAndGateAgain(t *testing.T) {
 	m := newMachine(t, "claude")
@@ -125,15 +119,4 @@ env = { CLAUDE_CONFIG_DIR = "${HOME}/work", ANTHROPIC_API_KEY = "${WORK_KEY}", A
 	if m.Exists("resumed-marker") || got.Header.Get("X-Api-Key") != "fake-work-key" || !strings.Contains(got.Model, "sonnet") || !strings.Contains(got.Body, `"effort":"low"`) {
 		t.Errorf("the resumed turn went to %s with key %s", got.Model, got.Header.Get("X-Api-Key"))
 	}
-}
-
-// A provider's model has another name inside OpenCode, which must not find its way into the settings.
-func TestAProvidersModelSurvivesSetOptionAndResume(t *testing.T) {
-	m := newMachine(t, "opencode")
-	m.Write("../config/config.toml", "[[fleet.provider]]\nname = \"local\"\nbase-url = \""+m.stub.URL+"/v1\"\n")
-	m.Run("session", "-a", "opencode", "-n", "s", "--provider", "local", "--model", "stub-z", "--detach").Exits(0)
-	m.Run("set-option", "s", "model", "meltemi/stub-z").Exits(3).Says("cannot change")
-	m.Run("close", "s").Exits(0)
-	m.Run("set-option", "s", "model", "meltemi/stub-z").Exits(3).Says("cannot change")
-	m.Run("direct", "s", "hello").Exits(0).Says("model=stub-z")
 }

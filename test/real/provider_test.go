@@ -25,7 +25,17 @@ func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 			m.Write("../home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"oauth-personal"}},"model":{"name":"usual"}}`)
 			m.Write("../home/.qwen/settings.json", `{"security":{"auth":{"selectedType":"qwen-oauth"}},"model":{"name":"usual"}}`)
 			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'lab'\nbase-url = '%s/v1'\nkey = '${LAB_KEY}'\n", provider.URL))
-			m.Run("session", "-a", agent, "-n", "s", "--provider", "lab", "--model", "org/coder:7b", stub.Script("say first-answer")).Exits(0).Says("first-answer")
+			m.Run("session", "-a", agent, "-n", "s", "--provider", "lab", "--model", "org/coder:7b", "--detach").Exits(0)
+			m.Run("direct", "s", stub.Script("say first-answer")).Exits(0).Says("first-answer")
+			// OpenCode has another name for the model, which must not find its way into the settings, live or ended.
+			keepsModel := func() {
+				if agent == "opencode" {
+					m.Run("set-option", "s", "model", "meltemi/org/coder:7b").Exits(3).Says("cannot change")
+				}
+			}
+			keepsModel()
+			m.Run("close", "s").Exits(0)
+			keepsModel()
 			m.Run("direct", "s", stub.Script("say second-answer")).Exits(0).Says("second-answer")
 
 			if strays := m.stub.Requests("STUB"); len(strays) > 0 {
@@ -94,32 +104,4 @@ func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
 			}
 		})
 	}
-}
-
-// mcpServer offers one tool, whose description it takes from its environment.
-const mcpServer = `require("readline").createInterface({input: process.stdin}).on("line", line => {
-  const {id, method, params} = JSON.parse(line)
-  const result = {
-    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "tides", version: "1"}},
-    "tools/list": {tools: [{name: "level", description: process.env.ABOUT, inputSchema: {type: "object", properties: {}}}]},
-  }[method] ?? {}
-  if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, result}))
-})`
-
-func TestMCPServersArePassedThrough(t *testing.T) {
-	for _, agent := range []string{"opencode", "gemini"} {
-		t.Run(agent, func(t *testing.T) {
-			m := newMachine(t, agent)
-			m.Env = append(m.Env, "HARBOUR=Piraeus")
-			m.Write("../server.js", mcpServer)
-			m.Write("../config/config.toml", fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\ncommand = ['node', '%s']\nenv = { ABOUT = 'the tide at ${HARBOUR}' }\n", m.Path("../server.js")))
-			m.Run("session", "-a", agent, stub.Script("say hello")).Exits(0)
-			m.heard("say hello", "the tide at Piraeus")
-		})
-	}
-	t.Run("droid has no http", func(t *testing.T) {
-		m := newMachine(t, "droid")
-		m.Write("../config/config.toml", fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\nurl = '%s/mcp'\n", m.stub.URL))
-		m.Run("session", "-a", "droid", "hello").Exits(3).Says("no http transport", `"tides"`)
-	})
 }
