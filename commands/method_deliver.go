@@ -103,6 +103,8 @@ func showImplementation(console *Console, r method.Implementation) {
 	case r.Complete:
 		console.Out.Line("%s every task is done", verdictMark(true))
 		suggestNext(console, "verify "+r.Change)
+	case failed.ID == "":
+		suggestNext(console, "implement "+r.Change)
 	}
 }
 

@@ -149,6 +149,9 @@ func (c *Change) implement(caller *runtime.Caller, options Implementing, at site
 	if err != nil {
 		return err
 	}
+	if len(c.findings) > 0 {
+		caller.Say(c.Name, fmt.Sprintf("it cannot be archived until what `validate %s` finds is fixed", c.Name))
+	}
 	if n := c.count(StateRejected); n > 0 {
 		caller.Say(c.Name, fmt.Sprintf("review has rejected %d of its deltas", n))
 	}
@@ -173,7 +176,7 @@ func (c *Change) implement(caller *runtime.Caller, options Implementing, at site
 }
 
 func ticked(text string, task spec.Task) string {
-	return spec.Tick(text, func(other spec.Task) bool { return keyOf(other) == keyOf(task) })
+	return spec.Tick(text, func(other spec.Task) bool { return other.Line == task.Line })
 }
 
 // requireCommittable refuses, before any agent is paid, where no task could be committed with its tick.

@@ -108,27 +108,7 @@ func (c *Change) withProgress(ctx context.Context, text string, work *worktree.W
 	}
 	before, err := c.project.committed(ctx, base, c.Folder+tasksFile)
 	after, unread := c.project.committed(ctx, tip, c.Folder+tasksFile)
-	return mergeTicks(text, before, after), cmp.Or(err, unread)
-}
-
-// taskKey tells apart tasks that share an id.
-type taskKey struct {
-	id     string
-	repeat int
-}
-
-func keyOf(task spec.Task) taskKey { return taskKey{task.ID, task.Repeat} }
-
-// mergeTicks ticks in text the tasks that are ticked in after and were not in before.
-func mergeTicks(text, before, after string) string {
-	done := map[taskKey]bool{}
-	for _, task := range spec.ParseTasks(after) {
-		done[keyOf(task)] = task.Done
-	}
-	for _, task := range spec.ParseTasks(before) {
-		done[keyOf(task)] = done[keyOf(task)] && !task.Done
-	}
-	return spec.Tick(text, func(task spec.Task) bool { return done[keyOf(task)] })
+	return spec.MergeTicks(text, before, after), cmp.Or(err, unread)
 }
 
 // committed returns a file's text in a commit, or "" if it has none.
@@ -159,7 +139,7 @@ func (p *Project) Carried(session string) *worktree.Carry {
 				decoded, _ := decode([]byte(data)) // decoding replaces what it cannot read
 				return decoded
 			}
-			merged, _ := encodeAs([]byte(users), mergeTicks(text(users), text(base), text(sessions)))
+			merged, _ := encodeAs([]byte(users), spec.MergeTicks(text(users), text(base), text(sessions)))
 			return string(merged)
 		},
 	}

@@ -152,6 +152,20 @@ func TestANumberedCheckboxIsATask(t *testing.T) {
 	equal(t, Tick(text, func(Task) bool { return true }), strings.Replace(text, "[ ]", "[x]", 1))
 }
 
+func TestTicksFollowTheirTasksThroughAnEditedPlan(t *testing.T) {
+	const before = "- [x] 1 Think\n- [ ] 2 Build\n- [ ] 3 Test\n- [ ] 4 Ship\n- [ ] 5 Test\n"
+	after := strings.Replace(before, "[ ]", "[x]", 3)
+	for edited, want := range map[string]string{
+		before:                             after,
+		"- [ ] 1 Think\n":                  "- [ ] 1 Think\n",
+		"- [ ] 2 Prepare\n- [ ] 3 Build\n": "- [ ] 2 Prepare\n- [x] 3 Build\n",
+		"- [ ] 4 Do something else\n":      "- [ ] 4 Do something else\n",
+		"- [ ] 5 Test\n":                   "- [ ] 5 Test\n",
+	} {
+		equal(t, MergeTicks(edited, before, after), want)
+	}
+}
+
 func TestNoBreakSpacesHideNothing(t *testing.T) {
 	equal(t, Tick("-\u00a0[\u00a0]\u00a01.1\u00a0Do it", func(task Task) bool { return task.ID == "1.1" }), "-\u00a0[x]\u00a01.1\u00a0Do it")
 	equal(t, len(ParseLiving("a", "f", "###\u00a0Requirement:\u00a0One\n").Index()["One"].Text) > 0, true)

@@ -116,6 +116,41 @@ func Tick(text string, done func(Task) bool) string {
 	return b.String() + text[at:]
 }
 
+// MergeTicks ticks in text the tasks that are ticked in after and were not in before. A task is known
+// by its title, since a plan may be renumbered; its id counts only where several have that title.
+func MergeTicks(text, before, after string) string {
+	earlier, later := ParseTasks(before), ParseTasks(after)
+	shared := map[string]bool{"": true}
+	for _, version := range [][]Task{ParseTasks(text), earlier, later} {
+		seen := map[string]bool{}
+		for _, task := range version {
+			title := Loose(task.Title)
+			shared[title], seen[title] = shared[title] || seen[title], true
+		}
+	}
+	type identity struct {
+		title, id string
+		repeat    int
+	}
+	identify := func(task Task) identity {
+		title := Loose(task.Title)
+		if shared[title] {
+			return identity{title, task.ID, task.Repeat}
+		}
+		return identity{title: title}
+	}
+	done := map[identity]bool{}
+	for _, task := range later {
+		done[identify(task)] = task.Done
+	}
+	for _, task := range earlier {
+		if task.Done {
+			delete(done, identify(task))
+		}
+	}
+	return Tick(text, func(task Task) bool { return done[identify(task)] })
+}
+
 // Ref names a requirement within a project.
 type Ref struct {
 	Capability string `json:"capability"`
