@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"meltemi/commands/view"
+	"meltemi/internal/fault"
 	"meltemi/runtime/method"
 	"meltemi/runtime/spec"
 )
@@ -50,6 +51,8 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 		if err = c.CheckPerson("approve a change"); err == nil {
 			err = change.Decide(items, method.StateApproved, "")
 		}
+	case p.Reject && len(items) == 0 && change.Review().Rejected == 0:
+		err = fault.Usage.Errorf("no item of %s is undecided, so none was rejected", change.Name).Try("name the items, as in `review %s 1 --reject`", change.Name)
 	case p.Reject:
 		err = change.Decide(items, method.StateRejected, p.Comment)
 	case p.Comment != "":
