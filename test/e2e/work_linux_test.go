@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -97,27 +98,31 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 
 // Each command runs with a little more room than the last, on a file system of its own, until it succeeds.
 func TestFullDiskChangesNothing(t *testing.T) {
+	mount, err := exec.LookPath("mount")
+	if err != nil {
+		t.Skip(err)
+	}
 	const edit = `meltemi session -a demo -n s 'run sed -i 1d a.txt b.txt' `
 	for name, c := range map[string]struct{ prepare, command, lines string }{
 		"land":       {edit, "land s --yes", "19"},
 		"revert":     {edit + "--here", "revert s 1 --yes", "21"},
-		"checkpoint": {"", "session -a demo --here 'run sed -i 1d a.txt' && meltemi checkpoints demo | grep 'turn 1'", "20"},
+		"checkpoint": {"export MELTEMI_DATA_DIR=$PWD/../data", "session -a demo -n s --here 'say hello' && meltemi checkpoints s | grep 'turn 1'", "21"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)
-			b.Write("../full.sh", `mkdir ../disk; mount -t tmpfs -o size=2m none ../disk || exit 77
+			b.Write("../full.sh", `mkdir ../disk; "$1" -t tmpfs -o size=2m none ../disk || exit 77
 				cp -a . ../disk/project; cd ../disk/project; echo user >> b.txt
 				`+c.prepare+`
 				state() { cat a.txt b.txt; git rev-parse HEAD; git ls-files -s; find . -name '*.lock'; }
 				before=$(state)
 				for room in $(seq 0 4 400); do
-					cat /dev/zero > ../filler 2> /dev/null || truncate -s -${room}K ../filler
+					head -c ${room}K /dev/zero > ../room; cat /dev/zero >> ../filler 2> /dev/null || rm ../room
 					if said=$(exec 2>&1; meltemi `+c.command+`); then break; fi
 					case $said in *'free some disk space'*) ;; *) echo "$said"; exit 1;; esac
-					test "$(state)" = "$before"
+					test "$(state)" = "$before"; rm ../filler
 				done
 				rm ../filler; test $room -gt 0; git fsck --no-dangling 2> /dev/null; echo "lines: $(cat a.txt b.txt | wc -l)"`)
-			cmd := b.Command("sh", "-e", "../full.sh")
+			cmd := b.Command("sh", "-e", "../full.sh", mount)
 			cmd.SysProcAttr = &syscall.SysProcAttr{
 				Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 				UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
