@@ -112,7 +112,12 @@ func hasOption(args []string, wanted *word, program string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool { return len(arg) > len("--") && strings.HasPrefix(name, arg) })
 	}
 	short := func(letter string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool { return isOption(arg) && arg[1] != '-' && strings.Contains(arg, letter) })
+		return slices.ContainsFunc(args, func(arg string) bool {
+			if message := strings.IndexByte(arg, 'm'); program == "git" && message > 0 && strings.Contains(arg, " ") {
+				arg = arg[:message+1] // -m"Some words"
+			}
+			return isOption(arg) && arg[1] != '-' && strings.Contains(arg, letter)
+		})
 	}
 	spelled := func(name string) bool {
 		return slices.ContainsFunc(synonyms, func(pair [2]string) bool { return pair[0] == name && (long(name) || short(pair[1])) })

@@ -40,9 +40,28 @@ func (sp *splitter) operands(cmd *command, name string, words []word) (doubt str
 		reads = true
 	default:
 		sp.unknownProgram(cmd, name, args)
+		for _, output := range filterOutputs(name, args) {
+			sp.file(nil, Edit, direct, absolute(cmd.dir, output), false)
+		}
 	}
 	cmd.reads = reads && cmd.words[0] == name && len(cmd.env) == 0
 	return doubt
+}
+
+// filterOutputs returns the files that sort or uniq writes. People allow those as filters, so this counts as a redirection.
+func filterOutputs(name string, args []word) (outputs []string) {
+	switch name {
+	case "sort":
+		spec := options{flags: "bcCdfghiMmnRrsuVz", valued: "kotST", long: "output= outpu= outp= out= ou= o="}
+		given, _, _ := spec.parse(args)
+		return values(given, "o", "ou", "out", "outp", "outpu", "output")
+	case "uniq":
+		spec := options{flags: "cdDiuz", valued: "fsw", long: "skip-fields= skip-chars= check-chars="}
+		if _, files, _ := spec.parse(args); len(files) > 1 {
+			return files[1:]
+		}
+	}
+	return nil
 }
 
 func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {

@@ -107,19 +107,41 @@ func FuzzRules(f *testing.F) {
 	})
 }
 
-func BenchmarkDecide(b *testing.B) {
+// manyRules is caseRules after enough others to make count.
+func manyRules(count int) string {
 	var rules strings.Builder
-	for i := range 49 {
+	for i := range count/4 - 1 {
 		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\ncommand='tool%d run'\n[[rule]]\neffect='deny'\ncommand='git sub%[1]d'\n", i)
 		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
 	}
-	p := newPolicy(b, Safe, rules.String()+caseRules)
+	return rules.String() + caseRules
+}
+
+func BenchmarkDecide(b *testing.B) {
+	p := newPolicy(b, Safe, manyRules(200))
 	for name, call := range map[string]Call{
 		"command": Imagine(Execute, "go test ./..."), "pipeline": Imagine(Execute, "git log --oneline | grep fix"), "edit": Imagine(Edit, "src/a.go"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				if p.Decide(context.Background(), call).Verdict != Allow {
+					b.Fatal("not allowed")
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkLoad reads a file of rules and decides once, as a one-shot turn does.
+func BenchmarkLoad(b *testing.B) {
+	subject := newPolicy(b, Safe, "").Subject
+	for _, count := range []int{200, 500, 5000} {
+		text := manyRules(count)
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				rules, err := Parse("permissions.toml", text)
+				check(b, err)
+				if decide(&Policy{Subject: subject, Rules: rules}, Execute, "go test ./...").Verdict != Allow {
 					b.Fatal("not allowed")
 				}
 			}

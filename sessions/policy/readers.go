@@ -1,12 +1,13 @@
 package policy
 
 import (
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // BuiltInReads lists the commands that count as reads, given no option that writes or runs anything.
@@ -22,7 +23,7 @@ func readerOptions(name string) (options, bool) {
 	case "pwd":
 		return options{flags: "LP"}, true
 	case "ls":
-		return options{flags: "1aAbBcCdfFgGhHiklmnopqQrRsStTuUvxX", long: "all almost-all human-readable color classify directory recursive reverse group-directories-first full-time sort time-style"}, true
+		return options{flags: "1aAbBcCdfFgGhHiklmnopqQrRsStTuUvxX", valued: "I", long: "ignore= all almost-all human-readable color classify directory recursive reverse group-directories-first full-time sort time-style"}, true
 	case "cat":
 		return options{flags: "AbeEnstTuv", long: "number number-nonblank show-all show-ends show-tabs squeeze-blank"}, true
 	case "head", "tail":
@@ -32,24 +33,30 @@ func readerOptions(name string) (options, bool) {
 	case "sed":
 		return options{flags: "nErsz", valued: "e", long: "quiet silent regexp-extended expression="}, true
 	case "grep":
-		return options{flags: digits + "abcEFGhHiIlLnoPqrRsTvwxzZ", valued: "ABCefm", long: "color colour recursive ignore-case line-number " +
+		return options{flags: digits + "abcEFGhHiIlLnoPqrRsTuUvwxzZ", valued: "ABCefm", long: "line-buffered color colour recursive ignore-case line-number " +
 			"count word-regexp line-regexp invert-match only-matching files-with-matches files-without-match extended-regexp fixed-strings " +
 			"perl-regexp with-filename no-filename no-messages quiet text null binary-files= regexp= file= max-count= context " +
 			"after-context= before-context= include= exclude= exclude-dir="}, true
 	case "rg":
-		return options{flags: "0.abcFHiIlLnNopPqsSuUvwx", valued: "ABCdefgjmMrtT", long: "files hidden no-ignore no-ignore-vcs no-heading heading " +
+		return options{flags: "0.abcFHiIlLnNopPqsSuUvVwx", valued: "ABCdeEfgjmMrtT", long: "files hidden no-ignore no-ignore-vcs no-heading heading " +
 			"line-number no-line-number column count count-matches ignore-case smart-case case-sensitive word-regexp line-regexp fixed-strings " +
 			"invert-match only-matching files-with-matches files-without-match with-filename no-filename no-messages multiline " +
 			"multiline-dotall pcre2 json vimgrep stats trim quiet text null pretty type-list color= regexp= file= glob= iglob= type= type-not= " +
+			"version no-config passthru crlf line-buffered max-columns-preview include-zero encoding= engine= threads= " +
 			"max-count= max-depth= max-columns= max-filesize= context= after-context= before-context= replace= sort= sortr="}, true
 	}
 	return options{}, false
 }
 
-// printsLines matches the sed scripts that only print, such as 1,80p or /^func/,/^}/p.
+// printsLines matches the sed scripts that only print, such as 1,80p, /^func/,/^}/p or s/^module //p.
 var printsLines = sync.OnceValue(func() *regexp.Regexp {
-	const address = `(?:\d+|\$|/(?:[^/\\\[\n]|\\[^\nc]|\[\^?[\w .-]+\])*/)`
-	return regexp.MustCompile(`^(?: *(?:` + address + `(?:,(?:` + address + `|\+\d+))?)? *[pq=] *(?:;|$))+$`)
+	const (
+		pattern = `/(?:[^/\\\[\n]|\\[^\nc]|\[\^?(?:[^/\\\[\]^\n]|\[:\w+:\])+\])*/`
+		address = `(?:\d+|\$|` + pattern + `)`
+		lines   = ` *(?:` + address + `(?:,(?:` + address + `|\+\d+))?)? *!?`
+		step    = `(?:[pql=]|s` + pattern + `(?:[^/\\\n]|\\[^\nc])*/[gpI]*) *`
+	)
+	return regexp.MustCompile(`^(?:` + lines + `(?:` + step + `|\{ *(?:` + step + `; *)*(?:` + step + `)?\} *)(?:;|$))+$`)
 })
 
 // reader adds the files of a program on the built-in list, and reports whether it only reads.
@@ -74,7 +81,7 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 			sp.file(cmd, Read, operand, absolute(cmd.dir, list), false)
 		}
 	}
-	search := searchOf(name, given)
+	search := searchOf(name, given, files)
 	if len(files) == 0 && (search != nil || name == "ls" || name == "rg") {
 		files = []string{"."}
 	}
@@ -99,7 +106,7 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 }
 
 // searchOf describes how a program reads the folders that it is given, or is nil if it does not.
-func searchOf(name string, given []option) *sweep {
+func searchOf(name string, given []option, files []string) *sweep {
 	switch {
 	case name == "grep" && has(given, "r", "R", "recursive"):
 		w := &sweep{follow: has(given, "R"), include: values(given, "include"), exclude: values(given, "exclude"), excludeDir: values(given, "exclude-dir")}
@@ -107,22 +114,42 @@ func searchOf(name string, given []option) *sweep {
 			w.include, w.exclude = nil, nil
 		}
 		return w
-	case name == "rg" && !has(given, "files", "type-list"):
+	case name == "rg" && !has(given, "files", "type-list", "version", "V"):
 		// A glob overrides what is ignored or hidden, so one that could name a secret counts as --hidden.
 		widened := slices.ContainsFunc(values(given, "g", "glob", "iglob"), func(glob string) bool {
 			ending := strings.TrimPrefix(glob[strings.LastIndexByte(glob, '/')+1:], "*")
 			return !strings.HasPrefix(glob, "!") && (!strings.HasPrefix(ending, ".") || strings.ContainsAny(ending, "*?[") ||
 				strings.Contains(fold(ending), "env") || slices.Contains(SecretEndings, fold(ending)) || !strings.Contains(glob, "*."))
 		})
-		return &sweep{follow: has(given, "L"), selected: !widened && !has(given, "u", ".", "hidden", "no-ignore", "no-ignore-vcs")}
+		return &sweep{follow: has(given, "L"), selected: !widened && !has(given, "u", ".", "hidden", "no-ignore", "no-ignore-vcs"), only: ripgrepGlobs(given, files)}
 	}
 	return nil
+}
+
+// ripgrepGlobs returns globs that cover all that rg's own select below a searched folder, or nil if that may be anything.
+func ripgrepGlobs(given []option, files []string) (globs []string) {
+	if has(given, "iglob") {
+		return nil
+	}
+	for _, glob := range values(given, "g", "glob") {
+		folder, base := path.Split(glob)
+		switch {
+		case strings.HasPrefix(glob, "!"):
+		case base == "" || strings.ContainsAny(glob, "#[\\ \t") || strings.Contains(folder, "{") || !doublestar.ValidatePattern(glob):
+			return nil
+		case folder != "" && (len(files) == 0 || slices.Equal(files, []string{"."})): // it starts from the working directory
+			globs = append(globs, strings.TrimPrefix(path.Clean(glob), "/"))
+		default:
+			globs = append(globs, "**/"+base)
+		}
+	}
+	return globs
 }
 
 const (
 	findFlags  = " -print -print0 -ls -prune -quit -empty -depth -xdev -mount -not -and -or -a -o ! ( ) -true -false -readable -writable -executable "
 	findValued = " -name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size -mtime -mmin -atime -ctime " +
-		"-newer -newermt -perm -user -group -links -printf "
+		"-amin -cmin -lname -ilname -newer -newermt -perm -user -group -links -printf "
 )
 
 // find adds the folders that find starts in, and reports whether it only lists them.
@@ -153,79 +180,4 @@ func (sp *splitter) find(cmd *command) bool {
 		}
 	}
 	return lists
-}
-
-// gitValued lists the options before git's subcommand that take the next word.
-var gitValued = []string{"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix", "--attr-source", "--shallow-file"}
-
-// git adds the files that a git command names. It reports whether that only reads, or why it is opaque.
-func (sp *splitter) git(cmd *command, words []word) (reads bool, doubt string) {
-	dir, rest, reads := cmd.dir, words[1:], true
-	for ; len(rest) > 0 && isOption(rest[0].text); rest = rest[1:] {
-		given := rest[:1]
-		name, value, _ := strings.Cut(rest[0].text, "=")
-		if slices.Contains(gitValued, rest[0].text) && len(rest) > 1 {
-			given, rest, value = rest[:2], rest[1:], rest[1].text
-		}
-		switch name {
-		case "--no-pager", "-P", "--no-optional-locks":
-		case "-C":
-			dir = absolute(dir, value)
-			sp.file(cmd, Read, operand, dir, false)
-		default:
-			reads = false
-			sp.mentions(cmd, cmd.dir, given)
-			if strings.HasPrefix(fold(value), "alias.") || strings.HasPrefix(fold(value), "include") {
-				doubt = "it defines what the subcommand means"
-			}
-		}
-	}
-	if len(rest) == 0 {
-		return false, doubt
-	}
-	subcommand, args := rest[0].text, texts(rest[1:])
-	if subcommand == "config" && changesConfig(args) {
-		sp.file(cmd, Edit, operand, filepath.Join(sp.Tree, ".git", "config"), true)
-	}
-	reads = reads && slices.Contains([]string{"status", "diff", "log", "show"}, subcommand) && !slices.ContainsFunc(args, gitDoesMore) && sp.inOwnRepository(dir)
-	for i := 1; i < len(rest); i++ {
-		if text := rest[i].text; subcommand == "commit" && (text == "-m" || text == "-am" || text == "--message") {
-			i++
-		} else if sp.mentions(cmd, dir, rest[i:i+1]); strings.HasPrefix(text, "--output=") {
-			sp.file(cmd, Edit, direct, absolute(dir, text[len("--output="):]), false)
-		}
-	}
-	return reads, doubt
-}
-
-// gitDoesMore recognises the options of git's reads that write or run something, also abbreviated.
-func gitDoesMore(arg string) bool {
-	name, _, _ := strings.Cut(arg, "=")
-	return strings.Contains(arg, "%G") || len(name) > len("--") && name != "--text" && slices.ContainsFunc(
-		[]string{"--output", "--ext-diff", "--textconv", "--show-signature", "--no-index", "--help", "--remerge-diff"},
-		func(option string) bool { return strings.HasPrefix(option, name) })
-}
-
-func changesConfig(args []string) bool {
-	operands := slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
-		return slices.Contains([]string{"--global", "--local", "--system", "--show-origin", "--list", "-l"}, arg)
-	})
-	return len(operands) > 0 && !strings.HasPrefix(operands[0], "--get") && operands[0] != "get" && operands[0] != "list" &&
-		(len(operands) > 1 || isOption(operands[0]) || operands[0] == "edit")
-}
-
-// inOwnRepository reports whether git in dir uses the tree's repository. An agent can lay out a bare
-// one with ordinary edits, and its configuration can make `git status` run anything.
-func (sp *splitter) inOwnRepository(dir string) bool {
-	for at := sp.resolve(dir, false).path; within(sp.Tree, at); at = filepath.Dir(at) {
-		if at == sp.Tree {
-			if _, err := os.Lstat(at + separator + ".git"); err == nil {
-				return true
-			}
-		}
-		if _, err := os.Lstat(at + separator + "HEAD"); err == nil || at == sp.Tree {
-			return err != nil
-		}
-	}
-	return false
 }

@@ -175,24 +175,28 @@ func userHome() string {
 	return home
 }
 
-func compileCommand(line string, exact bool) (commandPattern, error) {
-	notSimple := fault.Config.Errorf("command %q is not one simple command", line).
-		Try("give only its words, as in \"go test\"; each part of a chain is judged by itself, variables go in env, and files in path")
+// simpleWords returns the words of a line that is one simple command, or else none.
+func simpleWords(line string) []word {
 	statements, err := parse(line[:min(len(line), MaxCommandSize)])
 	if err != nil || len(statements) != 1 || len(statements[0].Redirs) > 0 || statements[0].Background || statements[0].Negated {
-		return commandPattern{}, notSimple
+		return nil
 	}
-	var words []word
 	switch call := statements[0].Cmd.(type) {
 	case *syntax.CallExpr:
 		if len(call.Assigns) == 0 {
-			words = readWords(line, userHome(), call.Args)
+			return readWords(line, userHome(), call.Args)
 		}
 	case *syntax.DeclClause:
-		words = literalWords(strings.Fields(line))
+		return literalWords(strings.Fields(line))
 	}
+	return nil
+}
+
+func compileCommand(line string, exact bool) (commandPattern, error) {
+	words := simpleWords(line)
 	if len(words) == 0 || slices.ContainsFunc(words, func(w word) bool { return w.dynamic }) {
-		return commandPattern{}, notSimple
+		return commandPattern{}, fault.Config.Errorf("command %q is not one simple command", line).
+			Try("give only its words, as in \"go test\"; each part of a chain is judged by itself, variables go in env, and files in path")
 	}
 	pattern := commandPattern{words: words, program: programName(words[0].text)}
 	if exact {

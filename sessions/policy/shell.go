@@ -219,7 +219,7 @@ func (sh *script) assignments(assigns []*syntax.Assign) (env []string, plain boo
 
 // HarmlessVariables may be set before any command, to a value that is not a path.
 var HarmlessVariables = []string{
-	"CI", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "TERM", "COLUMNS", "LINES", "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ",
+	"CI", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "TERM", "COLUMNS", "LINES", "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ", "GIT_OPTIONAL_LOCKS",
 	"GOOS", "GOARCH", "CGO_ENABLED", "NODE_ENV", "RUST_BACKTRACE", "RUST_LOG", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE",
 }
 

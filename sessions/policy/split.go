@@ -32,6 +32,13 @@ func (sp *splitter) add(a Action) {
 	sp.actions = append(sp.actions, a)
 }
 
+// demote makes mentions of the actions from first on.
+func (sp *splitter) demote(first int) {
+	for i := first; i < len(sp.actions); i++ {
+		sp.actions[i].role = max(sp.actions[i].role, mention)
+	}
+}
+
 func (sp *splitter) opaque(kind, text, why string) {
 	const longest = 200
 	if len(text) > longest {
@@ -209,9 +216,7 @@ func (sp *splitter) otherTool(call *Call, in arguments, lines, paths []string) {
 	}
 	first := len(sp.actions)
 	sp.run(lines, nil)
-	for i := first; i < len(sp.actions); i++ {
-		sp.actions[i].role = max(sp.actions[i].role, mention)
-	}
+	sp.demote(first)
 	first = len(sp.actions)
 	sp.files(Read, mention, paths)
 	unknown := &command{words: []string{sp.tool}}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // maxSwept is how many entries of a folder are looked at before the action is left to a person.
@@ -22,9 +24,10 @@ type sweep struct {
 	follow   bool   // it follows links
 
 	include, exclude, excludeDir []string // globs for base names
+	only                         []string // globs for paths below from; if there are any, other files are left out
 }
 
-func (w *sweep) skips(entry fs.DirEntry) bool {
+func (w *sweep) skips(relative string, entry fs.DirEntry) bool {
 	name := entry.Name()
 	matches := func(glob string) bool {
 		matched, _ := path.Match(glob, name)
@@ -35,6 +38,8 @@ func (w *sweep) skips(entry fs.DirEntry) bool {
 		return true
 	case entry.IsDir():
 		return slices.ContainsFunc(w.excludeDir, matches)
+	case len(w.only) > 0:
+		return !slices.ContainsFunc(w.only, func(glob string) bool { return doublestar.MatchUnvalidated(glob, relative) })
 	case len(w.include) > 0: // with both, their order decides, so only this one is relied on
 		return len(w.exclude) == 0 && !slices.ContainsFunc(w.include, matches)
 	}
@@ -67,9 +72,10 @@ func (p *Policy) judgeContents(a *Action) {
 			raise(Opinion{Ask, SourceOpaque, fmt.Sprintf("%s has more than %d files to check", p.Subject.Shorten(w.from), maxSwept)})
 			return fs.SkipAll
 		}
-		skipped, link := w.skips(entry), entry.Type()&fs.ModeSymlink != 0
+		relative := strings.TrimPrefix(name[len(w.from):], separator)
+		skipped, link := w.skips(filepath.ToSlash(relative), entry), entry.Type()&fs.ModeSymlink != 0
 		if !skipped && (a.Kind == Edit || !entry.IsDir() && (w.follow || !link)) {
-			raise(p.judgeEntry(a, rules, filepath.Join(a.Path, name[len(w.from):]), link && w.follow))
+			raise(p.judgeEntry(a, rules, filepath.Join(a.Path, relative), link && w.follow))
 		}
 		switch {
 		case a.Verdict == Deny || a.pinned && (a.Kind == Read || len(rules) == 0):

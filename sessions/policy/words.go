@@ -203,19 +203,37 @@ func inlineText(node syntax.Node) (string, bool) {
 		document.Op != syntax.Hdoc || document.N != nil || document.Hdoc == nil || document.Word.Lit() != "" {
 		return "", false
 	}
-	// The bash of macOS ends the substitution at an unmatched parenthesis in the text.
-	text, open := document.Hdoc.Lit(), 0
-	for _, c := range text {
-		switch c {
-		case '(':
-			open++
-		case ')':
-			if open--; open < 0 || strings.ContainsAny(text, "$`") {
-				return "", false
+	// The bash of macOS reads the text as code to find the substitution's end, and expands what follows that.
+	text := document.Hdoc.Lit()
+	if strings.ContainsAny(text, "$`\"") && mayCloseEarly(text) {
+		return "", false
+	}
+	return strings.TrimRight(text, "\n"), text != ""
+}
+
+// mayCloseEarly reports whether text has a closing parenthesis that may lack its pair, once quotes are heeded.
+func mayCloseEarly(text string) bool {
+	var open []int
+	for i, c := range text {
+		switch {
+		case c == '(' && !strings.HasSuffix(text[:i], `\`):
+			open = append(open, i)
+		case c != ')':
+		case len(open) == 0:
+			return true
+		default:
+			between := text[open[len(open)-1]:i]
+			if open = open[:len(open)-1]; strings.ContainsAny(between, "'\"\\\n") || strings.Count(between, "`")%2 == 1 {
+				return true
 			}
 		}
 	}
-	return strings.TrimRight(text, "\n"), text != ""
+	return false
+}
+
+// onlyExpandsStatus reports whether all that is unknown in a word, as written, is the number $?.
+func onlyExpandsStatus(written string) bool {
+	return !strings.ContainsAny(strings.ReplaceAll(written, "$?", ""), "$`(~*?[{")
 }
 
 // expandGlobs replaces each glob with the files that it names in dir, or leaves it if it names none.

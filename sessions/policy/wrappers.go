@@ -40,9 +40,11 @@ var (
 	// launchers run a command that starts somewhere in their arguments.
 	launchers = []string{
 		"busybox", "toybox", "setsid", "ionice", "chrt", "taskset", "flock", "chroot", "unshare", "nsenter", "strace", "ltrace", "caffeinate",
-		"pkexec", "runuser", "fakeroot", "xvfb-run", "arch", "npx", "bunx", "pnpx", "uvx", "dotenv", "cross-env", "chronic", "unbuffer", "systemd-run",
+		"pkexec", "runuser", "run0", "ssh-agent", "fakeroot", "xvfb-run", "arch", "npx", "bunx", "pnpx", "uvx", "dotenv", "cross-env", "chronic", "unbuffer", "systemd-run",
 	}
-	// runners do so after `run`, `exec` or `-m`.
+	// elevators run a command as another user.
+	elevators = []string{"sudo", "doas", "pkexec", "runuser", "run0"}
+	// runners run one after `run`, `exec` or `-m`.
 	runners = []string{"uv", "poetry", "pipenv", "pipx", "pdm", "hatch", "conda", "bundle", "npm", "pnpm", "yarn", "direnv", "mise", "python", "python3"}
 	// systemFolders hold programs that an agent cannot replace.
 	systemFolders = []string{"/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin"}
@@ -84,7 +86,7 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	words := expandGlobs(written, dir)
 	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
 	a, name := commandAction(cmd, joinWords(written)), programName(words[0].text)
-	if i := slices.IndexFunc(words, func(w word) bool { return w.dynamic }); i >= 0 {
+	if i := slices.IndexFunc(words, func(w word) bool { return w.dynamic && (name != "echo" || !onlyExpandsStatus(w.text)) }); i >= 0 {
 		a.doubt = words[i].text + " is known only when the command runs"
 	} else if written[0].pattern != "" {
 		a.doubt = "the program is a glob"
@@ -93,6 +95,8 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	inner.depth, inner.wrappers = in.depth+1, append(slices.Clip(in.wrappers), cmd.words)
 	genuine := words[0].text == name || isSystemProgram(words[0].text)
 
+	cmd.elevated = slices.Contains(elevators, name)
+
 	var wrapped func()
 	transparent := false
 	switch w := slices.IndexFunc(wrappers, func(w wrapper) bool { return w.name == name }); {
@@ -100,7 +104,6 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		a.doubt = "it is wrapped too deeply"
 	case name == "command" && len(words) > 1 && strings.EqualFold(words[1].text, "-v"):
 	case w >= 0:
-		cmd.elevated = name == "sudo" || name == "doas"
 		wrapped, transparent = sh.unwrap(&a, &wrappers[w], written, inner), !wrappers[w].own
 	case slices.Contains(shells, name):
 		if in.depth == 0 && len(words) == 3 && words[1].text == "-lc" && words[0].text != name {
@@ -123,7 +126,15 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		cmd.launches(1)
 		if i := slices.IndexFunc(words, func(w word) bool { return w.text == "-c" }); i > 0 {
 			a.doubt, wrapped = name+" runs text as a command", func() { sh.arguments(cmd, inner) }
+		} else if i := slices.IndexFunc(cmd.words, func(text string) bool { return slices.Contains(Changers, programName(text)) }); i > 0 && words[i].text != "install" {
+			wrapped = func() { sh.simple(words[i:], dir, inner) }
 		}
+	case name == "git":
+		if line, runs := gitRuns(cmd.words[1:]); runs {
+			a.doubt, wrapped = "it has git run another command", func() { sh.suspect(line, dir, inner) }
+		}
+	case (name == "source" || name == ".") && len(words) > 1 && isStream(words[1].text):
+		a.doubt = "the shell runs whatever it is sent"
 	case slices.Contains(runners, name) && len(words) > 2 && slices.Contains([]string{"run", "exec", "dlx", "x", "-m"}, words[1].text):
 		cmd.launches(2)
 	case strings.HasPrefix(name, "git-"):
@@ -216,15 +227,18 @@ func (sh *script) unwrapShell(a *Action, words []word, inner setting) func() {
 
 // arguments reads the arguments of an opaque command as command lines, in case a rule denies one.
 func (sh *script) arguments(cmd *command, inner setting) {
-	first := len(sh.actions)
 	for _, arg := range cmd.words[1:] {
 		if strings.ContainsAny(arg, " ;\n") && !sh.full() {
-			sh.line(arg, folders{cmd.dir}, inner)
+			sh.suspect(arg, cmd.dir, inner)
 		}
 	}
-	for i := first; i < len(sh.actions); i++ {
-		sh.actions[i].role = max(sh.actions[i].role, mention)
-	}
+}
+
+// suspect adds the actions of a line that may run, which can only count against the request.
+func (sh *script) suspect(line, dir string, inner setting) {
+	first := len(sh.actions)
+	sh.line(line, folders{dir}, inner)
+	sh.demote(first)
 }
 
 // findCommands adds what find runs for each file.
