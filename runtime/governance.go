@@ -35,6 +35,10 @@ type Init interface {
 	Hook() policy.Hook
 	// Watch delivers a session's events to their handlers, if they set any.
 	Watch(s *sessions.Session)
+	// Adopt is Watch for a session that is under way: they hear what it logs from offset on.
+	Adopt(s *sessions.Session, offset int64)
+	// Abandon ends Watch or Adopt, once they have heard what was logged before offset.
+	Abandon(s *sessions.Session, offset int64)
 	// Test runs the policy tests that they define.
 	Test(ctx context.Context) []PolicyCase
 	Close()
@@ -63,6 +67,7 @@ type governed struct {
 	noProject bool
 	hooks     []policy.Hook  // its caller's
 	granted   []*policy.Rule // by `allow --session`; the governance's lock guards it
+	init      Init           // whose handlers hear of it, or nil; likewise guarded
 }
 
 // ruleSet is what a project's files, and the user's, say.
@@ -79,6 +84,18 @@ func (g *governed) apply(subject policy.Subject, set ruleSet) {
 		}
 	}
 	g.policy.Store(p)
+}
+
+// handOver moves a session's events to the handlers of next. None is lost, and none is heard twice.
+func (g *governed) handOver(s *sessions.Session, next Init) {
+	offset := s.Logged()
+	if g.init != nil {
+		g.init.Abandon(s, offset)
+	}
+	if next != nil {
+		next.Adopt(s, offset)
+	}
+	g.init = next
 }
 
 // Init returns the Lua in force for dir, or nil if there is none.
@@ -195,7 +212,7 @@ func (d *Daemon) govern(c *Caller, project *Project, header *sessions.Header, ag
 	if err != nil {
 		return nil, nil, err
 	}
-	session := &governed{noProject: header.Settings.NoProject, hooks: hooks}
+	session := &governed{noProject: header.Settings.NoProject, hooks: hooks, init: set.init}
 	session.apply(d.subject(header, &agent.Entry), set)
 	g := &d.governance
 	g.mu.Lock()
@@ -230,8 +247,8 @@ func (d *Daemon) Reload() (reloaded []string, err error) {
 		g.inits[i].stale = true // a module that the user's file requires may have changed
 	}
 	g.loading.Unlock()
-	sets := map[*governed]ruleSet{}
-	for _, session := range d.governedHere() {
+	live, here, sets := d.Sessions(), d.governedHere(), map[*governed]ruleSet{}
+	for _, session := range here {
 		project, err := d.projectForSession(session.policy.Load().Subject.Project, session.noProject)
 		if err == nil {
 			sets[session], err = d.ruleSetOf(project)
@@ -242,10 +259,12 @@ func (d *Daemon) Reload() (reloaded []string, err error) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for session, set := range sets {
-		subject := session.policy.Load().Subject
-		session.apply(subject, set)
-		reloaded = append(reloaded, subject.Session)
+	for _, s := range live {
+		if session := here[s.Header().ID]; session != nil {
+			session.apply(session.policy.Load().Subject, sets[session])
+			session.handOver(s, sets[session].init)
+			reloaded = append(reloaded, s.Header().Name)
+		}
 	}
 	slices.Sort(reloaded)
 	return reloaded, nil

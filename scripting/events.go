@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +37,7 @@ type feed struct {
 	opened   bool
 	turn     int
 	over     bool
+	until    int64         // if set, the log from here on is for the handlers that have replaced these
 	advanced chan struct{} // closed by the next change
 	// openers are the handlers that led to this session. They do not hear of it, or each would open another for ever.
 	openers []*lua.LFunction
@@ -98,15 +98,49 @@ func (s *state) on(L *lua.LState) int {
 	maps.Copy(wanted, e.wanted)
 	e.wanted = wanted
 	for _, f := range e.feeds {
-		if f.followed || hasEnded(f.session) {
-			continue
-		}
-		if log, err := os.Stat(string(f.session.Log())); err == nil { // a late handler hears only what comes after it
-			f.followed, f.opened, f.turn = true, true, lastTurn(f.session)
-			go s.follow(f, log.Size())
-		}
+		s.followLate(f, f.session.Logged())
 	}
 	return 0
+}
+
+// followLate is for handlers that come late, and hear only what is logged from offset on. The caller holds events.mu.
+func (s *state) followLate(f *feed, offset int64) {
+	if !f.followed && f.until == 0 && !hasEnded(f.session) {
+		f.followed, f.opened, f.turn = true, true, lastTurn(f.session)
+		go s.follow(f, offset)
+	}
+}
+
+// watchFrom is watch for a session that is already under way.
+func (s *state) watchFrom(session *sessions.Session, offset int64) {
+	e := &s.events
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	f := &feed{session: session, advanced: make(chan struct{})}
+	if e.feeds = append(e.feeds, f); len(e.wanted) > 0 {
+		s.followLate(f, offset)
+	}
+}
+
+// stopAt has the handlers hear of nothing that a session logs from offset on.
+func (e *events) stopAt(session *sessions.Session, offset int64) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, f := range e.feeds {
+		if f.session == session && f.until == 0 {
+			f.until = offset
+		}
+	}
+}
+
+// due returns the records that are this feed's to handle, and whether later ones are.
+func (e *events) due(f *feed, records []sessions.Event) (due []sessions.Event, more bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if late := slices.IndexFunc(records, func(r sessions.Event) bool { return f.until > 0 && r.Offset >= f.until }); late >= 0 {
+		return records[:late], false
+	}
+	return records, true
 }
 
 // lastTurn is the number of the latest turn that is over.
@@ -140,7 +174,13 @@ func (s *state) follow(f *feed, offset int64) {
 	defer advance(func() { f.over = true })
 	ctx := s.life
 	n := narrator{source: Source{Agent: f.session.Header().Agent}}
-	err := f.session.Follow(ctx, offset, func(records []sessions.Event) {
+	following, stop := context.WithCancel(ctx)
+	defer stop()
+	err := f.session.Follow(following, offset, func(records []sessions.Event) {
+		records, more := s.events.due(f, records)
+		if !more {
+			stop()
+		}
 		var told []event
 		wanted := s.events.wants()
 		for i := range records {
@@ -157,7 +197,7 @@ func (s *state) follow(f *feed, offset int64) {
 			}
 		})
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil && following.Err() == nil {
 		s.handlerFailed(err)
 	}
 }

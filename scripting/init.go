@@ -86,6 +86,20 @@ func (files initFiles) Watch(session *sessions.Session) {
 	}
 }
 
+// Adopt implements runtime.Init.
+func (files initFiles) Adopt(session *sessions.Session, offset int64) {
+	for _, s := range files {
+		s.watchFrom(session, offset)
+	}
+}
+
+// Abandon implements runtime.Init.
+func (files initFiles) Abandon(session *sessions.Session, offset int64) {
+	for _, s := range files {
+		s.events.stopAt(session, offset)
+	}
+}
+
 // Close implements runtime.Init.
 func (files initFiles) Close() {
 	for _, s := range files {

@@ -12,6 +12,12 @@ import (
 // Started returns the position in the log at which this run of the session began.
 func (s *Session) Started() int64 { return s.started }
 
+// Logged returns the position in the log at which the next record will start.
+func (s *Session) Logged() int64 {
+	size, _ := s.log.position()
+	return size
+}
+
 // Opening passes on what has been logged since this run began, without waiting for more.
 func (s *Session) Opening(sink Sink) error {
 	cursor, err := s.spec.Log.Open(s.started)

@@ -41,13 +41,14 @@ func (c *Cursor) Close() { _ = c.file.Close() }
 // Next returns the next batch, valid until the next call, or io.EOF. Damaged lines are skipped.
 func (c *Cursor) Next() ([]Event, error) {
 	batch, err := c.lines.Next()
-	c.Offset += int64(len(batch))
 	c.events = c.events[:0]
 	for line := range bytes.Lines(batch) {
+		start := c.Offset
+		c.Offset += int64(len(line))
 		if c.SkipUpdates && isRecord(line, RecordUpdate) {
 			continue
 		}
-		c.events = append(c.events, Event{})
+		c.events = append(c.events, Event{Offset: start})
 		if r := &c.events[len(c.events)-1].Record; !parseRecord(line, r) {
 			c.events = c.events[:len(c.events)-1]
 		}

@@ -149,6 +149,7 @@ func (h *Header) Summary(state State) Summary {
 type Event struct {
 	Session string `json:"session"`
 	Name    string `json:"name"`
+	Offset  int64  `json:"-"` // where its line starts in the log
 	Record
 }
 

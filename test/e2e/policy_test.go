@@ -55,6 +55,20 @@ func TestReloadAppliesEditsAndKeepsTheOldPolicyIfTheNewIsBroken(t *testing.T) {
 	b.Run("direct", "s", "run rm x ;; run mkdir x").Says("denied run rm x", "from Lua")
 }
 
+func TestReloadReplacesEventHandlers(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	handler := func(name string) string {
+		return `require("meltemi").on("turn_end", function(e) local f = io.open("` + name + `", "a") f:write(e.turn) f:close() end)`
+	}
+	b.Write("../config/init.lua", handler("old"))
+	b.Write("next.lua", handler("new"))
+	b.Pipe("session -a demo -n s\n@s say one\n!cp next.lua ../config/init.lua\nreload\n@s say two\nreload\n@s say three\n", "shell").Exits(0)
+	if before, after := b.Read("old"), b.Read("new"); before != "1" || after != "23" {
+		t.Errorf("the old handler heard turns %q, and the new one %q", before, after)
+	}
+}
+
 func TestASlowHookAsksAndAWaitingOneIsHeard(t *testing.T) {
 	t.Parallel()
 	for name, row := range map[string]struct{ body, want string }{
