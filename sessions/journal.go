@@ -77,15 +77,22 @@ func (j *journal) append(records ...Record) error {
 	return j.write()
 }
 
+// The text around an update record's time and update.
+const (
+	updateOpening = `{"type":"update","t":`
+	updateMiddle  = `,"update":`
+	updateClosing = "}\n"
+)
+
 // buffer adds an update without encoding it again. The next append writes it out.
 func (j *journal) buffer(now int64, update jsonx.Raw) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.pending = append(j.pending, `{"type":"update","t":`...)
+	j.pending = append(j.pending, updateOpening...)
 	j.pending = strconv.AppendInt(j.pending, now, 10)
-	j.pending = append(j.pending, `,"update":`...)
+	j.pending = append(j.pending, updateMiddle...)
 	j.pending = append(j.pending, update...)
-	j.pending = append(j.pending, "}\n"...)
+	j.pending = append(j.pending, updateClosing...)
 }
 
 func (j *journal) write() error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
@@ -42,6 +43,9 @@ func (c *Cursor) Close() { _ = c.file.Close() }
 func (c *Cursor) Next() ([]Event, error) {
 	batch, err := c.lines.Next()
 	c.events = c.events[:0]
+	if !c.SkipUpdates {
+		batch = bytes.Clone(batch) // updates point into it
+	}
 	for line := range bytes.Lines(batch) {
 		start := c.Offset
 		c.Offset += int64(len(line))
@@ -58,6 +62,9 @@ func (c *Cursor) Next() ([]Event, error) {
 
 // parseRecord also rejects a record that lacks the field its type promises.
 func parseRecord(line []byte, r *Record) bool {
+	if parseUpdate(line, r) {
+		return true
+	}
 	if jsonx.Unmarshal(line, r) != nil {
 		return false
 	}
@@ -82,6 +89,22 @@ func parseRecord(line []byte, r *Record) bool {
 		return r.End != nil
 	}
 	return r.Type != ""
+}
+
+// parseUpdate takes apart a line as journal.buffer writes it, which is far quicker than decoding it.
+func parseUpdate(line []byte, r *Record) bool {
+	rest, opens := bytes.CutPrefix(line, []byte(updateOpening))
+	rest, closes := bytes.CutSuffix(rest, []byte(updateClosing))
+	if !opens || !closes {
+		return false
+	}
+	digits, update, _ := bytes.Cut(rest, []byte(updateMiddle))
+	at, err := strconv.ParseInt(string(digits), 10, 64)
+	if err != nil || !jsonx.Valid(update) {
+		return false
+	}
+	r.Type, r.Time, r.Update = RecordUpdate, at, update[:len(update):len(update)]
+	return true
 }
 
 // Drain passes everything up to the present end of the log to sink.

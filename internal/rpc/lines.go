@@ -59,7 +59,7 @@ func (l *Lines) makeRoom() {
 		size = max(idleBuffer, 4*size)
 	case len(rest) >= idleBuffer:
 	case l.busy:
-		size = busyBuffer
+		size = min(4*size, busyBuffer)
 	default:
 		size = idleBuffer
 	}

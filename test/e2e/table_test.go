@@ -43,7 +43,7 @@ func TestEveryVerbIsReachedFromAllFourSurfaces(t *testing.T) {
 		if verb.Owns {
 			want = "`" + verb.Name + "` takes over a terminal"
 		}
-		fromLua.Says(want)
+		fromLua.Says(strings.Replace(want, verb.Name+" has", scripting.FunctionName(verb)+" has", 1))
 		fromSocket.Says(want)
 	}
 }
