@@ -25,8 +25,10 @@ func (m *machine) openCodex() {
 		".codex/config.toml": "[mcp_servers.own]\ncommand = 'node'\nargs = " + m.probeArgs("project-server") + "\ntools.peek.approval_mode = 'approve'\n",
 		".codex/rules/own.rules": `prefix_rule(pattern = ["touch"], decision = "allow")` + "\n" +
 			`prefix_rule(pattern = ["mkdir"], decision = "forbidden")` + "\n",
-		".codex/skills/tides/SKILL.md": "---\nname: tides\ndescription: the-tide-skill\n---\nRead the tables.",
-		"AGENTS.md":                    "from-agents-md", "notes.txt": "inside-notes",
+		".codex/skills/tides/SKILL.md":          "---\nname: tides\ndescription: the-tide-skill\n---\nRead the tables.",
+		".agents/skills/winds/SKILL.md":         "---\nname: winds\ndescription: the-wind-skill\n---\nRead the vane.",
+		"../home/.agents/skills/stars/SKILL.md": "---\nname: stars\ndescription: the-star-skill\n---\nLook up.",
+		"AGENTS.md":                             "from-agents-md", "notes.txt": "inside-notes",
 	})
 	m.Repository()
 }
@@ -56,14 +58,15 @@ func TestCodexGate(t *testing.T) {
 			e.asks("", `tool view_image {"path":"notes.txt"}`, `tool exec_command {"cmd":"sh","tty":true}`)
 			m.modelSaw(true, "unsupported call: view_image", "TTY execution is disabled", "from-agents-md", "from-the-user")
 			m.modelSaw(false, `"web_search"`, "spawn_agent", "inside-notes", "peeked")
+			m.modelSaw(true, "stars/SKILL.md")
+			m.modelSaw(trusted, "tides/SKILL.md", "winds/SKILL.md")
 			if trusted {
 				e.asks("", "shell true && mkdir ran-forbidden")
 				m.holds("the notices", e.seen("notice", "title"), "forbid mkdir ran-forbidden")
 				e.asks("mcp__own__peek", "tool mcp__own.peek {}")
-				m.modelSaw(true, "tides/SKILL.md")
 				m.Check(os.Remove(m.Path("ran-project-server")))
 			} else {
-				m.holds("the notices", e.seen("notice", "title"), "(.codex)", "meltemi trust")
+				m.holds("the notices", e.seen("notice", "title"), "(.codex, .agents/skills)", "meltemi trust")
 			}
 			m.Check(os.Remove(m.Path("ran-passed")))
 			e.must("session/close", `{"sessionId":"`+e.session+`"}`)
@@ -115,6 +118,8 @@ func TestCodexAnswersAreVerified(t *testing.T) {
 	} {
 		filtered(script).refuses(-32603, reason)
 	}
+	// 0.156.1 has no such field.
+	filtered(`s/"tool_name":/"unnamed":/`).open(m.passedProbe("mine")).asks("mcp__mine__peek", "tool mcp__mine.peek {}")
 	e := filtered(`s,codex-acp/[0-9.]*,codex-acp/0.999.0,; /thread.settings.updated/s/"untrusted"/"never"/`).open()
 	m.holds("the notices", e.seen("notice", "title"), "0.999.0 is newer")
 	for range 2 {

@@ -46,7 +46,7 @@ func readProject(s *agentside.Session) (project, error) {
 		Servers map[string]mcpServer `toml:"mcp_servers"`
 	}{map[string]mcpServer{}}
 	if !s.Trusted {
-		s.SwitchedOff(".codex")
+		s.SwitchedOff(".codex", ".agents/skills")
 		return project{servers: file.Servers}, nil
 	}
 	own := filepath.Join(s.MainTree(), ".codex")
@@ -59,6 +59,37 @@ func readProject(s *agentside.Session) (project, error) {
 		return project{}, fault.Config.Errorf("%s cannot be read: %w", path, err).Try("correct the file")
 	}
 	return project{file.Servers, ruleFiles(own)}, nil
+}
+
+// skillSwitch is an entry of codex's skills.config.
+type skillSwitch struct {
+	Path    string `json:"path"`
+	Enabled bool   `json:"enabled"`
+}
+
+// skillsOff switches off the skills of an untrusted project, which codex loads however it is marked.
+// The list replaces the user's own, so it repeats what they have switched off.
+func (c *conversation) skillsOff(ctx context.Context) (off []skillSwitch, err error) {
+	if c.Trusted {
+		return nil, nil
+	}
+	var answer struct {
+		Folders []struct {
+			Skills []struct {
+				skillSwitch
+				Scope string `json:"scope"`
+			} `json:"skills"`
+		} `json:"data"`
+	}
+	err = c.server.call(ctx, "skills/list", map[string][]string{"cwds": {c.Dir}}, &answer)
+	for _, folder := range answer.Folders {
+		for _, skill := range folder.Skills {
+			if skill.Scope == "repo" || !skill.Enabled {
+				off = append(off, skillSwitch{Path: skill.Path})
+			}
+		}
+	}
+	return off, err
 }
 
 // ruleFiles lists the rule files of one of codex's configuration folders.

@@ -3,6 +3,7 @@ package codex
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 
 	acp "github.com/coder/acp-go-sdk"
 	"github.com/tidwall/gjson"
@@ -102,7 +103,12 @@ func (c *conversation) elicit(t *turn, params gjson.Result) rpc.Reply {
 			return c.Relay(t.ctx, c.serverName(server), params.Get("message").Str, []byte(params.Get("requestedSchema").Raw)), nil
 		}
 	}
-	tool := c.mcpTool(rand.Text(), server, meta.Get("tool_name").Str, meta.Get("tool_params"))
+	name := meta.Get("tool_name").Str
+	if name == "" { // older versions give it only in the question
+		_, quoted, _ := strings.Cut(params.Get("message").Str, ` to run tool "`)
+		name = strings.TrimSuffix(quoted, `"?`)
+	}
+	tool := c.mcpTool(rand.Text(), server, name, meta.Get("tool_params"))
 	item := t.awaiting(tool)
 	if item != nil {
 		tool = t.ask(item.ID).Tool

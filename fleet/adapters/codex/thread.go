@@ -34,6 +34,7 @@ type threadConfig struct {
 	Servers       map[string]mcpServer    `json:"mcp_servers"`
 	Providers     map[string]provider     `json:"model_providers,omitzero"`
 	Features      map[string]bool         `json:"features"`
+	Skills        []skillSwitch           `json:"skills.config,omitempty"`
 	Notify        []string                `json:"notify"`
 	WebSearch     string                  `json:"web_search"`
 	Agents        bool                    `json:"agents.enabled"`
@@ -90,6 +91,9 @@ func (c *conversation) openThread(ctx context.Context) error {
 	}
 	params, err := c.threadParams(&user)
 	if err != nil {
+		return err
+	}
+	if params.Config.Skills, err = c.skillsOff(ctx); err != nil {
 		return err
 	}
 	c.sandbox = user.Config.Sandbox.writing(ctx, c.Root())
