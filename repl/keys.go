@@ -45,12 +45,13 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) submit() {
 	text, prompt := m.editor.text(), m.prompt()
-	if m.answering {
+	isAnswer := m.answering && !(strings.HasPrefix(text, "/") && m.shell.free())
+	if isAnswer {
 		prompt = m.question.text + " "
 	}
 	echo := view.Clean(m.editor.shown()).Indent(view.Styled(strings.Repeat(" ", prompt.Width())))[prompt.Width():]
 	m.shell.printer.echo(m.shell.plain(prompt + echo + "\n"))
-	if m.answering {
+	if isAnswer {
 		m.question.answer <- strings.TrimSpace(text)
 		m.question, m.answering = nil, false
 	} else if m.enqueue(text) {

@@ -186,6 +186,13 @@ func (l *live) runLine(next line) error {
 	return err
 }
 
+// free reports whether a line would run at once. A question that is open then is a background job's.
+func (l *live) free() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.foreground == nil
+}
+
 // justTyped reports whether a prompt is on the screen already, as part of the latest line.
 func (l *live) justTyped(prompt string) bool {
 	l.mu.Lock()

@@ -140,6 +140,8 @@ func (m *model) draw() (moving bool) {
 		text := view.Yellow(m.question.text)
 		if !m.answering {
 			text += view.Dim("  (send or clear your line to answer)")
+		} else if m.shell.free() {
+			text += view.Dim("  (or /VERB, to look first)")
 		}
 		for row := range strings.SplitSeq(string(text.Wrap(width)), "\n") {
 			asked = append(asked, view.Styled(row))
@@ -148,7 +150,11 @@ func (m *model) draw() (moving bool) {
 	} else if m.menu != nil {
 		below = m.menu.rows(max(1, room-2))
 	}
-	above, moving := m.shell.board.draw(room-len(asked)-len(below), width, m.shell.verbPrefix())
+	prefix := m.shell.verbPrefix()
+	if m.answering {
+		prefix = "/"
+	}
+	above, moving := m.shell.board.draw(room-len(asked)-len(below), width, prefix)
 	above = append(above, asked...)
 
 	var frame strings.Builder

@@ -189,9 +189,9 @@ func (t *Transcript) tool(later policy.Call) {
 	for _, content := range call.Content {
 		switch {
 		case content.Type == "diff" && !call.diffShown:
-			shown = append(shown, preview(Hunks(content.OldText, content.NewText), Patch))
+			shown = append(shown, preview(Hunks(content.OldText, content.NewText), previewLines, Patch))
 		case content.Content.Text != "" && (call.Kind == "execute" || call.Status == "failed"):
-			shown = append(shown, preview(content.Content.Text, func(text string) Styled { return Dim(strings.TrimRight(text, "\r\n")) }))
+			shown = append(shown, preview(content.Content.Text, previewLines, func(text string) Styled { return Dim(strings.TrimRight(text, "\r\n")) }))
 		}
 	}
 	if call.Status == "failed" {
@@ -202,12 +202,12 @@ func (t *Transcript) tool(later policy.Call) {
 	}
 }
 
-func preview(text string, render func(string) Styled) Styled {
-	lines := strings.SplitAfterN(strings.TrimRight(text, "\n"), "\n", previewLines+1)
+func preview(text string, most int, render func(string) Styled) Styled {
+	lines := strings.SplitAfterN(strings.TrimRight(text, "\n"), "\n", most+1)
 	var more Styled
-	if len(lines) > previewLines {
-		more = Dim("… " + Count(strings.Count(lines[previewLines], "\n")+1, "more line"))
-		lines = lines[:previewLines]
+	if len(lines) > most {
+		more = Dim("… " + Count(strings.Count(lines[most], "\n")+1, "more line"))
+		lines = lines[:most]
 	}
 	for i, line := range lines {
 		if len(line) > 400 {
@@ -226,7 +226,7 @@ func (t *Transcript) record(e *sessions.Event) {
 		t.prompts[e.Turn] = e.Prompt
 	case sessions.RecordTurn, sessions.RecordDropped:
 		if prompt := t.prompts[e.Turn]; t.Prompts && prompt != nil && e.Type == sessions.RecordTurn && (t.Echoed == nil || !t.Echoed(e, prompt.Text)) {
-			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), Bold(strings.TrimRight(prompt.Text, "\r\n"))))
+			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), t.promptText(prompt.Text)))
 			for _, file := range prompt.Files {
 				t.aside(Dim("  attached "+file) + "\n")
 			}
@@ -263,6 +263,14 @@ func (t *Transcript) record(e *sessions.Event) {
 			t.aside(Sprintf("%s %s ended\n", Red("✗"), Bold(e.Name)) + Failure(failure))
 		}
 	}
+}
+
+// promptText is a whole prompt, or in a live view the start of one that a script or a verb wrote.
+func (t *Transcript) promptText(text string) Styled {
+	if t.Echoed == nil {
+		return Bold(strings.TrimRight(text, "\r\n"))
+	}
+	return preview(text, 3, func(text string) Styled { return Bold(strings.TrimRight(text, "\r\n")) })
 }
 
 // Unasked flags an action that the agent took without asking.

@@ -281,3 +281,17 @@ func TestPipedInputRunsLineByLineAndStopsAtAFailure(t *testing.T) {
 	b.Pipe("session 'ask 1 make'\n=3+3\n", "shell").Exits(5).Omits("6\n")
 	b.Pipe("session \"unclosed\n", "shell").Exits(2).Says("not closed")
 }
+
+func TestAVerbCanRunWhileAFlowWaitsForItsAnswer(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	b.Write("flow.lua", `print("answered", require("meltemi").confirm("Go on?"))`)
+	shell := openShell(b)
+	shell.Enter("run flow.lua")
+	shell.Await(`Go on\?.*to look first`)
+	shell.Enter("/status")
+	shell.Await(`(?s)socket contract.*Go on\?`)
+	shell.Enter("y")
+	shell.Await(`(?s)answered +true\nmeltemi>$`)
+	leave(b, shell)
+}
