@@ -312,7 +312,11 @@ func reloadPolicy(c *Call, _ Done) (r Reloaded, err error) {
 		return r, err
 	}
 	kept := func(err error) error {
-		return fault.From(fmt.Errorf("%w; the old policy stays in force", err))
+		failure := fault.From(fmt.Errorf("%w; the old policy stays in force", err))
+		if runtime.NotTrusted.Is(err) {
+			return failure.Try("accept them with `trust`, then `reload` again")
+		}
+		return failure
 	}
 	if r.Sessions, err = c.Daemon.Reload(); err == nil && len(r.Sessions) == 0 {
 		err = c.Daemon.CheckPolicy(c.Dir)

@@ -128,7 +128,7 @@ func (f ownFiles) grants(name string) bool {
 		comment = "#"
 	}
 	for line := range strings.Lines(f[name]) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, comment) {
+		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, comment) || strings.HasPrefix(line, "--[") { // code may follow a block comment
 			return true
 		}
 	}

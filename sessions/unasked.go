@@ -72,7 +72,7 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 	}
 	call.over, call.Call = true, call.Outline()
 	// A command that fails has still run, unless the turn was being cancelled. Another tool that fails did nothing.
-	ran := call.Status == "completed" || call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil
+	ran := call.Status == "completed" || call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update)
 	if ran && !call.asked {
 		s.review(call.Call)
 	}

@@ -1,6 +1,10 @@
 package policy
 
-import "testing"
+import (
+	"context"
+	"strings"
+	"testing"
+)
 
 func TestEverydayReadsDoNotAsk(t *testing.T) {
 	expect(t, newPolicy(t, Safe, ""), Execute, `
@@ -73,4 +77,45 @@ func TestAnAllowedProgramsOutputsAndCommandsAreJudged(t *testing.T) {
 		ask   flock lock mv src ..
 		ask   pkexec id
 		ask   curl example.com | source /dev/stdin`)
+}
+
+func TestRulesThatCouldNeverMatchAreRefusedAtTheirOwnLine(t *testing.T) {
+	for keys, want := range map[string]string{
+		`command = "rm:*"`:           "never match",
+		`command = "git push:*"`:     "never match",
+		`command = "rm -rf:*"`:       "never match",
+		`command = "rm, mv"`:         "several",
+		"command = 'rm\u00a0-rf'":    "stray space",
+		`command = 3`:                "not text",
+		`command = []`:               "empty",
+		`path = "secret/** "`:        "stray space",
+		`path = 'src\gen\a.go'`:      "backslashes",
+		`path = 'gen\**'`:            "backslashes",
+		`command = "npm run test:*"`: "",
+		`command = "yarn test:*"`:    "",
+		`path = '\[id\].tsx'`:        "",
+	} {
+		_, err := Parse("p.toml", "[[rule]]\neffect = 'deny'\n"+keys+"\n"+caseRules)
+		if (err == nil) != (want == "") || err != nil && (!strings.HasPrefix(err.Error(), "p.toml:1: ") || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: got %v, want %q", keys, err, want)
+		}
+	}
+	if _, err := Parse("p.toml", "# mine\n[rule]\neffect = 'deny'"); err == nil || !strings.Contains(err.Error(), "p.toml:2: a rule starts with two brackets") {
+		t.Errorf("[rule] gave %v", err)
+	}
+}
+
+func TestAHookRestrictsGitPastItsOptionsButDoesNotAllowIt(t *testing.T) {
+	p := newPolicy(t, Safe, "")
+	p.Hooks = []Hook{func(_ context.Context, _ Subject, a Action) Opinion {
+		if a.Program != "git" {
+			return Opinion{}
+		}
+		return Opinion{Verdict: map[string]Verdict{"push": Deny, "fetch": Allow}[a.Args[0]]}
+	}}
+	expect(t, p, Execute, `
+		deny  git -C . --no-pager push
+		allow git fetch
+		ask   git -c core.sshCommand=id fetch
+		ask   git --version`)
 }

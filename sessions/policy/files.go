@@ -11,7 +11,8 @@ var GuardedNames = []string{
 	".git", ".gitconfig", ".githooks", ".husky", ".config/git", ".envrc", ".meltemi", ".mcp.json",
 	".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json", "opencode.jsonc", ".config/opencode",
 	".copilot", ".github/copilot", ".github/hooks", ".cursor", ".factory", ".cline", ".clinerules/hooks", ".pi", ".kiro",
-	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".agents/plugins", ".aider.conf.yml", ".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
+	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".agents/plugins", ".aider.conf.yml", ".aider.model.settings.yml",
+	".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
 	".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".config/fish", ".ssh",
 }
 

@@ -76,15 +76,20 @@ func (sp *splitter) gitArguments(cmd *command, dir, subcommand string, args []wo
 	sp.mentions(cmd, dir, args)
 }
 
-// gitRuns returns the command line that git is told to run, as by `rebase --exec` or `bisect run`, if any.
-func gitRuns(args []string) (line string, runs bool) {
+// fromSubcommand drops the options that come before git's subcommand.
+func fromSubcommand(args []string) []string {
 	for len(args) > 0 && isOption(args[0]) {
 		if slices.Contains(gitValued, args[0]) && len(args) > 1 {
 			args = args[1:]
 		}
 		args = args[1:]
 	}
-	if len(args) == 0 {
+	return args
+}
+
+// gitRuns returns the command line that git is told to run, as by `rebase --exec` or `bisect run`, if any.
+func gitRuns(args []string) (line string, runs bool) {
+	if args = fromSubcommand(args); len(args) == 0 {
 		return "", false
 	}
 	var long []string

@@ -112,6 +112,11 @@ func (p *Policy) judge(ctx context.Context, a *Action, hooks []Hook) {
 			if said := hook(ctx, p.Subject, *a); said.Verdict != Allow || !a.disguised() {
 				a.hear(said)
 			}
+			if plainly, differs := a.plainly(); differs {
+				if said := hook(ctx, p.Subject, plainly); said.Verdict != Allow {
+					a.hear(said)
+				}
+			}
 		}
 	}
 	a.hear(p.Subject.floor(a))
@@ -135,4 +140,15 @@ func (a *Action) hear(said Opinion) {
 // disguised reports whether Program does not say all about what runs, so that a hook's allow must not count.
 func (a *Action) disguised() bool {
 	return a.Kind == Execute && a.cmd != nil && (len(a.cmd.env) > 0 || a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0]))
+}
+
+// plainly returns `git -C x push` as `git push`, for a hook that restricts by the first argument.
+func (a *Action) plainly() (plain Action, differs bool) {
+	if a.Kind != Execute || len(a.Args) == 0 || !isOption(a.Args[0]) || programName(a.Program) != "git" {
+		return plain, false
+	}
+	plain = *a
+	plain.Program, plain.Args = "git", fromSubcommand(a.Args)
+	plain.Command = "git " + quoteAll(plain.Args)
+	return plain, len(plain.Args) > 0
 }

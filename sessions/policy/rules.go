@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -21,21 +19,16 @@ import (
 // List is a key that takes one string or several.
 type List []string
 
-// UnmarshalTOML implements toml.Unmarshaler.
+// UnmarshalTOML implements toml.Unmarshaler. It keeps a bad value as an empty item for compile to
+// report, since the TOML library would blame the line of the last rule that has the same key.
 func (l *List) UnmarshalTOML(value any) error {
-	items, isList := value.([]any)
-	if !isList {
+	items, _ := value.([]any)
+	if len(items) == 0 {
 		items = []any{value}
 	}
 	for _, item := range items {
-		text, ok := item.(string)
-		if !ok || strings.TrimSpace(text) == "" {
-			return errors.New("expected a string that is not empty, or a list of them")
-		}
+		text, _ := item.(string)
 		*l = append(*l, text)
-	}
-	if len(items) == 0 {
-		return errors.New("the list is empty")
 	}
 	return nil
 }
@@ -84,6 +77,9 @@ func ParseUnchecked(path, text string) ([]*Rule, error) {
 		Rules []*Rule `toml:"rule"`
 	}
 	if err := userfile.DecodeTOML(path, text, &file); err != nil {
+		if before, _, single := strings.Cut("\n"+text, "\n[rule]"); single {
+			return nil, fault.Config.Errorf("%s:%d: a rule starts with two brackets", path, strings.Count(before, "\n")+1).Try("write [[rule]]")
+		}
 		return nil, err
 	}
 	lines := ruleLines(text, len(file.Rules))
@@ -129,6 +125,9 @@ func (r *Rule) compile() error {
 	case r.Project != "" && !filepath.IsAbs(expandHome(userHome(), r.Project)):
 		return fault.Config.Errorf("project %q is not an absolute path", r.Project).Try("give the whole path of the project's root")
 	}
+	if err := r.checkLists(); err != nil {
+		return err
+	}
 	for _, kind := range r.Kind {
 		if !slices.Contains(kinds, kind) {
 			return fault.Config.Errorf("unknown kind %q", kind).Try("%s", fault.Suggest(kind, kinds))
@@ -148,12 +147,31 @@ func (r *Rule) compile() error {
 	return r.checkGlobs()
 }
 
+// checkLists refuses values that are not text, and spaces that nobody sees but that keep a rule from matching.
+func (r *Rule) checkLists() error {
+	keys := [...]string{"kind", "tool", "command", "path", "host", "agent", "env", "match", "not-match"}
+	for i, list := range [...]List{r.Kind, r.Tool, r.Command, r.Path, r.Host, r.Agent, r.Env, r.Match, r.NotMatch} {
+		for _, item := range list {
+			switch trimmed := strings.TrimSpace(item); {
+			case trimmed == "":
+				return fault.Config.Errorf("the rule's %s is empty, or is not text", keys[i]).Try("give a string in quotes, or a list of them")
+			case r.Exact:
+			case trimmed != item && keys[i] != "command", strings.Contains(item, "\u00a0"):
+				return fault.Config.Errorf("%s %q has a stray space", keys[i], item).Try("remove it, or type it again as a plain space")
+			}
+		}
+	}
+	return nil
+}
+
 func (r *Rule) checkGlobs() error {
 	for _, glob := range r.Path {
 		switch {
 		case r.Exact:
 		case !doublestar.ValidatePattern(glob):
 			return fault.Config.Errorf("path %q is not a valid glob", glob).Try("close its brackets and braces, or escape them with a backslash")
+		case !strings.Contains(glob, "/") && (strings.Contains(glob, `\**`) || slices.ContainsFunc(strings.Split(glob, `\`)[1:], startsName)):
+			return fault.Config.Errorf("path %q has backslashes between its folders", glob).Try("write paths with /, on Windows too")
 		case slices.Contains(strings.Split(glob, "/"), ".."):
 			return fault.Config.Errorf("path %q has a .. in it", glob).Try("start it with / or ~/, since a session's tree may be a worktree elsewhere")
 		case strings.HasPrefix(glob, "$") || strings.HasPrefix(glob, "!"):
@@ -167,6 +185,8 @@ func (r *Rule) checkGlobs() error {
 	}
 	return nil
 }
+
+func startsName(text string) bool { return text != "" && isPlainRune(rune(text[0])) }
 
 func (r *Rule) covers(kind string) bool { return len(r.Kind) == 0 || slices.Contains(r.Kind, kind) }
 
@@ -201,83 +221,20 @@ func compileCommand(line string, exact bool) (commandPattern, error) {
 	pattern := commandPattern{words: words, program: programName(words[0].text)}
 	if exact {
 		pattern.exact = joinWords(words)
-	} else if last := len(words) - 1; last > 0 && words[last].pattern == "*" {
+		return pattern, nil
+	}
+	// Other tools write "git push:*" for any arguments. In "npm run test:*" it is part of a name.
+	last := len(words) - 1
+	isName := last > 0 && !isOption(words[last].text) && (last > 1 || !slices.Contains([]string{"git", "go", "cargo", "npm", "pip", "docker", "gh"}, pattern.program))
+	switch {
+	case strings.HasSuffix(words[last].pattern, ":*") && !isName:
+		return pattern, fault.Config.Errorf("command %q would never match", line).Try("leave out the :*, since any further words are accepted")
+	case last > 0 && strings.Contains(line, ", ") && !strings.ContainsAny(line, `'"`):
+		return pattern, fault.Config.Errorf("command %q looks like several", line).Try(`write a list, as in ["rm", "mv"]`)
+	case last > 0 && words[last].pattern == "*":
 		pattern.words = words[:last] // any further words are accepted anyway
 	}
 	return pattern, nil
-}
-
-// Example is one of a rule's match and not-match lines, after it was tried.
-type Example struct {
-	Name    string
-	Problem string // empty if it holds
-}
-
-// Examples tries the rule's examples, in an empty tree. They are command lines if the rule has a
-// command, and otherwise paths, addresses or tools' names.
-func (r *Rule) Examples() (tried []Example) {
-	if len(r.Match)+len(r.NotMatch) == 0 {
-		return nil
-	}
-	tree, _ := filepath.Abs("/meltemi-example/tree")
-	s := &Subject{Dir: tree, Tree: tree, Home: userHome()}
-	if len(r.Tool) > 0 && len(r.Command)+len(r.Path)+len(r.Host) > 0 {
-		untooled := *r
-		untooled.Tool = nil
-		r = &untooled
-	}
-	bound := r.bind(s)
-	for i, text := range slices.Concat(r.Match, r.NotMatch) {
-		call := r.exampleCall(text)
-		actions, _ := split(s, &call)
-		matched := slices.ContainsFunc(actions, func(a Action) bool {
-			return (r.Effect != Allow || !a.Opaque && a.role == direct) && bound.opinion(s, &a).Verdict != ""
-		})
-		example := Example{Name: "matches " + text}
-		if wanted := i < len(r.Match); !wanted {
-			if example.Name = "does not match " + text; matched {
-				example.Problem = fmt.Sprintf("the rule matches %q, which is in its not-match", text)
-			}
-		} else if !matched {
-			example.Problem = fmt.Sprintf("the rule does not match %q, which is in its match", text)
-		}
-		tried = append(tried, example)
-	}
-	return tried
-}
-
-func (r *Rule) exampleCall(text string) Call {
-	switch {
-	case len(r.Command)+len(r.Env) > 0:
-		return Imagine(Execute, text)
-	case len(r.Path) > 0 && r.covers(Read):
-		return Imagine(Read, text)
-	case len(r.Path) > 0:
-		return Imagine(Edit, text)
-	case len(r.Host) > 0:
-		return Imagine(Fetch, text)
-	case len(r.Tool) > 0:
-		return Imagine(Other, text)
-	}
-	return Imagine(cmp.Or(append(slices.Clip(r.Kind), Execute)...), text)
-}
-
-// Imagine makes the call that an agent would send for a command line, paths, an address or a tool.
-func Imagine(kind string, subjects ...string) Call {
-	call := Call{Kind: kind}
-	switch kind {
-	case Execute:
-		call.RawInput, _ = jsonx.Marshal(map[string]string{"command": subjects[0]})
-	case Fetch:
-		call.RawInput, _ = jsonx.Marshal(map[string]string{"url": subjects[0]})
-	case Other:
-		call.Name = subjects[0]
-	default:
-		for _, path := range subjects {
-			call.Locations = append(call.Locations, Location{path})
-		}
-	}
-	return call
 }
 
 // TOML writes the rule as it would stand in a file, without its examples.

@@ -1,0 +1,83 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"meltemi/internal/jsonx"
+)
+
+// Example is one of a rule's match and not-match lines, after it was tried.
+type Example struct {
+	Name    string
+	Problem string // empty if it holds
+}
+
+// Examples tries the rule's examples, in an empty tree. They are command lines if the rule has a
+// command, and otherwise paths, addresses or tools' names.
+func (r *Rule) Examples() (tried []Example) {
+	if len(r.Match)+len(r.NotMatch) == 0 {
+		return nil
+	}
+	tree, _ := filepath.Abs("/meltemi-example/tree")
+	s := &Subject{Dir: tree, Tree: tree, Home: userHome()}
+	if len(r.Tool) > 0 && len(r.Command)+len(r.Path)+len(r.Host) > 0 {
+		untooled := *r
+		untooled.Tool = nil
+		r = &untooled
+	}
+	bound := r.bind(s)
+	for i, text := range slices.Concat(r.Match, r.NotMatch) {
+		call := r.exampleCall(text)
+		actions, _ := split(s, &call)
+		matched := slices.ContainsFunc(actions, func(a Action) bool {
+			return (r.Effect != Allow || !a.Opaque && a.role == direct) && bound.opinion(s, &a).Verdict != ""
+		})
+		example := Example{Name: "matches " + text}
+		if wanted := i < len(r.Match); !wanted {
+			if example.Name = "does not match " + text; matched {
+				example.Problem = fmt.Sprintf("the rule matches %q, which is in its not-match", text)
+			}
+		} else if !matched {
+			example.Problem = fmt.Sprintf("the rule does not match %q, which is in its match", text)
+		}
+		tried = append(tried, example)
+	}
+	return tried
+}
+
+func (r *Rule) exampleCall(text string) Call {
+	switch {
+	case len(r.Command)+len(r.Env) > 0:
+		return Imagine(Execute, text)
+	case len(r.Path) > 0 && r.covers(Read):
+		return Imagine(Read, text)
+	case len(r.Path) > 0:
+		return Imagine(Edit, text)
+	case len(r.Host) > 0:
+		return Imagine(Fetch, text)
+	case len(r.Tool) > 0:
+		return Imagine(Other, text)
+	}
+	return Imagine(cmp.Or(append(slices.Clip(r.Kind), Execute)...), text)
+}
+
+// Imagine makes the call that an agent would send for a command line, paths, an address or a tool.
+func Imagine(kind string, subjects ...string) Call {
+	call := Call{Kind: kind}
+	switch kind {
+	case Execute:
+		call.RawInput, _ = jsonx.Marshal(map[string]string{"command": subjects[0]})
+	case Fetch:
+		call.RawInput, _ = jsonx.Marshal(map[string]string{"url": subjects[0]})
+	case Other:
+		call.Name = subjects[0]
+	default:
+		for _, path := range subjects {
+			call.Locations = append(call.Locations, Location{path})
+		}
+	}
+	return call
+}
