@@ -942,6 +942,7 @@ function m.project(change, options) end
 ---@field files meltemi.worktree.File[]
 ---@field added integer
 ---@field branch string
+---@field detached? boolean
 ---@field commits meltemi.worktree.Commit[]
 ---@field uncommitted? string
 ---@field overlap? string[]
@@ -949,6 +950,7 @@ function m.project(change, options) end
 ---@field left_out? string[]
 ---@field resumed? boolean
 ---@field worktree_removed? boolean
+---@field ignored? string[]
 ---@field landed boolean
 ---@field committed boolean
 ---@field confirm? string
@@ -1279,6 +1281,7 @@ function m.project(change, options) end
 ---@field dry_run? boolean
 ---@field findings? meltemi.spec.Finding[]
 ---@field verification? meltemi.method.Verification
+---@field ready? boolean
 
 ---@class meltemi.method.Capability
 ---@field capability string
@@ -1338,6 +1341,7 @@ function m.project(change, options) end
 ---@field modified integer
 ---@field removed integer
 ---@field renamed integer
+---@field skipped? integer
 
 ---@class meltemi.method.Implementation: meltemi.Session
 ---@field session string
