@@ -219,6 +219,7 @@ func (s *state) actionTable(call *hookCall) *lua.LTable {
 		args.Append(lua.LString(arg))
 	}
 	table.RawSetString("args", args)
+	table.RawSetString("reads", lua.LBool(a.Reads()))
 	table.RawSetString("opaque", lua.LBool(a.Opaque))
 	table.RawSetString("matches", L.NewFunction(call.matches))
 	return table

@@ -87,6 +87,7 @@ type command struct {
 	paths    []string // that its arguments name
 	hosts    []string
 	reads    bool // it is on the built-in list of reads
+	keeps    bool // it is not on that list, but leaves the files that it names as they are
 	elevated bool // it runs something as another user
 	// unspoken says that the autonomy level allowed it, so that level also judges its files.
 	unspoken bool
@@ -119,4 +120,6 @@ type Subject struct {
 	TitleIsCommand bool
 	// Guarded lists Meltemi's own files and folders, and Secret those of them that hold credentials.
 	Guarded, Secret []string
+
+	imaginary bool // its tree is empty, and is not on the disk
 }

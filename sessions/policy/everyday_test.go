@@ -119,3 +119,13 @@ func TestAHookRestrictsGitPastItsOptionsButDoesNotAllowIt(t *testing.T) {
 		ask   git -c core.sshCommand=id fetch
 		ask   git --version`)
 }
+
+func TestStagingIsNoEditAndASubstitutionIsNoFetch(t *testing.T) {
+	p := newPolicy(t, Autonomous, "[[rule]]\neffect='deny'\nkind='edit'\npath='README.md'\n[[rule]]\neffect='deny'\nkind='fetch'")
+	expect(t, p, Execute, `
+		allow git add README.md && git commit -m x README.md
+		ask   git restore README.md
+		ask   git add .claude/settings.json
+		allow sed -i s,http://a.example,https://a.example, src/a.go
+		deny  git clone https://a.example/x`)
+}

@@ -22,7 +22,7 @@ func (r *Rule) Examples() (tried []Example) {
 		return nil
 	}
 	tree, _ := filepath.Abs("/meltemi-example/tree")
-	s := &Subject{Dir: tree, Tree: tree, Home: userHome()}
+	s := &Subject{Dir: tree, Tree: tree, Home: userHome(), imaginary: true}
 	if len(r.Tool) > 0 && len(r.Command)+len(r.Path)+len(r.Host) > 0 {
 		untooled := *r
 		untooled.Tool = nil

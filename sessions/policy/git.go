@@ -44,6 +44,7 @@ func (sp *splitter) git(cmd *command, words []word) (reads bool, doubt string) {
 	if subcommand == "config" && changesConfig(args) {
 		sp.file(cmd, Edit, operand, filepath.Join(sp.Tree, ".git", "config"), true)
 	}
+	cmd.keeps = reads && slices.Contains([]string{"add", "commit", "blame", "ls-files", "check-ignore"}, subcommand)
 	sp.gitArguments(cmd, dir, subcommand, rest[1:])
 	return reads && slices.Contains(gitReads, subcommand) && !slices.ContainsFunc(args, gitDoesMore) && sp.inOwnRepository(dir), doubt
 }

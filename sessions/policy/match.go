@@ -54,7 +54,7 @@ func (r *boundRule) opinion(s *Subject, a *Action) Opinion {
 	case !r.restricts(a):
 	case r.covers(a.Kind) || len(r.commands) > 0 && r.covers(Execute):
 		return said
-	case len(r.paths) > 0 && r.covers(Edit) && a.mayEdit():
+	case len(r.paths) > 0 && r.covers(Edit) && a.mayEdit() && !a.cmd.keeps:
 		return Opinion{Ask, r.Source, "it may change " + s.Shorten(a.Path)}
 	}
 	return Opinion{}

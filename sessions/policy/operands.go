@@ -142,7 +142,7 @@ func (sp *splitter) mention(cmd *command, dir, text string) {
 	if path, local := filePath(text); local {
 		text = path
 	} else if address, remote := remoteAddress(text); remote {
-		if scheme, _, _ := strings.Cut(address, "://"); !strings.Contains(scheme, "=") {
+		if scheme, _, _ := strings.Cut(address, "://"); !strings.Contains(scheme, "=") && programName(cmd.words[0]) != "sed" {
 			sp.address(cmd, address)
 		}
 		return

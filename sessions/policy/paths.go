@@ -130,6 +130,10 @@ func (s *Subject) resolve(path string, keepLast bool) place {
 			p.path, p.unsure = filepath.Join(p.path, rest), true
 			return p
 		}
+		if s.imaginary && within(s.Tree, p.path) {
+			p.exists, p.folder = false, false
+			continue
+		}
 		info, err := os.Lstat(p.path)
 		p.exists, p.folder = err == nil, err == nil && info.IsDir()
 		if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || keepLast && !more {

@@ -15,9 +15,13 @@ type arguments map[string]jsonx.Raw
 // texts returns the strings under the given keys, each of which may hold one or a list.
 func (in arguments) texts(keys ...string) (all []string) {
 	for _, key := range keys {
+		value, found := in[key]
+		if !found {
+			continue
+		}
 		var one string
 		var many []string
-		switch value := in[key]; {
+		switch {
 		case value.Kind() == '"' && jsonx.Unmarshal(value, &one) == nil && one != "":
 			all = append(all, one)
 		case value.Kind() == '[' && jsonx.Unmarshal(value, &many) == nil:

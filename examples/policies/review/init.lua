@@ -1,11 +1,10 @@
--- Rules cannot say "nothing else", so this hook denies every program that is not listed.
+-- Rules cannot say "nothing else", so this hook denies every command but the built-in reads and these.
 local m = require("meltemi")
 
-local readers = m.regexp([[^(ls|pwd|cd|cat|head|tail|wc|grep|rg|find|echo|sed -n|gh pr (view|diff)|]]
-  .. [[git (--no-pager )?(status|diff|log|show|blame|ls-files|merge-base|rev-parse|shortlog))( |$)]])
+local more = m.regexp([[^(echo|true|nl|gh pr (view|diff)|git (blame|ls-files|merge-base|rev-parse|shortlog))( |$)]])
 
 m.on("permission", function(action)
-  if action.kind == "execute" and not readers:test(action.command) then
+  if action.kind == "execute" and not action.reads and not more:test(action.command) then
     return "deny", "this is a review: only commands that read are run"
   end
 end)

@@ -11,3 +11,9 @@ m.test("nothing changes, at any level", function()
   end
   m.expect("deny", { edit = "main.go", autonomy = "edits" })
 end)
+
+m.test("a reader's options cannot write", function()
+  m.expect("deny", { command = "sed -n 'w out' README.md", autonomy = "autonomous" })
+  m.expect("deny", { command = "find . -fprint out", autonomy = "autonomous" })
+  m.expect("allow", "nl -ba README.md | sed -n 1,5p")
+end)
