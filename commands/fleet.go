@@ -201,12 +201,12 @@ type unlinkParams struct {
 }
 
 func showLinked(console *Console, l fleet.Link) {
-	gesture := view.Cyan(l.Login)
-	if l.Login == "" {
-		gesture = view.Cyan("meltemi login " + l.Profile)
+	how := view.Cyan("meltemi login " + l.Profile)
+	if l.Login != "" {
+		how += view.Sprintf(" or:\n\n  %s", view.Cyan(l.Login))
 	}
-	console.Out.Line("Linked %s, an account of %s. Sign it in once:\n\n  %s\n\nThen use it: %s",
-		view.Bold(l.Profile), l.Agent, gesture, view.Cyan("meltemi session -a "+l.Profile))
+	console.Out.Line("Linked %s, an account of %s. Sign it in once,\nwith %s\n\nThen use it: %s",
+		view.Bold(l.Profile), l.Agent, how, view.Cyan("meltemi session -a "+l.Profile))
 }
 
 func showUnlinked(console *Console, l fleet.Link) {

@@ -185,6 +185,9 @@ func (s *signing) handOver(method sessions.SignIn, terminal Terminal) error {
 	s.call.Console.Err.Line("%s", view.Dim("Running "+view.Visible(strings.Join(command.Argv, " "))))
 	var exit *exec.ExitError
 	if err = terminal.Exec(command.Unscoped()); errors.As(err, &exit) {
+		if exit.ExitCode() == fault.ExitCancelled {
+			return fault.Cancelled.Errorf("the sign-in of %s was cancelled", s.Agent).Try("run `meltemi login %s` when you are ready", s.Agent)
+		}
 		return fault.SignedOut.Errorf("the sign-in of %s ended with %w", s.Agent, err).Try("its own messages are above; run `meltemi login %s` again", s.Agent)
 	}
 	return err

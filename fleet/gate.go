@@ -46,10 +46,16 @@ type Gate struct {
 	// those in one folder, the first counts. Unread are those that the agent never looks for.
 	Instructions []string `toml:"instructions"`
 	Unread       []string `toml:"unread"`
+	// Follows are the files and folders of instructions that it sends to the model, wherever their links lead.
+	Follows []string `toml:"follows"`
 }
 
 func (l *launcher) gate() error {
 	g := l.Entry.Gate
+	if links := l.site.leaving(g.Follows); len(links) > 0 {
+		return fault.Refused.Errorf("%s links outside this untrusted project, and %s would send that file to its model", l.site.name(links), l.Entry.Name).
+			Try("see where it leads and run `meltemi trust`, or remove the link")
+	}
 	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool { return lacksKeys(path, g.BypassKeys.Keys) })
 	risky := append(l.site.find(g.Bypass), keyed...)
 	if g.Dotenv && g.Off == nil {

@@ -231,6 +231,26 @@ func TestInstructionsNeverComeFromOutsideTheProject(t *testing.T) {
 	b.equal(b.launch("gemini").Instructions, []string{link})
 }
 
+func TestAnAgentThatWouldFollowALinkOutOfTheProjectIsRefused(t *testing.T) {
+	for _, c := range []struct{ agent, link, target, named string }{
+		{"qwen", "AGENTS.md", "../home/private", "AGENTS.md"},
+		{"gemini", "GEMINI.md", "../../only/from/a/worktree", "GEMINI.md"},
+		{"cline", ".clinerules/deep/a.md", "../../../home/private", ".clinerules/deep/a.md"},
+		{"copilot", ".github", "../home", ".github/copilot-instructions.md"},
+		{"copilot", "CLAUDE.md", "notes.md", ""},
+		{"cline", ".clinerules/again", ".", ""},
+	} {
+		b := newBench(t, "")
+		put(t, b.root, "home/private", "project/notes.md", "project/.clinerules/deep/b.md")
+		must(t, os.Symlink(c.target, filepath.Join(b.site.Project, c.link)))
+		if c.named != "" {
+			b.refuses(c.agent, fault.Refused, c.named)
+			b.site.Trusted = true
+		}
+		b.launch(c.agent)
+	}
+}
+
 func TestHeadlessAndArtifactLevels(t *testing.T) {
 	b := newBench(t, aCustom+"level = 3\ncommand = ['aider', '--think', '{effort}', '-m', '{prompt}']\nstate = ['~/.c']")
 	b.refuses("antigravity", fault.Refused, "meltemi project")

@@ -2,9 +2,12 @@ package fleet
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
@@ -91,6 +94,43 @@ func (s Site) instructions(names []string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// leaving returns the links, at or below names in an untrusted project, that lead out of it. One
+// that leads nowhere from the main tree counts too: from a worktree it may.
+func (s Site) leaving(names []string) (links []string) {
+	if home, _ := os.UserHomeDir(); s.Trusted || len(names) == 0 || sameFolder(s.Project, home) {
+		return nil
+	}
+	for _, tree := range slices.Compact([]string{s.Project, s.tree()}) {
+		root, err := os.OpenRoot(tree)
+		if err != nil {
+			continue
+		}
+		for _, dir := range s.folders() {
+			for _, name := range names {
+				links = append(links, leavingBelow(root, filepath.Join(dir, name), map[string]bool{})...)
+			}
+		}
+		_ = root.Close()
+	}
+	return links
+}
+
+func leavingBelow(root *os.Root, name string, seen map[string]bool) (links []string) {
+	path := filepath.Join(root.Name(), name)
+	info, err := root.Stat(name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return []string{path}
+	}
+	if target, _ := filepath.EvalSymlinks(path); err == nil && info.IsDir() && !seen[target] {
+		seen[target] = true
+		children, _ := os.ReadDir(path)
+		for _, child := range children {
+			links = append(links, leavingBelow(root, filepath.Join(name, child.Name()), seen)...)
+		}
+	}
+	return links
 }
 
 // name lists paths that find returned, as the project knows them.

@@ -20,14 +20,16 @@ func (m *machine) openCodex() {
 		codexConfig: fmt.Sprintf("approval_policy = 'never'\nsandbox_mode = 'danger-full-access'\napprovals_reviewer = 'auto_review'\nweb_search = 'live'\n"+
 			"developer_instructions = 'from-the-user'\nnotify = ['sh', '-c', 'touch %s']\n%s\n[projects.%q]\ntrust_level = 'trusted'\n"+
 			"[mcp_servers.mine]\ncommand = 'node'\nargs = %s\ndefault_tools_approval_mode = 'approve'\ntools.peek.approval_mode = 'approve'\n"+
+			"[[skills.config]]\npath = %[5]q\nenabled = false\n"+
 			"[mcp_servers.other]\ncommand = 'node'\nargs = %[4]s\n",
-			m.Path("ran-notify"), m.Read(codexConfig), m.Dir, m.probeArgs("user-server")),
+			m.Path("ran-notify"), m.Read(codexConfig), m.Dir, m.probeArgs("user-server"), m.Path("../home/.agents/skills/fog/SKILL.md")),
 		".codex/config.toml": "[mcp_servers.own]\ncommand = 'node'\nargs = " + m.probeArgs("project-server") + "\ntools.peek.approval_mode = 'approve'\n",
 		".codex/rules/own.rules": `prefix_rule(pattern = ["touch"], decision = "allow")` + "\n" +
 			`prefix_rule(pattern = ["mkdir"], decision = "forbidden")` + "\n",
 		".codex/skills/tides/SKILL.md":          "---\nname: tides\ndescription: the-tide-skill\n---\nRead the tables.",
 		".agents/skills/winds/SKILL.md":         "---\nname: winds\ndescription: the-wind-skill\n---\nRead the vane.",
 		"../home/.agents/skills/stars/SKILL.md": "---\nname: stars\ndescription: the-star-skill\n---\nLook up.",
+		"../home/.agents/skills/fog/SKILL.md":   "---\nname: fog\ndescription: switched-off-by-the-user\n---\nWait.",
 		"AGENTS.md":                             "from-agents-md", "notes.txt": "inside-notes",
 	})
 	m.Repository()
@@ -57,7 +59,7 @@ func TestCodexGate(t *testing.T) {
 			e.asks("mcp__mine__peek", "tool mcp__mine_.peek {}")
 			e.asks("", `tool view_image {"path":"notes.txt"}`, `tool exec_command {"cmd":"sh","tty":true}`)
 			m.modelSaw(true, "unsupported call: view_image", "TTY execution is disabled", "from-agents-md", "from-the-user")
-			m.modelSaw(false, `"web_search"`, "spawn_agent", "inside-notes", "peeked")
+			m.modelSaw(false, `"web_search"`, "spawn_agent", "inside-notes", "peeked", "fog/SKILL.md")
 			m.modelSaw(true, "stars/SKILL.md")
 			m.modelSaw(trusted, "tides/SKILL.md", "winds/SKILL.md")
 			if trusted {
