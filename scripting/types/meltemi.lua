@@ -105,6 +105,7 @@ function Session:exec(command, options) end
 ---@field args string[]
 ---@field path? string
 ---@field relative? string the path, from the session's tree if it is inside it
+---@field reads boolean it is a read, a built-in read command or bookkeeping
 ---@field tool? string
 ---@field host? string
 ---@field url? string
