@@ -213,19 +213,23 @@ func inlineText(node syntax.Node) (string, bool) {
 
 // mayCloseEarly reports whether text has a closing parenthesis that may lack its pair, once quotes are heeded.
 func mayCloseEarly(text string) bool {
-	var open []int
+	var open []bool // for each parenthesis since the last quote, escape or line end: whether it is between backquotes
+	quoted := false
 	for i, c := range text {
-		switch {
-		case c == '(' && !strings.HasSuffix(text[:i], `\`):
-			open = append(open, i)
-		case c != ')':
-		case len(open) == 0:
-			return true
-		default:
-			between := text[open[len(open)-1]:i]
-			if open = open[:len(open)-1]; strings.ContainsAny(between, "'\"\\\n") || strings.Count(between, "`")%2 == 1 {
+		switch c {
+		case '\'', '"', '\\', '\n':
+			open = open[:0]
+		case '`':
+			quoted = !quoted
+		case '(':
+			if !strings.HasSuffix(text[:i], `\`) {
+				open = append(open, quoted)
+			}
+		case ')':
+			if len(open) == 0 || open[len(open)-1] != quoted {
 				return true
 			}
+			open = open[:len(open)-1]
 		}
 	}
 	return false
