@@ -125,10 +125,8 @@ func (c *Connection) explain(err error) error {
 }
 
 func (c *Connection) redact(text string) string {
-	for _, secret := range c.launch.Secrets {
-		if len(secret) >= shortestSecret {
-			text = strings.ReplaceAll(text, secret, redacted)
-		}
+	for _, secret := range worthHiding(c.launch.Secrets) {
+		text = strings.ReplaceAll(text, secret, redacted)
 	}
 	return text
 }

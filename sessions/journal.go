@@ -12,17 +12,13 @@ import (
 	"meltemi/internal/jsonx"
 )
 
-const (
-	redacted       = "[redacted]"
-	shortestSecret = 8 // a shorter value would match ordinary text
-)
-
 // journal appends to a session's log and holds its lock. After one failed write it accepts nothing
 // more, so the log never has a hole.
 type journal struct {
 	mu      sync.Mutex
 	file    *os.File
-	secrets [][]byte
+	secrets [][]byte // as JSON spells them
+	split   splitSecrets
 	pending []byte
 	size    int64
 	grown   chan struct{} // closed by the next write
@@ -55,8 +51,9 @@ func openJournal(path string) (*journal, error) {
 
 // hide keeps the given values out of the log.
 func (j *journal) hide(secrets []string) {
-	for _, secret := range secrets {
-		if quoted, err := jsonx.Marshal(secret); err == nil && len(secret) >= shortestSecret {
+	j.split.secrets = worthHiding(secrets)
+	for _, secret := range j.split.secrets {
+		if quoted, err := jsonx.Marshal(secret); err == nil {
 			j.secrets = append(j.secrets, quoted[1:len(quoted)-1])
 		}
 	}
@@ -68,6 +65,7 @@ func (j *journal) append(records ...Record) error {
 	defer j.mu.Unlock()
 	for _, r := range records {
 		r.Time = time.Now().UnixMilli()
+		j.split.release(func(update jsonx.Raw) { j.addUpdate(r.Time, update) })
 		line, err := jsonx.Marshal(&r)
 		if err != nil {
 			return err
@@ -88,6 +86,10 @@ const (
 func (j *journal) buffer(now int64, update jsonx.Raw) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.split.take(update, func(update jsonx.Raw) { j.addUpdate(now, update) })
+}
+
+func (j *journal) addUpdate(now int64, update jsonx.Raw) {
 	j.pending = append(j.pending, updateOpening...)
 	j.pending = strconv.AppendInt(j.pending, now, 10)
 	j.pending = append(j.pending, updateMiddle...)

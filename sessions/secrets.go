@@ -1,0 +1,95 @@
+package sessions
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"meltemi/internal/jsonx"
+)
+
+const (
+	redacted = "[redacted]"
+	// tellingStart is how much of a secret's start makes a chunk wait for the next one. Less would
+	// hold up ordinary text, so that much of a secret that arrives letter by letter is logged.
+	tellingStart = 4
+	// mostHeld bounds the text that waits, however often it ends like a secret's start.
+	mostHeld = 16 << 10
+)
+
+// worthHiding leaves out the values that would match ordinary text: short ones, and plain words
+// such as the "postgres" of a development database.
+func worthHiding(secrets []string) []string {
+	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool {
+		return len(secret) < 8 || len(secret) <= 10 && strings.Trim(secret, "abcdefghijklmnopqrstuvwxyz") == ""
+	})
+}
+
+// splitSecrets finds the secrets that a model spells out over several chunks, which no one record shows.
+type splitSecrets struct {
+	secrets  []string
+	passed   string      // the end of the text that has been let through, if a secret starts so
+	held     []jsonx.Raw // chunks that end in what may be a secret
+	heldText string
+}
+
+// take passes update to emit, at once or when the chunks after it have shown what it holds. Chunks
+// that spell a secret become one, without it.
+func (s *splitSecrets) take(update jsonx.Raw, emit func(jsonx.Raw)) {
+	var chunk gjson.Result
+	if len(s.secrets) > 0 {
+		chunk = gjson.GetBytes(update, "content.text")
+	}
+	if chunk.Type != gjson.String {
+		s.release(emit)
+		emit(update)
+		return
+	}
+	text := s.heldText + chunk.Str
+	if hidden := s.hide(text); hidden != text {
+		quoted, _ := jsonx.Marshal(hidden)
+		update = slices.Concat(update[:chunk.Index], jsonx.Raw(quoted), update[chunk.Index+len(chunk.Raw):])
+		text, s.held = hidden, nil
+	}
+	if len(s.openEnd(s.passed+text)) >= tellingStart && len(text) <= mostHeld {
+		s.held, s.heldText = append(s.held, slices.Clone(update)), text
+		return
+	}
+	s.heldText = text
+	s.release(emit)
+	emit(update)
+}
+
+// release gives up waiting, because something else has to be logged.
+func (s *splitSecrets) release(emit func(jsonx.Raw)) {
+	for _, update := range s.held {
+		emit(update)
+	}
+	s.passed, s.held, s.heldText = s.openEnd(s.passed+s.heldText), nil, ""
+}
+
+// hide replaces the secrets in text, and the rest of one that began before it.
+func (s *splitSecrets) hide(text string) string {
+	for _, secret := range s.secrets {
+		for i := range len(s.passed) {
+			if rest, began := strings.CutPrefix(secret, s.passed[i:]); began && rest != "" && strings.HasPrefix(text, rest) {
+				text = redacted + text[len(rest):]
+			}
+		}
+		text = strings.ReplaceAll(text, secret, redacted)
+	}
+	return text
+}
+
+// openEnd returns the longest end of text with which a secret starts.
+func (s *splitSecrets) openEnd(text string) (longest string) {
+	for _, secret := range s.secrets {
+		for i := max(0, len(text)-len(secret)+1); i < len(text)-len(longest); i++ {
+			if text[i] == secret[0] && strings.HasPrefix(secret, text[i:]) {
+				longest = secret[:len(text)-i]
+			}
+		}
+	}
+	return longest
+}

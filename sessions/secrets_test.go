@@ -1,0 +1,52 @@
+package sessions
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"meltemi/internal/jsonx"
+)
+
+// logged streams text in chunks of the given size, and returns the answer that the log then holds.
+func logged(t *testing.T, secrets []string, text string, size int) string {
+	t.Helper()
+	log := writeLog(t, "")
+	j, err := openJournal(string(log))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer j.close()
+	j.hide(secrets)
+	for chunk := range slices.Chunk([]byte(text), size) {
+		j.buffer(1, jsonx.Raw(fmt.Sprintf(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%q}}`, chunk)))
+		_ = j.append()
+	}
+	if err := j.append(Record{Type: RecordResult, Result: &Result{}}); err != nil {
+		t.Fatal(err)
+	}
+	last, err := log.LastResult()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return last.Text
+}
+
+func TestASecretIsHiddenHoweverItIsCutIntoChunks(t *testing.T) {
+	const key = `sk-test-0123"456789`
+	secrets := []string{key, "postgres"}
+	const innocent = "ask sk-test-01 of postgres, or sk-test-"
+	for size := 1; size < 60; size++ {
+		if got := logged(t, secrets, innocent, size); got != innocent {
+			t.Errorf("in chunks of %d, ordinary text became %q", size, got)
+		}
+		got := logged(t, secrets, "use "+key+key+" now", size)
+		for _, start := range []string{"sk-", "sk", "s"} {
+			got = strings.ReplaceAll(got, start+redacted, redacted)
+		}
+		if got != "use "+redacted+redacted+" now" {
+			t.Errorf("in chunks of %d, the log has %q", size, got)
+		}
+	}
+}
