@@ -32,7 +32,7 @@ func run() int {
 	drain := scripting.Install(app)
 	defer app.Daemon.Close()
 
-	ctx := untilSignalled()
+	ctx, settle := console.GuardOutput(untilSignalled())
 	if len(os.Args) == 2 && os.Args[1] == runtime.DetachedRole {
 		app.RunDetached(ctx)
 		return 0
@@ -40,8 +40,8 @@ func run() int {
 	call := app.NewCall(ctx, runtime.Canonical("."))
 	call.Console = console
 	status := call.Execute(os.Args[1:])
-	drain(ctx) // prompts that other terminals queued still run
-	return status
+	app.Leave(ctx, drain)
+	return settle(status)
 }
 
 // untilSignalled returns a context that the first signal to leave cancels. A second one ends the

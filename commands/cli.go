@@ -165,9 +165,12 @@ func flagError(cmd *cobra.Command, err error) error {
 	if words := cmd.Flags().Args(); len(words) > 0 && !cmd.HasParent() {
 		return needSubcommand(cmd, words)
 	}
-	remedy := "`" + strings.TrimSpace("help "+path) + "` lists the flags; put -- before an argument that starts with a dash"
+	remedy := "`" + strings.TrimSpace("help "+path) + "` lists the flags"
 	var unknown *pflag.NotExistError
-	if errors.As(err, &unknown) {
+	if errors.As(err, &unknown) || errors.As(err, new(*pflag.InvalidSyntaxError)) {
+		remedy += "; put -- before text that starts with a dash"
+	}
+	if unknown != nil {
 		var known []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
 		if nearest := fault.Suggest("--"+unknown.GetSpecifiedName(), known); strings.HasSuffix(nearest, "?") && unknown.GetSpecifiedShortnames() == "" {
@@ -279,7 +282,7 @@ func (c *Call) readStdin(verb *Verb, params any) error {
 			if c.Console.In == nil {
 				return fault.Usage.Errorf("- means standard input, which the shell itself is reading").Try("give the text in quotes")
 			}
-			text, err := userfile.ReadAll(c.Console.In, "standard input", sessions.MaxPrompt)
+			text, err := c.readInput()
 			if err != nil {
 				return err
 			}
@@ -290,6 +293,26 @@ func (c *Call) readStdin(verb *Verb, params any) error {
 		}
 	}
 	return nil
+}
+
+// readInput reads standard input to its end, unless the call is cancelled first.
+func (c *Call) readInput() (string, error) {
+	if c.Console.Interactive {
+		c.Console.Err.Line("%s", view.Dim("Type the text, then Ctrl-D on a line of its own."))
+	}
+	var text string
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = userfile.ReadAll(c.Console.In, "standard input", sessions.MaxPrompt)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return text, err
+	case <-c.Context.Done():
+		return "", c.Context.Err()
+	}
 }
 
 // Completion is one way to go on from what has been typed.

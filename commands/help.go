@@ -43,7 +43,7 @@ func (c *Call) help(cmd *cobra.Command) {
 	if cmd.Long != "" {
 		out.Line("\n%s", view.Text(strings.TrimSpace(cmd.Long)).Wrap(width))
 	}
-	listVerbs(out, cmd)
+	listVerbs(out, cmd, width)
 	if cmd.Example != "" {
 		out.Line("\n%s\n%s", view.Bold("Examples:"), view.Cyan(cmd.Example).Indent(view.Text("  "+program)))
 	}
@@ -52,7 +52,7 @@ func (c *Call) help(cmd *cobra.Command) {
 			help.Hidden = true
 		}
 		if usage := flags.FlagUsagesWrapped(width); usage != "" {
-			out.Print(view.Sprintf("\n%s\n%s", view.Bold("Flags:"), usage))
+			out.Print(view.Sprintf("\n%s\n%s", view.Bold("Flags:"), strings.ReplaceAll(usage, " stringArray", " string...  ")))
 		}
 	}
 	if !cmd.HasParent() {
@@ -60,7 +60,7 @@ func (c *Call) help(cmd *cobra.Command) {
 	}
 }
 
-func listVerbs(out *view.Stream, parent *cobra.Command) {
+func listVerbs(out *view.Stream, parent *cobra.Command, width int) {
 	group := "none yet"
 	for _, cmd := range parent.Commands() {
 		if !cmd.IsAvailableCommand() {
@@ -72,7 +72,7 @@ func listVerbs(out *view.Stream, parent *cobra.Command) {
 			}
 			out.Line("\n%s", view.Bold(cmp.Or(next, "Other")+":"))
 		}
-		out.Line("  %s%s%s", view.Cyan(cmd.Name()), strings.Repeat(" ", max(2, 14-len(cmd.Name()))), cmd.Short)
+		out.Print(view.Entry(cmd.Name(), cmd.Short, width))
 	}
 }
 

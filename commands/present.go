@@ -34,7 +34,8 @@ func (c *Call) present(verb *Verb, params any) error {
 		return err
 	}
 	work := func(c *Call) error { return c.Console.Fail(c.runAndShow(verb, params)) }
-	if verb.Long && c.shellShowsSessions() {
+	follows, _ := params.(*logParams)
+	if (verb.Long || follows != nil && follows.Follow) && c.shellShowsSessions() {
 		return c.Shell.Background(verb.Name, c, work)
 	}
 	return work(c)

@@ -152,7 +152,7 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 		return Records{}, fault.Usage.Errorf("--follow gives a stream of events, not one value").Try("pass --events; on the socket, initialize with events set")
 	}
 	p.Session = found.Header.ID
-	return viaOwner(c, found, p, func(c *Call, found runtime.Found, _ logParams) (Records, error) {
+	_, err = viaOwner(c, found, p, func(c *Call, found runtime.Found, _ logParams) (Records, error) {
 		if found.Local == nil {
 			return Records{}, records.each(c.Sink)
 		}
@@ -161,6 +161,10 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 		}
 		return Records{}, found.Local.Follow(c.Context, records.offset, c.Sink)
 	})
+	if console != nil && c.Context.Err() != nil { // Ctrl-C is how following ends, and needs no remedy
+		err = Status(fault.ExitCancelled)
+	}
+	return Records{}, err
 }
 
 func showLog(console *Console, records Records) {

@@ -38,7 +38,7 @@ func runVerbs() []*Verb {
 			Examples: []string{"bridge"},
 		}, outsideShell(bridge), nil),
 		Define(Spec{
-			Name: "status", Summary: "Show the running meltemi processes, their sessions and the folders in use",
+			Name: "status", Summary: "Show the running processes, their sessions and the folders",
 			Examples: []string{"status", "status --json"},
 		}, status, showStatus),
 		Define(Spec{

@@ -32,7 +32,7 @@ func sessionVerbs() []*Verb {
 			Examples: []string{"attach api"},
 		}, onSession(attach), nil),
 		Define(Spec{
-			Name: "wait", Summary: "Wait until a session has nothing left to do, and print its last answer", Long: true,
+			Name: "wait", Summary: "Wait until a session is idle, and print its last answer", Long: true,
 			Examples: []string{"wait api", "wait api --timeout 5m --json"},
 		}, atOwner(wait), func(console *Console, r sessions.Result) {
 			if r.Text != "" {

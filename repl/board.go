@@ -66,13 +66,18 @@ func (b *board) put(s sessions.Summary, elsewhere bool) {
 		switch {
 		case !s.State.Live():
 			delete(b.sessions, s.Session)
-			maps.DeleteFunc(b.requests, func(_ int, r *shownRequest) bool { return r.Session == s.Session })
+			b.dropRequests(s.Session)
 		case old == nil || old.Turns != s.Turns || old.State == sessions.Idle:
 			b.sessions[s.Session] = &row{s, time.Now(), elsewhere}
 		default:
 			old.Summary = s
 		}
 	})
+}
+
+// dropRequests takes a session's requests out of the tray. It is called within edit.
+func (b *board) dropRequests(session string) {
+	maps.DeleteFunc(b.requests, func(_ int, r *shownRequest) bool { return r.Session == session })
 }
 
 func (b *board) focused() string {

@@ -38,21 +38,44 @@ func (in *interpreter) complete(c *commands.Call, typed string) (word string, al
 	case first:
 		return word, verbs(c, word)
 	}
+	return completeArgument(c, line)
+}
+
+// completeArgument is complete for a verb's line, where quotes group words.
+func completeArgument(c *commands.Call, line string) (word string, all []commands.Completion) {
+	word = lastArgument(line)
 	words, _ := split(line)
 	if word == "" {
 		words = append(words, "")
 	}
+	if len(words) > 1 && words[0] == "meltemi" {
+		words = words[1:]
+	}
 	all, mayBeFile := c.Completions(words)
-	flag, _, assigns := strings.Cut(word, "=")
 	for i := range all {
-		if all[i].Word = quote(all[i].Word); assigns && strings.HasPrefix(flag, "-") {
-			all[i].Word = flag + "=" + all[i].Word
-		}
+		all[i].Word = quote(all[i].Word)
+	}
+	var flag string
+	if strings.HasPrefix(word, "-") {
+		flag = word[:strings.Index(word, "=")+1]
 	}
 	if len(all) == 0 && mayBeFile {
-		all = files(c, word)
+		all = files(c, word[len(flag):])
+	}
+	for i := range all {
+		all[i].Word = flag + all[i].Word
 	}
 	return word, all
+}
+
+// lastArgument is what follows the last space that is neither escaped nor in quotes.
+func lastArgument(line string) string {
+	for start := len(line); ; start-- {
+		start -= len(lastWord(line[:start]))
+		if _, open := split(line[:start]); open == 0 {
+			return line[start:]
+		}
+	}
 }
 
 // lastWord is what follows the last space that is not escaped.
@@ -94,13 +117,14 @@ func (in *interpreter) agentCommands(c *commands.Call, taken []commands.Completi
 func files(c *commands.Call, word string) (all []commands.Completion) {
 	words, _ := split(word)
 	dir, prefix := filepath.Split(strings.Join(words, ""))
-	entries, _ := os.ReadDir(c.Path(expandHome(dir)))
+	folder := c.Path(expandHome(dir))
+	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		name := entry.Name()
 		if !strings.HasPrefix(name, prefix) || prefix == "" && name[0] == '.' {
 			continue
 		}
-		if entry.IsDir() {
+		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && info.IsDir() { // through any link
 			name += "/"
 		}
 		all = append(all, commands.Completion{Word: quote(dir + name)})

@@ -18,6 +18,7 @@ type feed struct {
 	header        *sessions.Header
 	stream        *view.Stream
 	transcript    view.Transcript
+	local         bool // this shell owns the session
 	full, midTurn bool
 	replayed      int64  // events older than this, in Unix milliseconds, have been announced before
 	lastWords     []byte // the end of the answer so far
@@ -29,7 +30,7 @@ type feed struct {
 // follow starts showing a session from offset, in place of any feed that it has.
 func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 	ctx, stop := context.WithCancel(l.feeding)
-	f := &feed{shell: l, header: found.Header, stream: l.stream(), stop: stop, done: make(chan struct{})}
+	f := &feed{shell: l, header: found.Header, local: found.Local != nil, stream: l.stream(), stop: stop, done: make(chan struct{})}
 	f.transcript = view.Transcript{
 		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true,
 		Echoed: func(e *sessions.Event, text string) bool { return e.Time >= f.replayed && l.justTyped(text) },
@@ -54,6 +55,7 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 			f.stream.Print(view.Failure(err))
 		}
 		f.leaveView()
+		l.board.edit(func() { l.board.dropRequests(f.header.ID) }) // an owner that was killed settled none
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.feeds[found.Header.ID] == f {

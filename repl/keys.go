@@ -36,6 +36,7 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case "ctrl+l":
 		return tea.ClearScreen
 	case "ctrl+z":
+		m.hidden = true
 		return tea.Suspend
 	default:
 		m.editor.update(key)

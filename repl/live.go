@@ -127,13 +127,11 @@ func (l *live) redraw() {
 // endFeeds lets the feeds of sessions that have ended run out, and leaves the others.
 func (l *live) endFeeds() {
 	l.mu.Lock()
-	l.board.edit(func() {
-		for id, f := range l.feeds {
-			if r := l.board.sessions[id]; r != nil && r.elsewhere {
-				f.stop()
-			}
+	for _, f := range l.feeds {
+		if !f.local {
+			f.stop()
 		}
-	})
+	}
 	l.mu.Unlock()
 	l.followers.Wait()
 }

@@ -83,6 +83,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if m.hidden = false; msg.text != nil {
 			m.editor.set(*msg.text)
 		}
+	case tea.ResumeMsg:
+		m.hidden = false
 	case leaveMsg:
 		m.hidden, cmd = true, tea.Quit
 	case tickMsg:
@@ -120,7 +122,11 @@ func (m *model) prompt() view.Styled {
 	case m.answering:
 		return view.Yellow(view.Bold("> "))
 	case m.recall != nil && m.recall.searching:
-		return view.Dim(view.Sprintf("search %s: ", view.Bold(view.Text(m.recall.query).Fit(20))))
+		label := "search"
+		if len(m.recall.matches) == 0 {
+			label = "no match for"
+		}
+		return view.Dim(view.Sprintf("%s %s: ", label, view.Bold(view.Text(m.recall.query).Fit(20))))
 	}
 	return view.Cyan(view.Bold(view.Text(name).Fit(24)+">")) + " "
 }

@@ -2,8 +2,8 @@
 package repl
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -166,9 +166,10 @@ func showLanguage(out *view.Stream) {
 		{"Tab, Ctrl-R", "Complete; search the history"},
 		{"Alt-Enter", "Start a new line; so does \\ before Enter"},
 		{"Ctrl-G", "Edit the line in $EDITOR"},
-		{"Ctrl-C, Ctrl-D", "Clear the line, else cancel the turn in view; detach, else exit"},
+		{"Ctrl-C", "Clear the line, else cancel the turn in view"},
+		{"Ctrl-D", "Detach, else exit"},
 	} {
-		out.Line("  %s%s", view.Cyan(fmt.Sprintf("%-16s", row[0])), row[1])
+		out.Print(view.Entry(row[0], row[1], cmp.Or(out.Width, 100)))
 	}
 }
 

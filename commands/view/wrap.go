@@ -33,3 +33,11 @@ func wrapAtSpaces(line string, width int) string {
 	}
 	return strings.ReplaceAll(lipgloss.Wrap(strings.ReplaceAll(line, "-", unbreakable), width, ""), unbreakable, "-")
 }
+
+// Entry is one row of a help page: a term, and beside it its meaning, wrapped in a column of its own.
+func Entry(term, meaning string, width int) Styled {
+	const column = 16
+	gap := strings.Repeat(" ", max(2, column-2-Text(term).Width()))
+	text := Text(meaning).Wrap(max(width-column, 20))
+	return Sprintf("  %s%s%s\n", Cyan(term), gap, Styled(strings.ReplaceAll(string(text), "\n", "\n"+strings.Repeat(" ", column))))
+}

@@ -20,6 +20,7 @@ const (
 	ExitShort      = 4   // the turn ended short
 	ExitUnanswered = 5   // a request was denied because nobody could be asked
 	ExitCancelled  = 130 // cancelled
+	ExitUnread     = 141 // the output's reader left, as `head` does
 )
 
 // Kind is a class of failure. Its name and code are stable: scripts branch on them.
@@ -110,6 +111,8 @@ func generalRemedy(err error) string {
 	switch {
 	case errors.Is(err, syscall.ENOSPC):
 		return "free some disk space, then try again"
+	case errors.Is(err, syscall.EROFS):
+		return "use a folder that can be written; MELTEMI_DATA_DIR moves Meltemi's own"
 	case errors.Is(err, fs.ErrPermission):
 		return "check the owner and mode of that path"
 	case errors.Is(err, fs.ErrNotExist):

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -52,7 +53,7 @@ func awaitState(b *harness.Box, name, state string) (s listed) {
 // awaitRequest returns the id of the request that the session comes to wait on.
 func awaitRequest(b *harness.Box, name string) string {
 	b.T.Helper()
-	return fmt.Sprint(awaitState(b, name, "waiting").Pending[0])
+	return strconv.Itoa(awaitState(b, name, "waiting").Pending[0])
 }
 
 func awaitInLog(b *harness.Box, name, text string) {

@@ -43,6 +43,7 @@ var exitStatuses = [][2]string{
 	{"4", "The turn ended short: refusal, token limit, time-out or budget"},
 	{"5", "A request was denied because nobody could be asked"},
 	{"130", "Cancelled"},
+	{"141", "The output went to a pipe that was closed, as by `head`"},
 }
 
 // Markdown returns docs/reference.md.
