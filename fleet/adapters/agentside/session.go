@@ -24,7 +24,7 @@ type Session struct {
 	mu       sync.Mutex
 	released bool
 	held     []acp.SessionUpdate
-	running  map[string]*openCall // tool calls that have been shown and have not finished
+	running  map[string]acp.ToolKind // tool calls that have been shown and have not finished
 }
 
 // Send sends an update. Those sent while the session opens are held until the client can take them.

@@ -25,11 +25,6 @@ type Tool struct {
 	Content []acp.ToolCallContent
 }
 
-type openCall struct {
-	kind  acp.ToolKind
-	asked bool
-}
-
 // Abs resolves path as the system will, leaving any ".." for the client to see.
 func (s *Session) Abs(path string) string {
 	if filepath.IsAbs(path) {
@@ -58,20 +53,17 @@ func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
 }
 
 // Show announces a call, unless it has been announced and is still open.
-func (s *Session) Show(t Tool) { s.show(t, false) }
-
-func (s *Session) show(t Tool, asking bool) {
+func (s *Session) Show(t Tool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if open := s.running[t.ID]; open != nil {
-		open.asked = open.asked || asking
+	if _, open := s.running[t.ID]; open {
 		return
 	}
 	if s.running == nil {
-		s.running = map[string]*openCall{}
+		s.running = map[string]acp.ToolKind{}
 	}
 	call := s.describe(t)
-	s.running[t.ID] = &openCall{call.Kind, asking}
+	s.running[t.ID] = call.Kind
 	s.sendLocked(acp.SessionUpdate{ToolCall: call})
 }
 
@@ -79,7 +71,7 @@ func (s *Session) show(t Tool, asking bool) {
 func (s *Session) KindOf(id string) acp.ToolKind {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return cmp.Or(s.running[id], &openCall{}).kind
+	return s.running[id]
 }
 
 // Permit shows a call and asks the client whether it may run. Anything but a clear yes is a no.
@@ -87,7 +79,7 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 	if ctx.Err() != nil {
 		return false
 	}
-	s.show(t, true)
+	s.Show(t)
 	call := s.describe(t)
 	request := acp.ToolCallUpdate{ToolCallId: call.ToolCallId, Name: acp.PatchSet(t.Name), Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind)}
 	if call.RawInput != nil {
@@ -115,32 +107,35 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 
 // Finish ends a call that is open. Output, if there is any, replaces the call's content.
 func (s *Session) Finish(id string, succeeded bool, output string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.running[id] == nil {
-		return
-	}
-	delete(s.running, id)
 	status := acp.ToolCallStatusFailed
 	if succeeded {
 		status = acp.ToolCallStatusCompleted
 	}
-	result := []acp.ToolCallUpdateOpt{acp.WithUpdateStatus(status)}
+	s.end(id, output, acp.WithUpdateStatus(status))
+}
+
+// NeverRanKey, in an update's _meta, says that a failed call was stopped before it did anything.
+// Without it, a client must take a failed command that never asked for one that ran.
+const NeverRanKey = "neverRan"
+
+// NeverRan ends a call that was stopped before it did anything.
+func (s *Session) NeverRan(id, why string) {
+	s.end(id, why, acp.WithUpdateStatus(acp.ToolCallStatusFailed), func(update *acp.SessionToolCallUpdate) {
+		update.Meta = acp.PatchSet(acp.Meta{NeverRanKey: json.RawMessage("true")})
+	})
+}
+
+func (s *Session) end(id, output string, result ...acp.ToolCallUpdateOpt) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, open := s.running[id]; !open {
+		return
+	}
+	delete(s.running, id)
 	if output != "" {
 		result = append(result, acp.WithUpdateContent([]acp.ToolCallContent{acp.ToolContent(acp.TextBlock(output))}))
 	}
 	s.sendLocked(acp.UpdateToolCall(acp.ToolCallId(id), result...))
-}
-
-// NeverRan ends a call that was stopped before it did anything. If the CLI stopped it without
-// asking, it loses its kind: a client must take a failed command that never asked for one that ran.
-func (s *Session) NeverRan(id, why string) {
-	s.mu.Lock()
-	if open := s.running[id]; open != nil && !open.asked {
-		s.sendLocked(acp.UpdateToolCall(acp.ToolCallId(id), acp.WithUpdateKind(acp.ToolKindOther)))
-	}
-	s.mu.Unlock()
-	s.Finish(id, false, why)
 }
 
 // failUnfinished ends the calls that a turn left open.
