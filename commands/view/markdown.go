@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -121,8 +122,32 @@ func (m *Markdown) endTable() Styled {
 	}
 	m.table = nil
 	var out strings.Builder
-	(&Stream{To: &out, Color: true}).Table(nil, rows) // never cut: these are the agent's words
+	(&Stream{To: &out, Color: true}).Table(nil, foldCells(rows, m.Width))
 	return Styled(out.String())
+}
+
+// foldCells continues long cells on further rows until the table fits width. They are the agent's words, so none is cut.
+func foldCells(rows [][]any, width int) (folded [][]any) {
+	var widths []int
+	for _, row := range rows {
+		widths = append(widths, make([]int, max(0, len(row)-len(widths)))...)
+		for i, cell := range row {
+			widths[i] = max(widths[i], Text(cell).Width())
+		}
+	}
+	narrow(widths, width)
+	for _, row := range rows {
+		top := len(folded)
+		for i, cell := range row {
+			for down, line := range strings.Split(string(Text(cell).Wrap(widths[i])), "\n") {
+				if top+down == len(folded) {
+					folded = append(folded, slices.Repeat([]any{""}, len(row)))
+				}
+				folded[top+down][i] = Styled(line)
+			}
+		}
+	}
+	return folded
 }
 
 // inlineParser knows emphasis, code and links, and nothing of blocks or HTML.
@@ -144,6 +169,11 @@ func inline(line string) Styled {
 	return inlineChildren(inlineParser().Parse(text.NewReader(source)), source)
 }
 
+// isLiteralMark recognises __init__, src/*/test/* and 2*3*4, which are far more often code than emphasis.
+func isLiteralMark(source []byte, at int) bool {
+	return source[at] == '_' || at > 0 && (source[at-1] == '/' || util.IsAlphaNumeric(source[at-1]))
+}
+
 func inlineChildren(parent ast.Node, source []byte) (out Styled) {
 	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
 		inner := inlineChildren(node, source)
@@ -154,8 +184,8 @@ func inlineChildren(parent ast.Node, source []byte) (out Styled) {
 			inner = Cyan(inner)
 		case *ast.Emphasis:
 			switch {
-			case n.Pos() >= 0 && source[n.Pos()] == '_': // __init__ is a name far more often than emphasis
-				marks := Styled(strings.Repeat("_", n.Level))
+			case n.Pos() >= 0 && isLiteralMark(source, n.Pos()):
+				marks := Styled(strings.Repeat(string(source[n.Pos()]), n.Level))
 				inner = marks + inner + marks
 			case n.Level == 1:
 				inner = paint("3", "23", inner)

@@ -65,7 +65,7 @@ func (s *Stream) Table(header []string, rows [][]any) {
 		}
 		cells = append([][]Styled{line}, cells...)
 	}
-	s.narrow(widths)
+	narrow(widths, s.Width)
 	var b strings.Builder
 	for _, line := range cells {
 		gap := 0
@@ -91,9 +91,10 @@ func (s *Stream) Table(header []string, rows [][]any) {
 
 const columnGap = 2
 
-func (s *Stream) narrow(widths []int) {
+// narrow takes from the widest columns until all fit in room, if that is above 0.
+func narrow(widths []int, room int) {
 	const narrowest = 12
-	for s.Width > 0 && len(widths) > 0 {
+	for room > 0 && len(widths) > 0 {
 		total, widest := -columnGap, 0
 		for i, width := range widths {
 			if width > 0 {
@@ -103,9 +104,9 @@ func (s *Stream) narrow(widths []int) {
 				widest = i
 			}
 		}
-		if total <= s.Width || widths[widest] <= narrowest {
+		if total <= room || widths[widest] <= narrowest {
 			return
 		}
-		widths[widest] = min(widths[widest]-1, s.Width)
+		widths[widest] = min(widths[widest]-1, room)
 	}
 }

@@ -47,3 +47,12 @@ func FuzzOnlyOurOwnStylesReachTheTerminal(f *testing.F) {
 		}
 	})
 }
+
+func TestAWideTableFoldsAndStarsInCodeStay(t *testing.T) {
+	m := Markdown{Width: 30}
+	got := (m.Write("| name | what |\n|-|-|\n| a | one two three four five six seven eight |\nsrc/*/test/*/x, 2*3*4 and *this*\n") + m.Finish()).Plain()
+	want := "name  what\na     one two three four five\n      six seven eight\nsrc/*/test/*/x, 2*3*4 and this\n"
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
