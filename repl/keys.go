@@ -46,27 +46,29 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) submit() {
 	text, prompt := m.editor.text(), m.prompt()
-	isAnswer := m.answering && !(strings.HasPrefix(text, "/") && m.shell.free())
+	isVerb := strings.HasPrefix(text, "/") && m.shell.free()
+	isAnswer := m.answering && !isVerb
 	if isAnswer {
 		prompt = m.question.text + " "
 	}
 	echo := view.Clean(m.editor.shown()).Indent(view.Styled(strings.Repeat(" ", prompt.Width())))[prompt.Width():]
 	m.shell.printer.echo(m.shell.plain(prompt + echo + "\n"))
-	if isAnswer {
+	switch {
+	case isAnswer:
 		m.question.answer <- strings.TrimSpace(text)
 		m.question, m.answering = nil, false
-	} else if m.enqueue(text) {
+	case m.enqueue(line{text: text, begun: m.begun}):
 		m.history.add(text)
-	} else {
+	default:
 		return
 	}
 	m.editor.set("")
 }
 
 // enqueue fails only when a thousand lines already wait; the line then stays in the editor.
-func (m *model) enqueue(text string) bool {
+func (m *model) enqueue(next line) bool {
 	select {
-	case m.shell.lines <- line{text, m.begun}:
+	case m.shell.lines <- next:
 		return true
 	default:
 		return false
@@ -95,13 +97,10 @@ func (m *model) interrupt() tea.Cmd {
 }
 
 func (m *model) endOfInput() {
-	switch {
-	case m.answering:
+	if m.answering {
 		m.decline()
-	case m.shell.attachedTo() != nil:
-		m.enqueue("/detach")
-	default:
-		m.enqueue("exit")
+	} else {
+		m.enqueue(line{endOfInput: true})
 	}
 }
 

@@ -50,6 +50,8 @@ type live struct {
 type line struct {
 	text  string
 	begun time.Time
+	// endOfInput is Ctrl-D, whose meaning depends on the lines that run before it.
+	endOfInput bool
 }
 
 func runLive(c *commands.Call, first func(*commands.Call) error) error {
@@ -161,6 +163,11 @@ func (l *live) work(ctx context.Context) {
 }
 
 func (l *live) runLine(next line) error {
+	if next.endOfInput {
+		if next.text = "exit"; l.attachedTo() != nil {
+			next.text = "/detach"
+		}
+	}
 	c := *l.base
 	ctx, cancel := context.WithCancel(c.Context)
 	defer cancel()

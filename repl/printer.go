@@ -1,6 +1,7 @@
 package repl
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,9 +14,9 @@ import (
 // backlog is how much output may wait for the terminal before writers wait too.
 const backlog = 256 << 10
 
-// printer is the one way text reaches the scrollback. Bubble Tea leaves junk there if it is given
-// a line wider than the terminal, or more rows than fit above the live view, so the printer wraps
-// and portions. The live view keeps to half the terminal's height.
+// printer is the one way text reaches the scrollback. Bubble Tea leaves junk there if it miscounts
+// the rows of a line, or is given more than fit above the live view, so the printer wraps and
+// portions. The live view keeps to half the terminal's height.
 type printer struct {
 	width, height atomic.Int64
 
@@ -110,18 +111,25 @@ func (p *printer) run(show func(rows string)) {
 		var lines string
 		var then []func()
 		lines, then, open = p.take()
-		var rows []string
+		var portion []string
+		var height int
 		emit := func() {
-			if len(rows) > 0 {
-				show(strings.Join(rows, "\n") + ansi.ResetStyle) // which also keeps an empty row from being dropped
-				rows = rows[:0]
+			if len(portion) > 0 {
+				show(strings.Join(portion, "\n") + ansi.ResetStyle) // which also keeps an empty row from being dropped
+				portion, height = portion[:0], 0
 			}
 		}
 		for line := range strings.Lines(lines) {
-			for row := range strings.SplitSeq(string(view.Styled(strings.TrimSuffix(line, "\n")).Wrap(p.columns())), "\n") {
-				if rows = append(rows, row); len(rows) >= max(1, p.viewRows()-1) {
+			text, most := view.Styled(strings.TrimSuffix(line, "\n")), max(1, p.viewRows()-1)
+			rows := p.rowsUnbroken(text)
+			if rows == 0 || rows > most {
+				text, rows = text.Wrap(p.columns()), 1
+			}
+			for piece := range strings.SplitSeq(string(text), "\n") {
+				if height+rows > most {
 					emit()
 				}
+				portion, height = append(portion, piece), height+rows
 			}
 		}
 		emit()
@@ -129,4 +137,20 @@ func (p *printer) run(show func(rows string)) {
 			done()
 		}
 	}
+}
+
+// rowsUnbroken is the height of a line that the terminal should wrap, or else 0. A line with a long
+// path or address in it is likely to be copied, which a line end would spoil.
+func (p *printer) rowsUnbroken(line view.Styled) int {
+	const longWord = 32
+	width := p.columns()
+	if len(line) <= width {
+		return 0
+	}
+	plain := line.Plain()
+	countable := !strings.ContainsFunc(plain, func(r rune) bool { return r < ' ' || r > '~' })
+	if !countable || !slices.ContainsFunc(strings.Fields(plain), func(word string) bool { return len(word) >= longWord }) {
+		return 0
+	}
+	return (len(plain)-1)/width + 1
 }

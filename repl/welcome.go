@@ -30,7 +30,9 @@ func (l *live) enter(first func(*commands.Call) error, firstStart bool) {
 	out.Line("%s %s", view.Bold("Meltemi "+version.Number), view.Dim("· "+agents))
 	if firstStart || len(found) == 0 {
 		next := `session -a demo "show me around"`
-		if len(found) > 0 {
+		if _, err := project.Fleet.Resolve(""); err == nil {
+			next = `session "explain this project"`
+		} else if len(found) > 0 {
 			next = "session -a " + found[0] + ` "explain this project"`
 		}
 		out.Line("Try  %s  %s", view.Cyan(next), view.Dim("or `help`. Tab completes."))

@@ -61,7 +61,7 @@ func awaitInLog(b *harness.Box, name, text string) {
 	b.Eventually(text+" in the log", func() bool { return strings.Contains(b.Run("export", name, "--format", "jsonl").Stdout, text) })
 }
 
-func rawLog(b *harness.Box, name string) string {
+func rawLog(b *harness.Box, name string) string { //nolint:unparam // the call says whose log it is
 	b.T.Helper()
 	return b.Run("export", name, "--format", "jsonl").Exits(0).Stdout
 }

@@ -295,3 +295,32 @@ func TestAVerbCanRunWhileAFlowWaitsForItsAnswer(t *testing.T) {
 	shell.Await(`(?s)answered +true\nmeltemi>$`)
 	leave(b, shell)
 }
+
+func TestLinesOfEveryLengthReachTheScrollbackWhole(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	shell := openShell(b)
+	shell.Enter(`=for n = 70, 250 do print(("~"):rep(n)) print(("^ "):rep(n/2)..("^"):rep(n%2+1)) end print("printed")`)
+	text := shell.Await(`(?s)\n(~.*)\nprinted\nmeltemi>$`)[1]
+	var tildes, carets int
+	for n := 70; n <= 250; n++ {
+		tildes, carets = tildes+n, carets+n/2+n%2+1
+	}
+	if strings.Count(text, "~") != tildes || strings.Count(text, "^") != carets || strings.Trim(text, "~^ \n") != "" || strings.Contains(text, "\n\n") {
+		t.Errorf("characters were lost or added:\n%s", text)
+	}
+	if !strings.Contains(shell.Raw(), strings.Repeat("~", 250)) {
+		t.Error("a long word was cut, so it cannot be copied")
+	}
+	leave(b, shell)
+}
+
+func TestTwoQuickCtrlDsDetachAndLeave(t *testing.T) {
+	t.Parallel()
+	shell := puppetBox(t).Terminal("session", "-n", "s")
+	shell.Await(`(?s)idle.*s>$`)
+	shell.Type(ctrlD + ctrlD)
+	if status := shell.Wait(); status != 0 {
+		t.Errorf("exit %d:\n%s", status, shell.Text())
+	}
+}
