@@ -127,7 +127,7 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	if inner.Attended = console.Terminal != nil && mode != WatchLog; inner.Attended {
 		asker = newAsker(c)
 	} else {
-		transcript.Hints = true
+		transcript.Hints = !c.shellShowsSessions() // its tray says how to answer
 	}
 	var mu sync.Mutex
 	inner.Sink = func(events []sessions.Event) {

@@ -121,7 +121,8 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 	for _, id := range slices.Sorted(maps.Keys(b.requests)) {
 		if r := b.requests[id]; !r.at.IsZero() {
 			keys := "  " + view.HowToAnswer(r.Request, prefix)
-			asks := view.Sprintf("%s %s: %s", view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name), view.Visible(r.Title[:min(len(r.Title), 4*width)]))
+			title := strings.TrimPrefix(r.Title, sessions.QuestionTitle)
+			asks := view.Sprintf("%s %s: %s", view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name), view.Visible(title[:min(len(title), 4*width)]))
 			rows = append(rows, asks.Fit(max(width-1-keys.Width(), 20))+keys)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"meltemi/commands/view"
@@ -14,17 +15,19 @@ import (
 
 // feed shows one session: in full while it is in view, and otherwise in one-line notices.
 type feed struct {
-	shell         *live
-	header        *sessions.Header
+	shell  *live
+	header *sessions.Header
+	local  bool // this shell owns the session
+	stop   context.CancelFunc
+	done   chan struct{}
+
+	mu            sync.Mutex
 	stream        *view.Stream
 	transcript    view.Transcript
-	local         bool // this shell owns the session
 	full, midTurn bool
 	replayed      int64  // events older than this, in Unix milliseconds, have been announced before
 	lastWords     []byte // the end of the answer so far
 	failure       string // the latest that was shown
-	stop          context.CancelFunc
-	done          chan struct{}
 }
 
 // follow starts showing a session from offset, in place of any feed that it has.
@@ -54,7 +57,7 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 		if err := f.read(ctx, found, offset); err != nil && ctx.Err() == nil {
 			f.stream.Print(view.Failure(err))
 		}
-		f.leaveView()
+		f.stepAside()
 		l.board.edit(func() { l.board.dropRequests(f.header.ID) }) // an owner that was killed settled none
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -104,6 +107,8 @@ func (f *feed) trackElsewhere(ctx context.Context) {
 }
 
 func (f *feed) take(events []sessions.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	l := f.shell
 	f.stream.Width, f.transcript.Prefix = l.printer.columns(), l.verbPrefix()
 	if l.board.focused() != f.header.ID {
@@ -114,7 +119,7 @@ func (f *feed) take(events []sessions.Event) {
 	} else {
 		f.enterView(events)
 		f.transcript.Take(events)
-		l.board.edit(func() { l.board.partial = f.transcript.Unfinished() })
+		f.showUnfinished(f.transcript.Unfinished())
 	}
 	for i := range events {
 		switch e := &events[i]; e.Type {
@@ -136,17 +141,32 @@ func (f *feed) enterView(next []sessions.Event) {
 	f.full = true
 }
 
+// stepAside is leaveView between two batches, so that what is held back comes before another session's output.
+func (f *feed) stepAside() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.leaveView()
+}
+
 func (f *feed) leaveView() {
-	if f.full {
-		f.full = false
-		f.transcript.Finish()
-		board := f.shell.board
-		board.edit(func() {
-			if board.focus == f.header.ID {
-				board.partial = ""
-			}
-		})
+	if !f.full {
+		return
 	}
+	if f.full = false; f.transcript.Unfinished() != "" && f.shell.board.focused() != f.header.ID {
+		f.stream.Line("%s", view.Dim(view.Sprintf("── %s, so far", f.header.Name)))
+		defer f.stream.Line("%s", view.Dim("──"))
+	}
+	f.transcript.Finish()
+	f.showUnfinished("")
+}
+
+func (f *feed) showUnfinished(text view.Styled) {
+	board := f.shell.board
+	board.edit(func() {
+		if board.focus == f.header.ID {
+			board.partial = text
+		}
+	})
 }
 
 func (f *feed) brief(e *sessions.Event) {

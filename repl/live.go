@@ -308,13 +308,21 @@ func (e entry) Show(found runtime.Found, inFull bool) {
 }
 
 func (l *live) focusOn(h *sessions.Header) {
+	var next, left string
+	if h != nil {
+		next = h.ID
+	}
 	l.board.edit(func() {
-		if h == nil {
-			l.board.focus, l.board.partial = "", ""
-		} else if h.ID != l.board.focus {
-			l.board.focus, l.board.partial = h.ID, ""
+		if next != l.board.focus {
+			left, l.board.focus, l.board.partial = l.board.focus, next, ""
 		}
 	})
+	l.mu.Lock()
+	leaving := l.feeds[left]
+	l.mu.Unlock()
+	if leaving != nil {
+		leaving.stepAside()
+	}
 }
 
 // Attach implements commands.Shell. It shows the latest turn, and goes on from there.

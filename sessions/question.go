@@ -14,6 +14,9 @@ import (
 	"meltemi/internal/rpc"
 )
 
+// QuestionTitle starts the title of a question, which follows "wants to" as every title does.
+const QuestionTitle = "know: "
+
 // Field is one thing that an agent's question asks for.
 type Field struct {
 	Name     string   `json:"name"`
@@ -31,7 +34,7 @@ type questionAnswer struct {
 // takeQuestion serves an ACP elicitation. Only a person can answer one.
 func (s *Session) takeQuestion(ctx context.Context, params jsonx.Raw) rpc.Reply {
 	form := gjson.ParseBytes(params)
-	request := Request{Title: "know: " + strings.TrimSpace(form.Get("message").Str+" "+form.Get("url").Str), Fields: fieldsOf(form.Get("requestedSchema"))}
+	request := Request{Title: QuestionTitle + strings.TrimSpace(form.Get("message").Str+" "+form.Get("url").Str), Fields: fieldsOf(form.Get("requestedSchema"))}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.withinTurn(ctx, func(ctx context.Context) any {

@@ -15,7 +15,7 @@ func Request(r *sessions.Request) Styled {
 	out := Sprintf("%s %s wants to %s\n", Yellow(Bold(fmt.Sprintf("? %d", r.ID))), Bold(r.Name), title)
 	var details []Styled
 	if r.Reason != "" {
-		details = append(details, Dim(Sprintf("%s (%s)", r.Reason, r.Source)))
+		details = append(details, Dim(Sprintf("%s (%s)", r.Reason, ShortPath(r.Source))))
 	}
 	if r.Call != nil {
 		details = append(details, callDetails(r.Call, r.Title))
@@ -61,12 +61,18 @@ func HowToAnswer(r *sessions.Request, prefix string) Styled {
 
 // Decision says in one line how a request was settled.
 func Decision(d *sessions.Decision) Styled {
-	mark, by := Green("✓ allowed"), "by "+d.By
+	mark, by := Green("✓ allowed"), "by "+ShortPath(d.By)
 	switch d.Outcome {
 	case sessions.Denied:
 		mark = Red("✗ denied")
 	case sessions.Withdrawn:
 		mark, by = Dim("– withdrawn"), ""
+	}
+	title := d.Title
+	if question, asked := strings.CutPrefix(title, sessions.QuestionTitle); asked {
+		if title = question; d.Outcome == sessions.Allowed {
+			mark = Green("✓ answered")
+		}
 	}
 	switch d.By {
 	case sessions.ByPerson:
@@ -74,7 +80,7 @@ func Decision(d *sessions.Decision) Styled {
 	case sessions.ByNobody:
 		by = "because nobody could be asked"
 	}
-	return Join(" ", mark, Visible(d.Title).Fit(200), Dim(Join(": ", Text(by), Text(d.Reason))))
+	return Join(" ", mark, Visible(title).Fit(200), Dim(Join(": ", Text(by), Text(d.Reason))))
 }
 
 var shortEndings = map[string]string{

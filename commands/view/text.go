@@ -7,7 +7,10 @@ package view
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -133,6 +136,23 @@ func (s Styled) Trimmed() Styled { return Styled(strings.TrimRight(string(s), "\
 func (s Styled) Indent(prefix Styled) Styled {
 	return prefix + Styled(strings.ReplaceAll(string(s), "\n", "\n"+string(prefix)))
 }
+
+// ShortPath writes the home folder at the start of path as ~.
+func ShortPath(path string) string {
+	for _, folder := range homeFolders() {
+		if filepath.IsAbs(folder) && strings.HasPrefix(path, folder+string(filepath.Separator)) {
+			return "~" + path[len(folder):]
+		}
+	}
+	return path
+}
+
+// homeFolders is the home folder as it is named, and with its links resolved.
+var homeFolders = sync.OnceValue(func() []string {
+	home, _ := os.UserHomeDir()
+	resolved, _ := filepath.EvalSymlinks(home)
+	return []string{home, resolved}
+})
 
 // Count writes a number with its noun: "1 file", "2 files".
 func Count(n int, noun string) string {

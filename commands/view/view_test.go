@@ -56,3 +56,9 @@ func TestAWideTableFoldsAndStarsInCodeStay(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 }
+
+func TestAnEditOfFragmentsHasNoWarningAboutLineEnds(t *testing.T) {
+	if got := Hunks(new("a"), "b"); got != "@@ -1,1 +1,1 @@\n-a\n+b\n" {
+		t.Errorf("got %q", got)
+	}
+}

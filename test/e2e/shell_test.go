@@ -324,3 +324,15 @@ func TestTwoQuickCtrlDsDetachAndLeave(t *testing.T) {
 		t.Errorf("exit %d:\n%s", status, shell.Text())
 	}
 }
+
+func TestAnUnfinishedLineIsPrintedWhenTheViewMoves(t *testing.T) {
+	t.Parallel()
+	b := harness.New(t)
+	shell := openShell(b)
+	shell.Enter("session -a demo -n one 'say half a line ;; sleep 1h'")
+	shell.Await(`\nhalf a line\n`)
+	shell.Enter("session -a demo -n two 'say other'")
+	shell.Await(`one, so far\nhalf a line\n──\nother\n`)
+	shell.Enter("exit")
+	leave(b, shell)
+}
