@@ -1,8 +1,8 @@
 // Package view draws things for a terminal: safe text, tables, diffs, Markdown and transcripts.
 //
 // A plain string is never trusted: it is cleaned on its way out. Only a Styled, which this package
-// makes, may hold escape sequences. Colours are the terminal's own sixteen, so they suit light and
-// dark themes alike.
+// makes, may hold escape sequences. Red and green are the terminal's own. Its yellow and cyan are
+// unreadable on white, so those two are mid tones that suit light and dark themes alike.
 package view
 
 import (
@@ -109,10 +109,10 @@ func Red(v any) Styled { return paint("31", "39", v) }
 func Green(v any) Styled { return paint("32", "39", v) }
 
 // Yellow is for what needs a person.
-func Yellow(v any) Styled { return paint("33", "39", v) }
+func Yellow(v any) Styled { return paint("38;5;172", "39", v) }
 
 // Cyan is for code and commands.
-func Cyan(v any) Styled { return paint("36", "39", v) }
+func Cyan(v any) Styled { return paint("38;5;32", "39", v) }
 
 // Plain removes the styling.
 func (s Styled) Plain() string { return ansi.Strip(string(s)) }

@@ -83,6 +83,7 @@ func TestKillsDuringTurnsLoseNothing(t *testing.T) {
 		if strings.Contains(shown, marker) && !strings.Contains(log, marker) {
 			t.Fatalf("kill %d: an acknowledged prompt is not in the log", i)
 		}
+		shown, _, _ = strings.Cut(shown, `"type":"result"`) // a run that finishes repeats its answer
 		if strings.Count(round, `"type":"decision"`) < max(strings.Count(shown, `"type":"decision"`), 20*strings.Count(shown, `optionId`)) {
 			t.Fatalf("kill %d: an acknowledged decision is not in the log", i)
 		}
