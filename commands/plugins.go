@@ -72,7 +72,7 @@ func showPlugin(out *view.Stream, p skills.Plugin) {
 	for _, row := range [][2]string{
 		{"skills", strings.Join(p.Skills, ", ")}, {"MCP servers", strings.Join(p.MCPServers, ", ")}, {"apps", strings.Join(p.Apps, ", ")},
 		{"commands", strings.Join(p.Commands, ", ")}, {"subagents", strings.Join(p.Subagents, ", ")}, {"hooks", strings.Join(p.Hooks, ", ")},
-		{"project", fromHome(p.Project)}, {"folder", cmp.Or(fromHome(p.Path), "not downloaded")},
+		{"project", view.ShortPath(p.Project)}, {"folder", cmp.Or(view.ShortPath(p.Path), "not downloaded")},
 	} {
 		if row[1] != "" {
 			out.Line("  %s  %s", view.Dim(fmt.Sprintf("%-11s", row[0])), hanging(out, indent, view.Visible(row[1]))[len(indent):])

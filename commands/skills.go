@@ -10,7 +10,6 @@ import (
 	"meltemi/fleet"
 	"meltemi/fleet/skills"
 	"meltemi/internal/fault"
-	"meltemi/runtime"
 )
 
 func skillVerbs() []*Verb {
@@ -132,16 +131,6 @@ func listSkills(c *Call, p listSkillsParams) ([]skills.Skill, error) {
 	return listedDespite(found.Skills, found.Problems)
 }
 
-// fromHome writes a path under the home folder with ~.
-func fromHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil {
-		if rest, under := strings.CutPrefix(path, runtime.Canonical(home)+string(filepath.Separator)); under {
-			return filepath.Join("~", rest)
-		}
-	}
-	return path
-}
-
 func showSkills(console *Console, all []skills.Skill) {
 	if len(all) == 0 {
 		console.Err.Line("%s", view.Dim("No skills were found. A skill is a folder with a SKILL.md, as in .agents/skills/NAME."))
@@ -161,9 +150,9 @@ func showSkills(console *Console, all []skills.Skill) {
 // showSkillCopy never cuts a path short: it is what `skills delete` takes.
 func showSkillCopy(out *view.Stream, c skills.Copy) {
 	const indent = "           "
-	out.Line("  %-7s  %s", string(c.Scope), view.Visible(fromHome(c.Path)))
+	out.Line("  %-7s  %s", string(c.Scope), view.Visible(view.ShortPath(c.Path)))
 	if c.LinksTo != "" {
-		out.Line("%s", view.Dim(view.Visible(indent+"a link to "+fromHome(c.LinksTo))))
+		out.Line("%s", view.Dim(view.Visible(indent+"a link to "+view.ShortPath(c.LinksTo))))
 	}
 	if c.Problem != "" {
 		out.Line("%s", view.Red(c.Problem).Indent(indent))
@@ -222,7 +211,7 @@ func showSkill(console *Console, skill SkillDetail) {
 		showSkillCopy(out, c.Copy)
 		showSkillFiles(out, c.Files)
 		if same := slices.IndexFunc(skill.Copies[:i], func(o SkillCopyDetail) bool { return o.Instructions == c.Instructions }); same >= 0 {
-			out.Line("\n    %s", view.Dim("(the same instructions as "+fromHome(skill.Copies[same].Path)+")"))
+			out.Line("\n    %s", view.Dim("(the same instructions as "+view.ShortPath(skill.Copies[same].Path)+")"))
 		} else if c.Instructions != "" {
 			out.Line("\n%s", hanging(out, "    ", view.Text(c.Instructions)))
 		}
@@ -281,7 +270,7 @@ func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error)
 func showSkillDeletion(console *Console, d SkillDeletion) {
 	out := console.Out
 	if d.Deleted {
-		out.Line("deleted %s", view.Visible(fromHome(d.Copy.Path)))
+		out.Line("deleted %s", view.Visible(view.ShortPath(d.Copy.Path)))
 	} else {
 		out.Line("%s", view.Bold(d.Copy.Name))
 		if showSkillCopy(out, d.Copy); len(d.Files) > 0 {
@@ -289,6 +278,6 @@ func showSkillDeletion(console *Console, d SkillDeletion) {
 		}
 	}
 	for _, link := range d.Breaks {
-		out.Line("%s", view.Yellow(view.Visible("this leaves a broken link: "+fromHome(link))))
+		out.Line("%s", view.Yellow(view.Visible("this leaves a broken link: "+view.ShortPath(link))))
 	}
 }

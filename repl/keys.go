@@ -46,8 +46,10 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 
 func (m *model) submit() {
 	text, prompt := m.editor.text(), m.prompt()
-	isVerb := strings.HasPrefix(text, "/") && m.shell.free()
-	isAnswer := m.answering && !isVerb
+	isAnswer := m.answering
+	if word, _ := cutWord(text); isAnswer && strings.HasPrefix(word, "/") && m.shell.free() {
+		isAnswer = !isVerb(m.shell.base, word[1:])
+	}
 	if isAnswer {
 		prompt = m.question.text + " "
 	}

@@ -9,7 +9,7 @@ local session = {}
 
 ---@class meltemi.options.status
 
----Show the running meltemi processes, their sessions and the folders in use.
+---Show the running processes, their sessions and the folders.
 ---@param options? meltemi.options.status
 ---@return meltemi.commands.StatusReport
 function m.status(options) end
@@ -73,14 +73,14 @@ function session:direct(prompt, options) end
 ---@field session? meltemi.Ref # a name or an id prefix
 ---@field timeout? meltemi.Duration # give up waiting after this long; the session goes on
 
----Wait until a session has nothing left to do, and print its last answer.
+---Wait until a session is idle, and print its last answer.
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param options? meltemi.options.wait
 ---@return meltemi.Result
 ---@overload fun(options: meltemi.options.wait): meltemi.Result
 function m.wait(session, options) end
 
----Wait until a session has nothing left to do, and print its last answer.
+---Wait until a session is idle, and print its last answer.
 ---@param options? meltemi.options.wait
 ---@return meltemi.Result
 function session:wait(options) end

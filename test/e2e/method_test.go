@@ -142,7 +142,7 @@ func TestMethodReviewInTheShell(t *testing.T) {
 	term.Await("meltemi>")
 	term.Enter("review c -a turns")
 	for _, step := range [][2]string{
-		{`(?s)1/3 ADDED One.*\[q\]uit:`, "a"}, {`(?s)2/3 ADDED Two.*be slow.*\[q\]uit:`, "c"}, {`comment:\s*(\n|$)`, "make it quick"},
+		{`(?s)1/3 ADDED One.*\[q\]uit:`, "a"}, {`(?s)2/3 ADDED Two.*be slow.*\[q\]uit:`, "c"}, {`comment: +\(or /VERB`, "make it quick"},
 		{`(?s)3/3 ADDED Zero.*\[q\]uit:`, "r"}, {`Send 1 comment`, "y"}, {`(?s)SHALL be quick.*\[q\]uit:`, "a"},
 	} {
 		term.Await(step[0])
