@@ -114,7 +114,7 @@ func (s *Session) Finish(id string, succeeded bool, output string) {
 	s.end(id, output, acp.WithUpdateStatus(status))
 }
 
-// NeverRanKey, in an update's _meta, says that a failed call was stopped before it did anything.
+// NeverRanKey is set in an update's _meta when a failed call was stopped before it did anything.
 // Without it, a client must take a failed command that never asked for one that ran.
 const NeverRanKey = "neverRan"
 
