@@ -117,7 +117,7 @@ func (p *page) checkVerbs(block string) {
 		}
 		var words []string
 		for _, word := range call.Args[1:] {
-			text, _ := expand.Literal(nil, word)
+			text, _ := expand.Literal(&expand.Config{}, word)
 			words = append(words, text)
 		}
 		if words[0] == "adapter" || words[0] == "completion" || words[0] == "help" {
