@@ -190,7 +190,7 @@ func (w *Work) commit(ctx context.Context, message string, flags ...string) erro
 	}
 	settings := []string{"core.hooksPath=" + dir, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"}
 	args := append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=" + file}, flags...)
-	outcome, err := w.files.scoped(ctx, settings, args...)
+	outcome, err := w.marked(func() (Outcome, error) { return w.files.scoped(ctx, settings, args...) })
 	switch {
 	case err != nil:
 	case outcome.Status == 128: // git's own failure; whatever a hook exits with becomes 1

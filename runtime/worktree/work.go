@@ -151,6 +151,9 @@ func locked[T any](ctx context.Context, w *Work, guard func() error, act func(*s
 			return none, err
 		}
 	}
+	if err := w.clearStaleLocks(); err != nil {
+		return none, err
+	}
 	st, err := w.load()
 	if err != nil {
 		return none, err

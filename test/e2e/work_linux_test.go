@@ -28,6 +28,13 @@ func (b workBox) wholeFiles(round int) (n int) {
 	return n
 }
 
+// awaitKilled allows locks of a session's own, which the next command on it clears, and none of the user's.
+func (b workBox) awaitKilled() {
+	b.T.Helper()
+	awaitNoProcess(b.Box)
+	b.same(b.sh("find .git -name '*.lock' ! -path '.git/worktrees/*' ! -path '.git/refs/heads/meltemi/*'"), "")
+}
+
 func (b workBox) awaitQuiet() {
 	b.T.Helper()
 	awaitNoProcess(b.Box)
@@ -51,7 +58,7 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 			t.Fatalf("kill %d left a half-written file", round)
 		}
 		if round%2 == 0 { // otherwise the next command meets whatever is still running
-			b.awaitQuiet()
+			b.awaitKilled()
 		}
 		if strings.Contains(b.Run("land", "s", "--yes").Exits(0).Omits("Nothing is committed").Stdout, "cut short") {
 			finished++
@@ -64,6 +71,23 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 	t.Logf("%d of %d kills came while the user's files were changing", finished, killsToTry())
 }
 
+func TestLandClearsTheLocksOfACommitThatWasCutShort(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("s", "echo new > new.txt")
+	b.Write(".git/hooks/pre-commit", "#!/bin/sh\ntouch "+b.Path("../committing")+"\nexec sleep 1000\n")
+	land := b.Command("meltemi", "land", "s", "--yes")
+	wait := b.Start(land)
+	b.Eventually("the hook", func() bool { return b.Exists("../committing") })
+	b.Check(land.Process.Kill())
+	wait()
+	b.awaitKilled()
+	// Git leaves these only if the signal finds it between two instructions.
+	b.sh("rm .git/hooks/pre-commit; for f in .git/refs/heads/meltemi/* .git/worktrees/*/index; do touch $f.lock; done")
+	b.Run("land", "s", "--yes").Exits(0)
+	b.same(b.Read("new.txt"), "new\n")
+	b.awaitQuiet()
+}
+
 func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 	b := newWorkRepo(t)
 	b.sh(rewriteAll(0) + "; git add many; git commit -qm many; echo loose >> b.txt")
@@ -74,7 +98,7 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 	whole, random := time.Since(began), rand.New(rand.NewPCG(5, 2))
 	for range killsToTry() {
 		killAtRandom(b.Box, random, whole, dispatch...)
-		b.awaitQuiet()
+		b.awaitKilled()
 		b.same(b.everything(), before)
 		var left []struct {
 			Name  string `json:"name"`
@@ -92,6 +116,7 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 		}
 		b.Run("prune", "--older-than", "0", "--yes").Exits(0).Omits("kept")
 		b.same(b.sh("git for-each-ref --format='%(refname)'; git worktree list | wc -l; find ../data/worktrees -mindepth 2"), "refs/heads/main\n1\n")
+		b.awaitQuiet()
 	}
 	b.Run(dispatch...).Exits(0)
 }
