@@ -35,7 +35,8 @@ func StatusOf(err error) int {
 
 // Execute runs one command line on c's console, shows the outcome, and returns the exit status.
 func (c *Call) Execute(args []string) int {
-	call, console := *c, *c.Console
+	call := *c
+	console := *c.Console
 	call.Console = &console
 	root := call.tree(args)
 	root.SetArgs(append([]string{}, args...))
@@ -96,7 +97,8 @@ func (c *Call) tree(args []string) *cobra.Command {
 	for _, verb := range verbs {
 		parentName, word, nested := strings.Cut(verb.Name, " ")
 		if !nested {
-			parentName, word = "", verb.Name
+			parentName = ""
+			word = verb.Name
 		}
 		if parents[parentName] == nil {
 			parents[parentName] = &cobra.Command{Use: parentName, Short: groupSummaries[parentName], Args: cobra.ArbitraryArgs, RunE: needSubcommand, Annotations: map[string]string{"group": verb.Group}}
@@ -139,7 +141,8 @@ func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 	}
 	there := *c
 	var err error
-	if there.Dir, err = runtime.WorkingDir(c.Dir, *dir); err != nil {
+	there.Dir, err = runtime.WorkingDir(c.Dir, *dir)
+	if err != nil {
 		return Table(), err
 	}
 	added, err := c.App.UserVerbs(&there)
@@ -184,11 +187,14 @@ func flagError(cmd *cobra.Command, err error) error {
 func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 	params := reflect.New(verb.ParamsType).Interface()
 	cmd.Use += strings.TrimPrefix(verb.Usage(), verb.Name)
-	cmd.Long, cmd.Example, cmd.Args = verb.Help, strings.Join(verb.Examples, "\n"), cobra.ArbitraryArgs
+	cmd.Long = verb.Help
+	cmd.Example = strings.Join(verb.Examples, "\n")
+	cmd.Args = cobra.ArbitraryArgs
 	cmd.Flags().SetInterspersed(!verb.Passthrough)
 	cmd.Flags().SortFlags = false
 	complete := func(p Param, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		_, _ = enter(), verb.fill(params, args)
+		_ = enter()
+		_ = verb.fill(params, args)
 		return c.complete(verb, p, params, typed)
 	}
 	for _, p := range verb.Params() {
@@ -201,11 +207,11 @@ func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 			}
 		}
 	}
-	if verb.Watch != WatchNotices || verb.Long && !verb.Owns {
+	if verb.Watch != WatchNotices || (verb.Long && !verb.Owns) {
 		cmd.Flags().BoolVar(&c.Console.Events, "events", false, "stream events as JSON lines, with the result last")
 	}
 	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if all := verb.Args(); len(args) < len(all) || len(all) > 0 && all[len(all)-1].List() {
+		if all := verb.Args(); len(args) < len(all) || (len(all) > 0 && all[len(all)-1].List()) {
 			return complete(all[min(len(args), len(all)-1)], args, typed)
 		}
 		return nil, cobra.ShellCompDirectiveNoFileComp

@@ -20,7 +20,8 @@ var completers = map[string]completer{
 		seen := map[string]bool{}
 		for _, s := range recent {
 			if !seen[s.Name] {
-				all, seen[s.Name] = append(all, Completion{s.Name, s.Agent + ", " + string(s.State)}), true
+				all = append(all, Completion{s.Name, s.Agent + ", " + string(s.State)})
+				seen[s.Name] = true
 			}
 		}
 		return all

@@ -136,7 +136,8 @@ func (c *Call) conformOne(project *runtime.Project, agent fleet.Agent, options r
 		measured, err = runtime.Conform(c.Context, project, options)
 	}
 	if problem := fault.From(err); problem != nil {
-		r.Reason, r.Remedy = problem.Message, problem.Remedy
+		r.Reason = problem.Message
+		r.Remedy = problem.Remedy
 		return r, c.Context.Err()
 	}
 	record := fleet.Conformance{Version: measured.Version}
@@ -145,9 +146,14 @@ func (c *Call) conformOne(project *runtime.Project, agent fleet.Agent, options r
 		*lists[check.Outcome] = append(*lists[check.Outcome], check.Name)
 	}
 	record, err = agent.RecordConformance(record)
-	r.Outcome, r.Version, r.Date, r.Checks, r.Cost = runtime.CheckFailed, record.Version, record.Date, measured.Checks, measured.Cost
+	r.Outcome = runtime.CheckFailed
+	r.Version = record.Version
+	r.Date = record.Date
+	r.Checks = measured.Checks
+	r.Cost = measured.Cost
 	if record.Level > 0 {
-		r.Outcome, r.Verified = runtime.CheckPassed, &record.Level
+		r.Outcome = runtime.CheckPassed
+		r.Verified = &record.Level
 	}
 	return r, err
 }

@@ -57,7 +57,9 @@ func (t controllingTerminal) Ask(ctx context.Context, question string) (string, 
 }
 
 func (controllingTerminal) Exec(cmd *exec.Cmd) error {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	return cmd.Run()
 }
 

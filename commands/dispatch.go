@@ -137,10 +137,12 @@ func newDispatch(c *Call, p dispatchParams) (d *dispatching, err error) {
 		if err != nil {
 			return nil, err
 		}
-		p.Prompt, p.Message = strings.TrimSpace(prompt+"\n\n"+p.Prompt), cmp.Or(p.Message, message)
+		p.Prompt = strings.TrimSpace(prompt + "\n\n" + p.Prompt)
+		p.Message = cmp.Or(p.Message, message)
 	}
 	d = &dispatching{Call: c, dispatchParams: p}
-	if d.prompt, err = p.NewPrompt(c, p.Prompt); err != nil {
+	d.prompt, err = p.NewPrompt(c, p.Prompt)
+	if err != nil {
 		return nil, err
 	}
 	project, err := c.Daemon.SessionProject(c.Dir, p.NoProject)
@@ -153,7 +155,8 @@ func newDispatch(c *Call, p dispatchParams) (d *dispatching, err error) {
 			return nil, err
 		}
 	}
-	if d.Check = cmp.Or(p.Check, project.Config.Project.Check); p.Here {
+	d.Check = cmp.Or(p.Check, project.Config.Project.Check)
+	if p.Here {
 		return d, nil
 	}
 	repo, err := c.Daemon.Repo(c.Context, project.Root)
@@ -171,20 +174,24 @@ func (d *dispatching) attempt(agent string, opened chan<- struct{}) Attempt {
 		return a
 	}
 	s, err := d.Daemon.Open(&d.Caller, runtime.Options{Agent: agent, Stem: d.Name, Tuning: d.Tuning, DefaultAutonomy: "edits", Base: d.base})
-	if close(opened); err != nil {
+	close(opened)
+	if err != nil {
 		d.Say(agent, "not started: "+firstLineOf(err.Error()))
-		a.StopReason, a.Failure = sessions.StopError, fault.From(err)
+		a.StopReason = sessions.StopError
+		a.Failure = fault.From(err)
 		return a
 	}
 	defer s.Close()
 	d.Say(s.Header().Name, "started")
-	if a.Result, err = d.Daemon.Ask(&d.Caller, s, d.prompt, 0); a.Session == "" {
+	a.Result, err = d.Daemon.Ask(&d.Caller, s, d.prompt, 0)
+	if a.Session == "" {
 		a.Result = s.Header().Blank()
 	}
 	if a.StopReason == sessions.StopEndTurn && err == nil {
 		err = d.judge(s, &a)
 	}
-	if a.Failure = fault.From(err); err != nil && d.Context.Err() == nil {
+	a.Failure = fault.From(err)
+	if err != nil && d.Context.Err() == nil {
 		a.StopReason = sessions.StopError
 	}
 	return a
@@ -200,7 +207,8 @@ func (d *dispatching) judge(s *sessions.Session, a *Attempt) error {
 	var work *worktree.Work
 	var err error
 	if d.base != "" {
-		if work, err = d.Daemon.Work(d.Context, s.Header()); err != nil {
+		work, err = d.Daemon.Work(d.Context, s.Header())
+		if err != nil {
 			return err
 		}
 		check = func() (worktree.Outcome, error) { return work.Check(d.Context, d.Check, limit) }
@@ -211,7 +219,9 @@ func (d *dispatching) judge(s *sessions.Session, a *Attempt) error {
 		if err != nil {
 			return err
 		}
-		if a.Check, a.CheckRun = new(checkFailed), &outcome; outcome.OK {
+		a.Check = new(checkFailed)
+		a.CheckRun = &outcome
+		if outcome.OK {
 			a.Check = new(checkPassed)
 		}
 		d.Say(a.Name, fmt.Sprintf("check %s in %s", *a.Check, view.Seconds(outcome.Seconds)))
@@ -220,7 +230,8 @@ func (d *dispatching) judge(s *sessions.Session, a *Attempt) error {
 		return nil // in place, a commit could take the user's edits along
 	}
 	commit, err := work.Commit(d.Context, cmp.Or(d.Message, commitMessage(s.Header(), d.Prompt)))
-	if a.CommitError = fault.From(err); commit != nil {
+	a.CommitError = fault.From(err)
+	if commit != nil {
 		a.Commit = commit.ID
 	}
 	return nil
@@ -234,7 +245,9 @@ func showDispatched(console *Console, all Dispatched) {
 		var files, took string
 		var lines, check view.Styled
 		if a.Changes != nil {
-			files, lines, took = strconv.Itoa(a.Changes.Files), lineCounts(a.Changes.Added, a.Changes.Removed), view.Seconds(a.Seconds)
+			files = strconv.Itoa(a.Changes.Files)
+			lines = lineCounts(a.Changes.Added, a.Changes.Removed)
+			took = view.Seconds(a.Seconds)
 		}
 		switch {
 		case a.Check == nil:

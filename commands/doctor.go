@@ -87,9 +87,11 @@ func examineGit(c *Call) Finding {
 	if err != nil {
 		return Finding{Check: "git", Status: findingFailed, Message: "git cannot be run: " + err.Error(), Remedy: "install git; worktrees and checkpoints need it"}
 	}
-	found, version := Finding{Check: "git", Status: findingOK, Message: strings.TrimSpace(string(said))}, make([]int, 2)
+	found := Finding{Check: "git", Status: findingOK, Message: strings.TrimSpace(string(said))}
+	version := make([]int, 2)
 	if _, err := fmt.Sscanf(found.Message, "git version %d.%d", &version[0], &version[1]); err == nil && slices.Compare(version, oldestGit) < 0 {
-		found.Status, found.Remedy = findingFailed, fmt.Sprintf("upgrade git to %d.%d or newer", oldestGit[0], oldestGit[1])
+		found.Status = findingFailed
+		found.Remedy = fmt.Sprintf("upgrade git to %d.%d or newer", oldestGit[0], oldestGit[1])
 	}
 	return found
 }
@@ -190,7 +192,8 @@ func examineAgents(c *Call, project *runtime.Project, quick bool) []Finding {
 
 // examineAgent gives an ok finding, first, only to an agent that can be used.
 func examineAgent(c *Call, project *runtime.Project, row fleet.Row, quick bool) (findings []Finding) {
-	check, unusable := "agent", findingWarning
+	check := "agent"
+	unusable := findingWarning
 	if row.Source == fleet.SourceProfile {
 		check = "account"
 	}
@@ -207,7 +210,8 @@ func examineAgent(c *Call, project *runtime.Project, row fleet.Row, quick bool) 
 		add(unusable, row.Problem, row.Remedy)
 	}
 	for _, d := range row.Diagnoses {
-		if usable = usable && !d.Blocks; d.Blocks {
+		usable = usable && !d.Blocks
+		if d.Blocks {
 			add(unusable, d.Message, d.Remedy)
 		} else {
 			add(findingWarning, d.Message, d.Remedy)
@@ -222,7 +226,8 @@ func examineAgent(c *Call, project *runtime.Project, row fleet.Row, quick bool) 
 	state := "installed"
 	if !quick && row.Level != fleet.LevelHeadless {
 		if err := askForConversation(c, project, row.ID); err != nil {
-			problem, lead := fault.From(err), "opens no conversation: "
+			problem := fault.From(err)
+			lead := "opens no conversation: "
 			if fault.SignedOut.Is(err) {
 				lead = "looks signed out: "
 			}

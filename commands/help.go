@@ -30,7 +30,8 @@ func helpCommand(root *cobra.Command) *cobra.Command {
 
 // help writes a verb's page, in the words of the surface it was asked on.
 func (c *Call) help(cmd *cobra.Command) {
-	out, program := c.Console.Out, "meltemi "
+	out := c.Console.Out
+	program := "meltemi "
 	if c.Shell != nil {
 		program = ""
 	}
@@ -67,7 +68,8 @@ func listVerbs(out *view.Stream, parent *cobra.Command, width int) {
 			continue
 		}
 		if next := cmd.Annotations["group"]; next != group {
-			if group = next; parent.HasParent() {
+			group = next
+			if parent.HasParent() {
 				next = "Verbs"
 			}
 			out.Line("\n%s", view.Bold(cmp.Or(next, "Other")+":"))

@@ -61,7 +61,8 @@ func landSession(c *Call, w sessionWork, p landParams) (Landed, error) {
 	switch {
 	case len(r.Files) == 0 && len(r.Commits) == 0 && !r.Resumed:
 	case p.Yes:
-		r.Landed, r.Committed = true, len(r.Commits) > 0
+		r.Landed = true
+		r.Committed = len(r.Commits) > 0
 	default:
 		r.Preview = Preview{Question: "Land " + r.Name + "?", Token: landing.Token}
 	}
@@ -108,7 +109,8 @@ func commitMessage(header *sessions.Header, prompts ...string) string {
 }
 
 func showLanded(console *Console, r Landed) {
-	out, name := console.Out, view.Bold(r.Name)
+	out := console.Out
+	name := view.Bold(r.Name)
 	where := view.Sprintf("on %s as %s", view.Bold(r.Branch), view.Count(len(r.Commits), "commit"))
 	if r.Uncommitted != "" {
 		where = "in your files"

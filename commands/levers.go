@@ -63,7 +63,8 @@ func listOptions(c *Call, found runtime.Found, p optionsParams) (SessionOptions,
 	if !announced {
 		return r, fault.NotFound.Errorf("%s announced no option %q", r.Agent, p.ID).Try("`options %s` lists them", r.Name)
 	}
-	r.ID, r.Options = option.ID, sessions.Options{option}
+	r.ID = option.ID
+	r.Options = sessions.Options{option}
 	return r, nil
 }
 
@@ -151,7 +152,8 @@ func setOption(c *Call, found runtime.Found, p setOptionParams) (r OptionSet, er
 		return r, err
 	}
 	r.SessionOptions, err = optionsOf(c, found)
-	r.ID, r.Value = p.ID, p.Value
+	r.ID = p.ID
+	r.Value = p.Value
 	return r, err
 }
 

@@ -54,7 +54,9 @@ func (c *Call) startSigning(name string) (*signing, error) {
 	if err != nil {
 		return nil, err
 	}
-	subject.Site.Provider, subject.Site.Model = "", "" // a provider's key would stand in for the login
+	// A provider's key would stand in for the login.
+	subject.Site.Provider = ""
+	subject.Site.Model = ""
 	s := &signing{Login{Agent: subject.Name, Gesture: subject.Gesture()}, c, subject}
 	if subject.Entry.Level == fleet.LevelHeadless {
 		return s, nil
@@ -92,7 +94,8 @@ func loginDialogue(c *Call, p loginParams) (bool, error) {
 		p.Method = s.Methods[0].ID
 	case len(s.Methods) > 1:
 		showSignIns(c.Console.Err, s.Methods, true)
-		if p.Method, err = c.choose("Which method?", s.ids(), ""); err != nil {
+		p.Method, err = c.choose("Which method?", s.ids(), "")
+		if err != nil {
 			return true, err
 		}
 	}
@@ -117,7 +120,7 @@ func (c *Call) choose(question string, choices []string, usual string) (string, 
 			answer = choices[n-1]
 		}
 		switch {
-		case err != nil || answer == "" && usual == "":
+		case err != nil || (answer == "" && usual == ""):
 			return "", fault.Cancelled.Errorf("nothing was chosen").Try("run it again when you are ready")
 		case answer == "":
 			return usual, nil
@@ -144,7 +147,8 @@ func (s *signing) run(id string, terminal Terminal) error {
 	if i < 0 {
 		return fault.Usage.Errorf("%s advertises no sign-in method %q", s.Agent, id).Try("%s", fault.Suggest(id, s.ids()))
 	}
-	method, ctx := s.Methods[i], s.call.Context
+	method := s.Methods[i]
+	ctx := s.call.Context
 	var heard func(string)
 	if method.Type == sessions.SignInAgent {
 		heard = func(line string) { s.call.Say(s.Agent, line) } // it may print a code or an address
@@ -168,7 +172,8 @@ func (s *signing) run(id string, terminal Terminal) error {
 			Try("`meltemi login %s --list` shows the other methods", s.Agent)
 	}
 	s.call.Daemon.Announced(s.Agent).Write(options)
-	s.Method, s.Confirmed = method.ID, err == nil
+	s.Method = method.ID
+	s.Confirmed = err == nil
 	return ctx.Err()
 }
 
@@ -181,10 +186,12 @@ func (s *signing) handOver(method sessions.SignIn, terminal Terminal) error {
 	if err != nil {
 		return err
 	}
-	command.Dir, command.Env = s.subject.Site.Dir, append(command.Env, method.Env...)
+	command.Dir = s.subject.Site.Dir
+	command.Env = append(command.Env, method.Env...)
 	s.call.Console.Err.Line("%s", view.Dim("Running "+view.Visible(strings.Join(command.Argv, " "))))
 	var exit *exec.ExitError
-	if err = terminal.Exec(command.Unscoped()); errors.As(err, &exit) {
+	err = terminal.Exec(command.Unscoped())
+	if errors.As(err, &exit) {
 		if exit.ExitCode() == fault.ExitCancelled {
 			return fault.Cancelled.Errorf("the sign-in of %s was cancelled", s.Agent).Try("run `meltemi login %s` when you are ready", s.Agent)
 		}
@@ -195,7 +202,8 @@ func (s *signing) handOver(method sessions.SignIn, terminal Terminal) error {
 
 // command returns what a terminal method runs, in the environment of the account.
 func (s *signing) command(method sessions.SignIn) (scope.Command, error) {
-	agent, own := s.subject, s.subject.Entry.Command
+	agent := s.subject
+	own := s.subject.Entry.Command
 	switch {
 	case method.Appended:
 		launch, err := agent.Launch(agent.Site)
@@ -204,7 +212,7 @@ func (s *signing) command(method sessions.SignIn) (scope.Command, error) {
 			return launch.Command, err
 		}
 		return agent.CLI(slices.Concat(own[1:], method.Args)...) // a shim's line must be quoted afresh
-	case method.Program == "" || len(own) > 0 && method.Program == filepath.Base(own[0]):
+	case method.Program == "" || (len(own) > 0 && method.Program == filepath.Base(own[0])):
 		return agent.CLI(method.Args...) // the copy that was detected, which need not be on PATH
 	}
 	path, err := exec.LookPath(method.Program)

@@ -36,7 +36,8 @@ func nativeSessions(c *Call, name string) ([]sessions.Summary, error) {
 	defer agent.Close()
 	all, err := agent.Conversations(c.Context)
 	for i := range all {
-		all[i].Account, all[i].Project = subject.Account, project.Root
+		all[i].Account = subject.Account
+		all[i].Project = project.Root
 	}
 	return all, err
 }
@@ -46,7 +47,8 @@ func showNativeSessions(console *Console, all []sessions.Summary) {
 	const ageWidth = 8
 	var rows [][]any
 	for _, s := range all {
-		title, age := view.Text(s.Title), ""
+		title := view.Text(s.Title)
+		age := ""
 		if console.Out.Width > 0 {
 			title = title.Fit(console.Out.Width - view.Text(s.Session).Width() - ageWidth)
 		}

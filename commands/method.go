@@ -13,7 +13,8 @@ import (
 )
 
 func methodVerbs() []*Verb {
-	completers["change"], completers["capability"] = completeChanges, completeCapabilities
+	completers["change"] = completeChanges
+	completers["capability"] = completeCapabilities
 	return slices.Concat(draftingVerbs(), []*Verb{reviewVerb()}, deliveryVerbs(), []*Verb{
 		Define(Spec{
 			Name: "validate", Summary: "Check the living specs, or one change against them",
@@ -187,7 +188,9 @@ func showChanges(console *Console, changes []method.Summary) {
 			rows = append(rows, []any{view.Bold(s.Name), s.Archived})
 			continue
 		}
-		review, tasks, next := view.Sprintf("%d/%d", s.Approved, s.Deltas), view.Sprintf("%d/%d", s.TasksDone, s.Tasks), view.Cyan(s.Next)
+		review := view.Sprintf("%d/%d", s.Approved, s.Deltas)
+		tasks := view.Sprintf("%d/%d", s.TasksDone, s.Tasks)
+		next := view.Cyan(s.Next)
 		if s.Rejected > 0 {
 			review += view.Red(view.Sprintf(", %d rejected", s.Rejected))
 		}

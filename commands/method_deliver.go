@@ -68,7 +68,8 @@ func verifyChange(c *Call, change *method.Change, p verifyParams) (v method.Veri
 		return v, err
 	}
 	v, err = change.Verify(&c.Caller, method.Checking{NoCheck: true})
-	v.Marked, v.Verified = true, false
+	v.Marked = true
+	v.Verified = false
 	return v, err
 }
 
@@ -85,11 +86,13 @@ func showImplementation(console *Console, r method.Implementation) {
 		state := view.Dim(task.State)
 		switch task.State {
 		case "done":
-			if state = view.Green(task.State); task.Unchanged {
+			state = view.Green(task.State)
+			if task.Unchanged {
 				state += view.Yellow(", no change")
 			}
 		case "failed":
-			state, failed = view.Red(task.State), task
+			state = view.Red(task.State)
+			failed = task
 		}
 		rows = append(rows, []any{task.ID, state, view.Yellow(task.Commit[:min(len(task.Commit), 7)]), task.Title})
 	}
@@ -112,12 +115,15 @@ func showEvidence(console *Console, v method.Verification) {
 	showFindings(console.Out, v.Findings)
 	var rows [][]any
 	for _, e := range v.Scenarios {
-		status, evidence := view.Green(e.Status), e.Test
+		status := view.Green(e.Status)
+		evidence := e.Test
 		switch e.Status {
 		case method.Manual:
-			status, evidence = view.Cyan(e.Status), e.Note
+			status = view.Cyan(e.Status)
+			evidence = e.Note
 		case method.NotVerified:
-			status, evidence = view.Red(e.Status), e.Note
+			status = view.Red(e.Status)
+			evidence = e.Note
 		}
 		rows = append(rows, []any{status, e.Scenario, view.Dim(evidence)})
 	}
@@ -127,9 +133,11 @@ func showEvidence(console *Console, v method.Verification) {
 
 func showVerified(console *Console, v method.Verification) {
 	showEvidence(console, v)
-	where, next := "", "archive "+v.Change
+	where := ""
+	next := "archive " + v.Change
 	if v.Worktree {
-		where, next = " in its worktree", "land "+v.Session
+		where = " in its worktree"
+		next = "land " + v.Session
 	}
 	switch name := view.Bold(v.Change); {
 	case v.Marked:

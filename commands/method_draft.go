@@ -87,14 +87,16 @@ func constitutionDialogue(c *Call, project *method.Project, p constitutionParams
 	if err != nil {
 		return true, err
 	}
-	if showProposedConstitution(c.Console, r); r.ExitStatus() != 0 {
+	showProposedConstitution(c.Console, r)
+	if r.ExitStatus() != 0 {
 		return true, Status(r.ExitStatus())
 	}
 	if !c.Console.Confirm(c.Context, "Adopt this as "+r.File+"?") {
 		suggestNext(c.Console, "constitution --yes")
 		return true, nil
 	}
-	if r, err = adoptConstitution(c, project, r); err == nil {
+	r, err = adoptConstitution(c, project, r)
+	if err == nil {
 		showConstitution(c.Console, r)
 	}
 	return true, err
@@ -127,7 +129,8 @@ func showConstitution(console *Console, r method.Constitution) {
 		suggestNext(console, "project")
 		return
 	}
-	if showProposedConstitution(console, r); r.Proposed != "" {
+	showProposedConstitution(console, r)
+	if r.Proposed != "" {
 		console.Err.Print(view.Notice("this is a draft, and binds nobody until it is adopted"))
 		suggestNext(console, "constitution --yes")
 	}

@@ -48,7 +48,8 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 	switch {
 	case err != nil:
 	case p.Approve:
-		if err = c.CheckPerson("approve a change"); err == nil {
+		err = c.CheckPerson("approve a change")
+		if err == nil {
 			err = change.Decide(items, method.StateApproved, "")
 		}
 	case p.Reject && len(items) == 0 && change.Review().Rejected == 0:
@@ -58,7 +59,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 	case p.Comment != "":
 		err = change.Decide(items, method.StateCommented, p.Comment)
 	}
-	if err == nil && (p.Send || p.Comment != "" && !p.Hold) {
+	if err == nil && (p.Send || (p.Comment != "" && !p.Hold)) {
 		return change.SendComments(&c.Caller, p.Staffing)
 	}
 	return change.Review(), err
@@ -79,7 +80,8 @@ func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error
 			})
 		}
 		var quit bool
-		if quit, err = walkItems(c, change, items); err != nil {
+		quit, err = walkItems(c, change, items)
+		if err != nil {
 			break
 		}
 		r := change.Review()
@@ -88,8 +90,10 @@ func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error
 			showReview(console, r)
 			break
 		}
-		if r, err = turnsShown(c, func(c *Call) (method.Review, error) { return change.SendComments(&c.Caller, p.Staffing) }); err == nil && r.Redraft != nil {
-			if showDraftOutcome(console, *r.Redraft); r.ExitStatus() != 0 {
+		r, err = turnsShown(c, func(c *Call) (method.Review, error) { return change.SendComments(&c.Caller, p.Staffing) })
+		if err == nil && r.Redraft != nil {
+			showDraftOutcome(console, *r.Redraft)
+			if r.ExitStatus() != 0 {
 				err = Status(r.ExitStatus())
 			}
 		}
@@ -109,12 +113,15 @@ func walkItems(c *Call, change *method.Change, items []method.Item) (quit bool, 
 		for decided := false; !decided && !quit && err == nil; {
 			switch strings.ToLower(ask("  [a]pprove, [r]eject, [c]omment, [s]kip, [q]uit:")) {
 			case "a", "approve":
-				decided, err = true, change.Decide([]method.Item{item}, method.StateApproved, "")
+				decided = true
+				err = change.Decide([]method.Item{item}, method.StateApproved, "")
 			case "r", "reject":
-				decided, err = true, change.Decide([]method.Item{item}, method.StateRejected, "")
+				decided = true
+				err = change.Decide([]method.Item{item}, method.StateRejected, "")
 			case "c", "comment":
 				if comment := ask("  comment:"); comment != "" {
-					decided, err = true, change.Decide([]method.Item{item}, method.StateCommented, comment)
+					decided = true
+					err = change.Decide([]method.Item{item}, method.StateCommented, comment)
 				}
 			case "s", "skip":
 				decided = true

@@ -52,7 +52,8 @@ func listModels(c *Call, p modelsParams) (r ModelList, err error) {
 	// A list command knows nothing of a provider, and runs with the project's settings switched off.
 	if subject.Entry.Models != nil && subject.Provider == "" && !configuresAgent(project, subject) {
 		r = ModelList{Agent: subject.Name, Source: "command"}
-		if r.Models, err = runModelsCommand(c.Context, subject); err == nil {
+		r.Models, err = runModelsCommand(c.Context, subject)
+		if err == nil {
 			cache.WriteModels(r.Models)
 		}
 		return r, err

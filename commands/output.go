@@ -40,7 +40,8 @@ func (c *Console) GuardOutput(ctx context.Context) (guarded context.Context, set
 			return len(p), nil
 		}
 	}
-	c.Out.To, c.Err.To = guard(c.Out.To, true), guard(c.Err.To, false)
+	c.Out.To = guard(c.Out.To, true)
+	c.Err.To = guard(c.Err.To, false)
 	return ctx, func(status int) int {
 		defer cancel(nil)
 		if unread.Load() {

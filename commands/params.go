@@ -97,7 +97,8 @@ func (v *Verb) Named(positional []jsonx.Raw, named map[string]jsonx.Raw) (map[st
 			named[arg.Name] = rest
 			return named, err
 		}
-		named[arg.Name], positional = positional[0], positional[1:]
+		named[arg.Name] = positional[0]
+		positional = positional[1:]
 	}
 	if len(positional) > 0 {
 		return nil, v.misuse("%s got an argument too many: %s", v.Name, positional[0])
@@ -115,7 +116,8 @@ func (v *Verb) decode(given any) (any, error) {
 	}
 	if encoded.Kind() == '[' {
 		var positional []jsonx.Raw
-		if err = jsonx.Unmarshal(encoded, &positional); err == nil {
+		err = jsonx.Unmarshal(encoded, &positional)
+		if err == nil {
 			named, err = v.Named(positional, nil)
 		}
 	} else if jsonx.Unmarshal(encoded, &named) != nil {
@@ -148,7 +150,8 @@ func (v *Verb) paramNames() (names []string) {
 
 // set is as lenient as the command line: one value stands for a list of one, and a number for its digits.
 func (p Param) set(params any, value jsonx.Raw) error {
-	field, parsed := p.in(params), gjson.ParseBytes(value)
+	field := p.in(params)
+	parsed := gjson.ParseBytes(value)
 	switch target := field.Addr().Interface().(type) {
 	case *[]string:
 		if parsed.IsObject() && len(parsed.Map()) == 0 { // Lua's empty table
@@ -166,7 +169,7 @@ func (p Param) set(params any, value jsonx.Raw) error {
 		}
 		return nil
 	case *string:
-		if parsed.Type == gjson.Number || p.Arg != "" && parsed.IsBool() {
+		if parsed.Type == gjson.Number || (p.Arg != "" && parsed.IsBool()) {
 			*target = parsed.String()
 			return nil
 		}

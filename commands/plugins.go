@@ -108,7 +108,8 @@ func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
 	if err != nil {
 		return result, err
 	}
-	result.Plugin, result.Command = plugin, command.Argv
+	result.Plugin = plugin
+	result.Command = command.Argv
 	switch token := strings.Join([]string{plugin.Agent, plugin.ID, plugin.Scope}, " "); {
 	case !p.Yes:
 		result.Preview = Preview{Question: "Uninstall it? The agent may also delete the plugin's data.", Token: token}
@@ -124,7 +125,8 @@ func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
 		return result, err
 	}
 	// Codex reports success even when it removed nothing, so the files decide.
-	if found, err = scanSkills(c, plugin.Agent); err == nil && slices.ContainsFunc(found.Plugins, plugin.Same) {
+	found, err = scanSkills(c, plugin.Agent)
+	if err == nil && slices.ContainsFunc(found.Plugins, plugin.Same) {
 		err = fault.Agent.Errorf("%s still has %s; it said: %s", plugin.Agent, plugin.ID, said).Try("remove it in the agent itself")
 	}
 	result.Uninstalled = true
@@ -154,7 +156,8 @@ func runUninstall(ctx context.Context, command scope.Command) (said string, err 
 	defer cancel()
 	var output strings.Builder
 	status, err := scope.Run(ctx, command, &output)
-	if said = strings.TrimSpace(output.String()); err == nil && status != 0 {
+	said = strings.TrimSpace(output.String())
+	if err == nil && status != 0 {
 		err = fault.Agent.Errorf("`%s` exited with status %d: %s", line, status, said).Try(remedy)
 	}
 	return said, err

@@ -152,7 +152,8 @@ func showPolicy(console *Console, l PolicyListing) {
 
 // noteUntrusted warns that a project's own allow rules and Lua were left out.
 func noteUntrusted(console *Console, files []string) {
-	if files = slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !strings.HasPrefix(name, ".meltemi/") }); len(files) > 0 {
+	files = slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !strings.HasPrefix(name, ".meltemi/") })
+	if len(files) > 0 {
 		console.Err.Print(view.Notice(view.Sprintf("only this project's deny and ask rules count until `trust` accepts %s", fault.List(files))))
 	}
 }
@@ -277,7 +278,8 @@ func replayPolicy(c *Call, p policyReplayParams) (r PolicyReplay, err error) {
 	}
 	if len(logs) == 0 {
 		stored, err := c.Daemon.Logs(c.Daemon.Root(c.Dir))
-		if err = cmp.Or(err, c.Daemon.CheckPolicy(c.Dir)); err != nil {
+		err = cmp.Or(err, c.Daemon.CheckPolicy(c.Dir))
+		if err != nil {
 			return r, err
 		}
 		for _, s := range slices.Backward(stored) {
@@ -292,7 +294,8 @@ func showPolicyReplay(console *Console, r PolicyReplay) {
 	changed := 0
 	for _, c := range r.Changes {
 		var times string
-		if changed += c.Times; c.Times > 1 {
+		changed += c.Times
+		if c.Times > 1 {
 			times = fmt.Sprintf(", %d times", c.Times)
 		}
 		console.Out.Line("%s → %s  %s", styledVerdict(c.Was), styledVerdict(c.Now), view.Visible(c.Title).Fit(200))
@@ -318,7 +321,8 @@ func reloadPolicy(c *Call, _ Done) (r Reloaded, err error) {
 		}
 		return failure
 	}
-	if r.Sessions, err = c.Daemon.Reload(); err == nil && len(r.Sessions) == 0 {
+	r.Sessions, err = c.Daemon.Reload()
+	if err == nil && len(r.Sessions) == 0 {
 		err = c.Daemon.CheckPolicy(c.Dir)
 	}
 	if err != nil {

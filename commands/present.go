@@ -35,7 +35,7 @@ func (c *Call) present(verb *Verb, params any) error {
 	}
 	work := func(c *Call) error { return c.Console.Fail(c.runAndShow(verb, params)) }
 	follows, _ := params.(*logParams)
-	if (verb.Long || follows != nil && follows.Follow) && c.shellShowsSessions() {
+	if (verb.Long || (follows != nil && follows.Follow)) && c.shellShowsSessions() {
 		return c.Shell.Background(verb.Name, c, work)
 	}
 	return work(c)
@@ -91,7 +91,8 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 // Watching returns a call whose events are shown on the console, and whose requests are put to the
 // person there, if there is one. finish writes out what is held back; it may be called twice.
 func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
-	inner, console := *c, c.Console
+	inner := *c
+	console := c.Console
 	if c.shellShowsSessions() && mode != WatchLog {
 		inner.Sink = func(events []sessions.Event) { // only what no session's log holds
 			for i := range events {
@@ -119,12 +120,15 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 			}
 		}
 	case mode == WatchLog:
-		transcript.Aside, transcript.Prompts, transcript.Failures = console.Out, true, true
+		transcript.Aside = console.Out
+		transcript.Prompts = true
+		transcript.Failures = true
 	case console.JSON:
 		transcript.Answer = &view.Stream{To: io.Discard}
 	}
 	var asker *asker
-	if inner.Attended = console.Terminal != nil && mode != WatchLog; inner.Attended {
+	inner.Attended = console.Terminal != nil && mode != WatchLog
+	if inner.Attended {
 		asker = newAsker(c)
 	} else {
 		transcript.Hints = !c.shellShowsSessions() // its tray says how to answer
@@ -133,7 +137,8 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	inner.Sink = func(events []sessions.Event) {
 		mu.Lock()
 		defer mu.Unlock()
-		if show(events); asker != nil {
+		show(events)
+		if asker != nil {
 			asker.take(events)
 		}
 	}
@@ -217,10 +222,12 @@ func (a *asker) ask(ctx context.Context, r *sessions.Request) {
 }
 
 func (a *asker) converse(ctx context.Context, r *sessions.Request) (verb string, params any) {
-	terminal, allow, deny := a.call.Console.Terminal, allowParams{ID: r.ID}, denyParams{ID: r.ID}
+	terminal := a.call.Console.Terminal
+	allow := allowParams{ID: r.ID}
+	deny := denyParams{ID: r.ID}
 	for _, field := range r.Fields {
 		value, err := terminal.Ask(ctx, fmt.Sprintf("  %d: %s (empty declines):", r.ID, field.Name))
-		if err != nil || value == "" && (field.Required || len(r.Fields) == 1) {
+		if err != nil || (value == "" && (field.Required || len(r.Fields) == 1)) {
 			return "deny", deny
 		}
 		if value != "" {

@@ -75,10 +75,12 @@ func prune(c *Call, p pruneParams) (Pruned, error) {
 	}
 	var ids []string
 	for _, s := range old {
-		if s.inspect(c); s.Reason != "" {
+		s.inspect(c)
+		if s.Reason != "" {
 			r.Kept = append(r.Kept, s)
 		} else {
-			r.Sessions, ids = append(r.Sessions, s), append(ids, s.Session)
+			r.Sessions = append(r.Sessions, s)
+			ids = append(ids, s.Session)
 		}
 	}
 	if !p.Yes {
@@ -148,7 +150,8 @@ func (s *PrunedSession) inspect(c *Call) {
 	case !s.site.HasWorktree && !worktree.IsRepo(s.site.Project):
 	default:
 		var row WorktreeRow
-		switch row, s.work = inspectWorktree(c, s.site); {
+		row, s.work = inspectWorktree(c, s.site)
+		switch {
 		case row.Error != nil:
 			s.Reason = firstLineOf(row.Error.Message)
 		case row.Unlanded:
@@ -197,7 +200,8 @@ func showPruned(console *Console, r Pruned) {
 		if len(s.Ignored) > 0 {
 			also = "ignored files: " + fault.List(s.Ignored)
 		}
-		if bytes += s.Bytes; len(rows) < previewedFiles || also != "" {
+		bytes += s.Bytes
+		if len(rows) < previewedFiles || also != "" {
 			rows = append(rows, []any{view.Bold(s.Name), age, view.Dim(s.Session), view.Yellow(also)})
 		}
 	}

@@ -138,7 +138,8 @@ func (*Records) UnmarshalJSON([]byte) error { return nil }
 func readLog(c *Call, found runtime.Found, p logParams) (records Records, err error) {
 	records = Records{header: found.Header, log: found.Log, offset: int64(p.Offset)}
 	if p.Turns > 0 {
-		if records.offset, err = found.Log.TurnOffset(p.Turns); err != nil {
+		records.offset, err = found.Log.TurnOffset(p.Turns)
+		if err != nil {
 			return Records{}, err
 		}
 	}
@@ -146,9 +147,9 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 	switch {
 	case !p.Follow && (console == nil || !console.Events):
 		return records, c.checkFits(found.Log.Size() - records.offset)
-	case !p.Follow || found.Ended() && c.Sink != nil:
+	case !p.Follow || (found.Ended() && c.Sink != nil):
 		return Records{}, records.each(c.Sink)
-	case c.Sink == nil || console != nil && console.JSON && !console.Events:
+	case c.Sink == nil || (console != nil && console.JSON && !console.Events):
 		return Records{}, fault.Usage.Errorf("--follow gives a stream of events, not one value").Try("pass --events; on the socket, initialize with events set")
 	}
 	p.Session = found.Header.ID
@@ -170,7 +171,8 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 func showLog(console *Console, records Records) {
 	transcript := view.Transcript{Answer: console.Out, Aside: console.Out, Markdown: console.Out.Width > 0, Prompts: true, Failures: true}
 	err := records.each(transcript.Take)
-	if transcript.Finish(); err != nil {
+	transcript.Finish()
+	if err != nil {
 		console.Err.Print(view.Failure(err))
 	}
 }
@@ -207,7 +209,7 @@ func export(c *Call, found runtime.Found, p exportParams) (Export, error) {
 	result := Export{Format: "markdown", Text: func(w io.Writer) error {
 		return view.ExportMarkdown(w, Records{header: found.Header, log: found.Log}.each)
 	}}
-	if p.Format == "jsonl" || p.Format == "" && filepath.Ext(p.Output) == ".jsonl" {
+	if p.Format == "jsonl" || (p.Format == "" && filepath.Ext(p.Output) == ".jsonl") {
 		result = Export{Format: "jsonl", Text: found.Log.CopyTo}
 	}
 	if p.Output == "" {

@@ -110,7 +110,7 @@ func enableRegistryEntry(f *fleet.Fleet, p registryEnableParams) (RegistrySwitch
 		return RegistrySwitch{}, err
 	}
 	result := RegistrySwitch{ID: r.ID, Runner: r.Runner, Package: r.Package.Package, Enabled: r.Enabled}
-	if !r.Enabled && (!p.Yes || p.Expect != "" && p.Expect != result.Package) {
+	if !r.Enabled && (!p.Yes || (p.Expect != "" && p.Expect != result.Package)) {
 		result.Preview = Preview{Question: "Enable " + r.ID + "?", Token: result.Package}
 		return result, nil
 	}

@@ -54,7 +54,8 @@ func viaOwner[P, R any](c *Call, found runtime.Found, p P, run func(*Call, runti
 			return result, err
 		}
 		time.Sleep(pause)
-		if found, err = c.Daemon.At(found.Log); err != nil {
+		found, err = c.Daemon.At(found.Log)
+		if err != nil {
 			return result, err
 		}
 	}

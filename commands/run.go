@@ -130,7 +130,8 @@ func status(c *Call, _ Done) (StatusReport, error) {
 				row.Sessions = append(row.Sessions, session.Name)
 			}
 		}
-		report.Processes, report.Serving = append(report.Processes, row), report.Serving || process.Role == runtime.RoleServe
+		report.Processes = append(report.Processes, row)
+		report.Serving = report.Serving || process.Role == runtime.RoleServe
 	}
 	return report, err
 }

@@ -94,8 +94,9 @@ type sessionParams struct {
 
 func openSession(c *Call, p sessionParams) (none sessions.Result, err error) {
 	var prompt sessions.Prompt
-	if p.Prompt != "" || len(p.File) > 0 || !c.Keep && !p.Detach {
-		if prompt, err = p.NewPrompt(c, p.Prompt); err != nil {
+	if p.Prompt != "" || len(p.File) > 0 || (!c.Keep && !p.Detach) {
+		prompt, err = p.NewPrompt(c, p.Prompt)
+		if err != nil {
 			return none, err
 		}
 	}
@@ -181,7 +182,8 @@ type directParams struct {
 }
 
 func routeDirect(c *Call, found runtime.Found, p directParams) (sessions.Result, error) {
-	if p.Session = found.Header.ID; c.shellShowsSessions() {
+	p.Session = found.Header.ID
+	if c.shellShowsSessions() {
 		p.NoWait = true
 		c.Shell.Show(found, true)
 	}
@@ -202,7 +204,8 @@ func direct(c *Call, found runtime.Found, p directParams) (none sessions.Result,
 		return none, err
 	}
 	if s == nil {
-		if s, err = c.resume(found, p.AskWait); err != nil {
+		s, err = c.resume(found, p.AskWait)
+		if err != nil {
 			return none, err
 		}
 		if p.NoWait && !c.shellShowsSessions() {

@@ -100,7 +100,8 @@ func setup(c *Call, p setupParams) (r SetupReport, err error) {
 		}
 	} else if r.Profile == profileAutonomous {
 		if !p.Yes {
-			r.Question, r.Next = "Let agents act without asking?", nil
+			r.Question = "Let agents act without asking?"
+			r.Next = nil
 			return r, nil
 		}
 		if err := c.CheckPerson("set up autonomous sessions"); err != nil {
@@ -138,8 +139,10 @@ func setupChoices(f *fleet.Fleet) []string {
 
 func setupDialogue(c *Call, p setupParams) (bool, error) {
 	if p.NonInteractive {
-		quiet, console := *c, *c.Console
-		console.Terminal, quiet.Console = nil, &console
+		quiet := *c
+		console := *c.Console
+		quiet.Console = &console
+		console.Terminal = nil
 		return true, quiet.Present(c.Verb.Name, p)
 	}
 	project, err := c.Daemon.Project(c.Dir)
@@ -156,7 +159,8 @@ func setupDialogue(c *Call, p setupParams) (bool, error) {
 		return false, nil
 	}
 	if p.Agent == "" {
-		choices, installed := setupChoices(project.Fleet), project.Fleet.Installed()
+		choices := setupChoices(project.Fleet)
+		installed := project.Fleet.Installed()
 		var rows [][]any
 		for i, name := range choices {
 			agent, _ := project.Fleet.Lookup(name)
@@ -167,7 +171,8 @@ func setupDialogue(c *Call, p setupParams) (bool, error) {
 			rows = append(rows, []any{i + 1, view.Bold(name), agent.Entry.Name, view.Dim(state)})
 		}
 		c.Console.Err.Table(nil, rows)
-		if p.Agent, err = c.choose("Which agent, when you name none?", choices, choices[0]); err != nil {
+		p.Agent, err = c.choose("Which agent, when you name none?", choices, choices[0])
+		if err != nil {
 			return true, err
 		}
 	}
@@ -176,7 +181,8 @@ func setupDialogue(c *Call, p setupParams) (bool, error) {
 			{1, view.Bold(profileSafe), "agents read the project freely, and ask for all else"},
 			{2, view.Bold(profileAutonomous), "agents also edit and run commands without asking"},
 		})
-		if p.Profile, err = c.choose("Which profile?", []string{profileSafe, profileAutonomous}, profileSafe); err != nil {
+		p.Profile, err = c.choose("Which profile?", []string{profileSafe, profileAutonomous}, profileSafe)
+		if err != nil {
 			return true, err
 		}
 	}

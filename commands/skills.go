@@ -241,7 +241,8 @@ func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error)
 	if err != nil {
 		return result, err
 	}
-	if result.Copy, err = found.Deletable(skill); err != nil {
+	result.Copy, err = found.Deletable(skill)
+	if err != nil {
 		return result, err
 	}
 	contents, err := result.Copy.Contents()
@@ -250,7 +251,8 @@ func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error)
 	}
 	question := "Delete this link?"
 	if result.Copy.LinksTo == "" {
-		result.Files, question = contents.Files, "Delete this copy, with its "+view.Count(len(contents.Files), "file")+"?"
+		result.Files = contents.Files
+		question = "Delete this copy, with its " + view.Count(len(contents.Files), "file") + "?"
 	}
 	result.Breaks = found.LinksInto(result.Copy)
 	switch {
@@ -273,7 +275,8 @@ func showSkillDeletion(console *Console, d SkillDeletion) {
 		out.Line("deleted %s", view.Visible(view.ShortPath(d.Copy.Path)))
 	} else {
 		out.Line("%s", view.Bold(d.Copy.Name))
-		if showSkillCopy(out, d.Copy); len(d.Files) > 0 {
+		showSkillCopy(out, d.Copy)
+		if len(d.Files) > 0 {
 			showSkillFiles(out, d.Files)
 		}
 	}

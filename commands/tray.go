@@ -95,7 +95,8 @@ func allow(c *Call, s *sessions.Session, p allowParams) (Answered, error) {
 		return a, c.Verb.misuse("--rule needs --always or --session")
 	}
 	d, err := s.Allow(p.ID, p.Answers)
-	a.Title, a.Outcome = d.Title, d.Outcome
+	a.Title = d.Title
+	a.Outcome = d.Outcome
 	return a, err
 }
 
@@ -108,7 +109,8 @@ func keepGrant(c *Call, s *sessions.Session, p allowParams, grant *runtime.Grant
 	case len(p.Answers) > 0 && pending[i].Call != nil:
 		return c.Verb.misuse("request %d is no question; a wider rule goes after --rule", p.ID)
 	}
-	if *grant, err = c.Daemon.PlanGrant(c.Context, s, &pending[i], p.Rule); err != nil || len(grant.Rules) == 0 {
+	*grant, err = c.Daemon.PlanGrant(c.Context, s, &pending[i], p.Rule)
+	if err != nil || len(grant.Rules) == 0 {
 		return err
 	}
 	if p.Session {

@@ -35,7 +35,8 @@ type TrustReport struct {
 }
 
 func trustProject(c *Call, p trustParams) (r TrustReport, err error) {
-	if r.Root = c.Daemon.Root(c.Dir); p.Revoke || p.Yes {
+	r.Root = c.Daemon.Root(c.Dir)
+	if p.Revoke || p.Yes {
 		if err := c.CheckPerson("grant or revoke trust"); err != nil {
 			return r, err
 		}
@@ -48,14 +49,19 @@ func trustProject(c *Call, p trustParams) (r TrustReport, err error) {
 	if err != nil {
 		return r, err
 	}
-	switch r.Files, r.Trusted = offer.Files, offer.Current; {
+	r.Files = offer.Files
+	r.Trusted = offer.Current
+	switch {
 	case r.Trusted:
 	case !p.Yes:
 		r.Preview = Preview{Question: "Trust " + r.Root + "?", Token: offer.Token}
 	case p.Expect != "" && p.Expect != offer.Token:
 		return r, fault.Refused.Errorf("the project's files changed while you were reading them").Try("run `trust` again")
 	default:
-		r.Trusted, r.Changed, r.shown, err = true, true, p.Expect != "", c.Daemon.Trust(offer)
+		r.Trusted = true
+		r.Changed = true
+		r.shown = p.Expect != ""
+		err = c.Daemon.Trust(offer)
 	}
 	return r, err
 }

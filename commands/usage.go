@@ -81,7 +81,8 @@ func reportUsage(c *Call, p usageParams) (UsageReport, error) {
 		}
 	}
 	var err error
-	if tally.since, err = parseSince(p.Since, time.Now()); err != nil {
+	tally.since, err = parseSince(p.Since, time.Now())
+	if err != nil {
 		return UsageReport{}, err
 	}
 	logs, err := usageLogs(c, p)
@@ -159,8 +160,10 @@ func (t *usageTally) read(log sessions.Log) {
 			t.rows[group] = &UsageRow{UsageGroup: group}
 		}
 		for _, row := range []*UsageRow{t.rows[group], &t.report.Total} {
-			if row.Add(charge.Spending); !counted[row] {
-				row.Sessions, counted[row] = row.Sessions+1, true
+			row.Add(charge.Spending)
+			if !counted[row] {
+				row.Sessions = row.Sessions + 1
+				counted[row] = true
 			}
 		}
 	}
@@ -180,7 +183,8 @@ func usageGroupOf(by []string, header *sessions.Header, charge sessions.Charge) 
 		case "model":
 			group.Model = charge.Model
 		case "session":
-			group.Session, group.Name = header.ID, header.Name
+			group.Session = header.ID
+			group.Name = header.Name
 		}
 	}
 	return group
@@ -232,20 +236,23 @@ func showUsage(console *Console, report UsageReport) {
 		rows = append(rows, append(total, usageCells(report.Total)...))
 	}
 	console.Out.Table(strings.Fields(strings.ToUpper(strings.Join(report.By, " "))+" SESSIONS TURNS INPUT CACHED OUTPUT COST"), rows)
-	if total := report.Total; total.Unpriced > 0 || total.Uncounted > 0 || total.Tokens != nil && total.Tokens.Partial {
+	if total := report.Total; total.Unpriced > 0 || total.Uncounted > 0 || (total.Tokens != nil && total.Tokens.Partial) {
 		console.Err.Line("%s", view.Dim("- not reported by the agent   + at least: some of it was not reported"))
 	}
 }
 
 // shortProjectNames names each project by its folder, unless two share that name.
 func shortProjectNames(rows []UsageRow) map[string]string {
-	names, owners := map[string]string{}, map[string]string{}
+	names := map[string]string{}
+	owners := map[string]string{}
 	for _, row := range rows {
 		short := filepath.Base(row.Project)
 		if other, taken := owners[short]; taken && other != row.Project {
-			names[other], names[row.Project] = other, row.Project
+			names[other] = other
+			names[row.Project] = row.Project
 		} else if names[row.Project] == "" {
-			names[row.Project], owners[short] = short, row.Project
+			names[row.Project] = short
+			owners[short] = row.Project
 		}
 	}
 	return names
@@ -258,10 +265,14 @@ func usageCells(row UsageRow) []any {
 		}
 		return figure
 	}
-	input, cached, output, cost := "-", "", "-", "-"
+	input := "-"
+	cached := ""
+	output := "-"
+	cost := "-"
 	if t := row.Tokens; t != nil {
 		partly := t.Partial || row.Uncounted > 0
-		input, output = atLeast(tokenCount(t.Input), partly), atLeast(tokenCount(t.Output), partly)
+		input = atLeast(tokenCount(t.Input), partly)
+		output = atLeast(tokenCount(t.Output), partly)
 		if t.CachedRead+t.CachedWrite > 0 {
 			cached = atLeast(tokenCount(t.CachedRead+t.CachedWrite), partly)
 		}

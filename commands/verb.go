@@ -221,7 +221,10 @@ type Confirm struct {
 	Expect string `json:"expect,omitzero" help:"the token of the preview that this yes is for" hidden:"true"`
 }
 
-func (c *Confirm) confirm(token string) { c.Yes, c.Expect = true, token }
+func (c *Confirm) confirm(token string) {
+	c.Yes = true
+	c.Expect = token
+}
 
 // Preview is embedded in such a verb's result. With Question set, nothing has been done.
 type Preview struct {

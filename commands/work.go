@@ -145,7 +145,8 @@ func withoutBinary(patch string) string {
 			b.WriteString("(binary)\n")
 			encoded = true
 		}
-		if encoded = encoded && !strings.HasPrefix(line, "diff --git "); !encoded {
+		encoded = encoded && !strings.HasPrefix(line, "diff --git ")
+		if !encoded {
 			b.WriteString(line)
 		}
 	}

@@ -51,7 +51,7 @@ func listWorktrees(c *Call, p worktreesParams) ([]WorktreeRow, error) {
 		return nil, err
 	}
 	root := c.Daemon.Root(c.Daemon.HomeOf(c.Dir))
-	sites = slices.DeleteFunc(sites, func(s worktree.Site) bool { return !s.HasWorktree || !p.All && s.Project != root })
+	sites = slices.DeleteFunc(sites, func(s worktree.Site) bool { return !s.HasWorktree || (!p.All && s.Project != root) })
 	rows := make([]WorktreeRow, len(sites))
 	var readers errgroup.Group
 	readers.SetLimit(goruntime.NumCPU())
@@ -137,7 +137,9 @@ func removeWorktrees(c *Call, p removeWorktreesParams) (r RemovedWorktrees, err 
 			return RemovedWorktrees{}, err
 		}
 		if !slices.ContainsFunc(r.Worktrees, func(other WorktreeRow) bool { return other.ID == row.ID }) {
-			r.Worktrees, works, tokens = append(r.Worktrees, row), append(works, work), append(tokens, row.ID, row.Token)
+			r.Worktrees = append(r.Worktrees, row)
+			works = append(works, work)
+			tokens = append(tokens, row.ID, row.Token)
 		}
 	}
 	if !p.Yes {
@@ -170,7 +172,7 @@ func removableWorktree(c *Call, ref string) (WorktreeRow, *worktree.Work, error)
 	row, work := inspectWorktree(c, runtime.SiteOf(found.Header))
 	_, absent := os.Lstat(row.Tree)
 	switch {
-	case row.Branch == "" || !row.Present && (row.Error == nil || absent != nil):
+	case row.Branch == "" || (!row.Present && (row.Error == nil || absent != nil)):
 		return row, nil, fault.NotFound.Errorf("%s has no worktree", row.Name).Try("`worktrees` lists those that there are")
 	case row.Live != "":
 		return row, work, c.Daemon.CheckEnded(row.ID, row.Name)

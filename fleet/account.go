@@ -32,9 +32,11 @@ func (a Agent) environment() (environment, error) {
 	}
 	env.secrets = append(env.vars.secrets(), x.secrets...)
 	context := a.Entry.Context
-	if _, env.pinned = a.env[context.Variable]; env.pinned {
+	_, env.pinned = a.env[context.Variable]
+	if env.pinned {
 		// No shell expands a ~ here, and a relative folder would be another in every worktree.
-		if own[context.Variable] = underHome(a.host().home, own[context.Variable]); !filepath.IsAbs(own[context.Variable]) {
+		own[context.Variable] = underHome(a.host().home, own[context.Variable])
+		if !filepath.IsAbs(own[context.Variable]) {
 			return env, fault.Config.Errorf("%s sets %s to a path that is not absolute", a.Name, context.Variable).Try("start it with ${HOME}/")
 		}
 		for _, key := range context.Keys {

@@ -22,21 +22,23 @@ func TestCatalogReadsTheSameInPiecesAsWhole(t *testing.T) {
 	}
 	var settings []string
 	for _, want := range whole.Agents {
-		want.Source, settings = SourceCatalog, append(settings, want.Gate.Settings...)
+		want.Source = SourceCatalog
+		settings = append(settings, want.Gate.Settings...)
 		for _, name := range []string{want.ID, want.Alias} {
 			if l, ok := listed(name); !ok || !reflect.DeepEqual(l.entry(), want) {
 				t.Errorf("%s does not lead to %s", name, want.ID)
 			}
 		}
 	}
-	if slices.Sort(settings); !slices.Equal(ProjectSettings(), slices.Compact(settings)) {
+	slices.Sort(settings)
+	if !slices.Equal(ProjectSettings(), slices.Compact(settings)) {
 		t.Errorf("ProjectSettings is %v", ProjectSettings())
 	}
 }
 
 func TestCatalogEntriesAreComplete(t *testing.T) {
 	for _, e := range Catalog() {
-		if e.Name == "" || e.Level < LevelNative || e.Level > LevelArtifacts || e.ID != Demo && (e.Install == "" || len(e.Command) == 0) {
+		if e.Name == "" || e.Level < LevelNative || e.Level > LevelArtifacts || (e.ID != Demo && (e.Install == "" || len(e.Command) == 0)) {
 			t.Errorf("%s lacks a name, level, command or install command", e.ID)
 		}
 		for _, path := range slices.Concat(e.Candidates, e.State) {

@@ -46,7 +46,8 @@ func (l *launcher) deliverConfig() error {
 	if err != nil {
 		return err
 	}
-	if theirs = cmp.Or(strings.TrimSpace(theirs), "{}"); !jsonx.Valid([]byte(theirs)) || theirs[0] != '{' {
+	theirs = cmp.Or(strings.TrimSpace(theirs), "{}")
+	if !jsonx.Valid([]byte(theirs)) || theirs[0] != '{' {
 		return fault.Config.Errorf("%s is not a JSON object, so Meltemi cannot add its settings for %s", source, l.Entry.Name).
 			Try("make it plain JSON, without comments or trailing commas")
 	}
@@ -119,7 +120,8 @@ func mergeJSON(base, top gjson.Result) string {
 	case !base.IsObject() || !top.IsObject():
 		return top.Raw
 	}
-	below, above := base.Map(), top.Map()
+	below := base.Map()
+	above := top.Map()
 	for key, value := range base.ForEach {
 		if _, replaced := above[key.Str]; !replaced {
 			members = append(members, key.Raw+":"+value.Raw)

@@ -76,7 +76,8 @@ func checkTables[T table](path, kind string, tables []T) error {
 			err = fault.Config.Errorf("it is declared twice").Try("remove or rename one")
 		}
 		seen[t.label()] = true
-		if err = cmp.Or(err, t.check()); err != nil {
+		err = cmp.Or(err, t.check())
+		if err != nil {
 			which := cmp.Or(t.label(), fmt.Sprint("number ", i+1))
 			return fault.Config.Errorf("%s: [[%s]] %s: %s", path, kind, which, err.Message).Try("%s", err.Remedy)
 		}
@@ -91,7 +92,8 @@ func winners[T table](tables []T) (kept []T) {
 		if i, seen := at[t.label()]; seen {
 			kept[i] = t
 		} else {
-			at[t.label()], kept = len(kept), append(kept, t)
+			at[t.label()] = len(kept)
+			kept = append(kept, t)
 		}
 	}
 	return kept
@@ -149,13 +151,23 @@ func (c Custom) entry() Entry {
 		if e.Builtin != "" {
 			e = Entry{ID: e.ID, Alias: e.Alias, Name: e.Name, Login: e.Login, Context: e.Context, Skills: e.Skills}
 		}
-		if len(e.Provider.Args) > 0 || e.Config.File && e.Config.Variable == "" && !mentions(c.Command, "config") {
+		if len(e.Provider.Args) > 0 || (e.Config.File && e.Config.Variable == "" && !mentions(c.Command, "config")) {
 			e.Provider = Routing{} // it needs arguments, and the command is launched as written
 		}
-		e.Overrides, e.Install, e.Measured, e.Candidates, e.Models = true, "", "", nil, nil
+		e.Overrides = true
+		e.Install = ""
+		e.Measured = ""
+		e.Candidates = nil
+		e.Models = nil
 	}
-	e.Source, e.Command, e.env, e.pilots, e.State = SourceCustom, c.Command, c.Env, c.CLI, c.State
-	e.Name, e.Login, e.Context.Variable = cmp.Or(c.Name, e.Name), cmp.Or(c.Login, e.Login), cmp.Or(c.Context, e.Context.Variable)
+	e.Source = SourceCustom
+	e.Command = c.Command
+	e.env = c.Env
+	e.pilots = c.CLI
+	e.State = c.State
+	e.Name = cmp.Or(c.Name, e.Name)
+	e.Login = cmp.Or(c.Login, e.Login)
+	e.Context.Variable = cmp.Or(c.Context, e.Context.Variable)
 	if c.Quirks != nil {
 		e.Quirks = *c.Quirks
 	}
@@ -164,7 +176,8 @@ func (c Custom) entry() Entry {
 		e.Level = max(e.Level, LevelAdapter)
 	}
 	if e.Level == LevelHeadless {
-		e.Builtin, e.Quirks.DropsMCP = "headless", true
+		e.Builtin = "headless"
+		e.Quirks.DropsMCP = true
 		e.Levers = slices.DeleteFunc([]string{"model", "effort"}, func(lever string) bool { return !mentions(c.Command, lever) })
 	}
 	return e

@@ -113,7 +113,8 @@ func (l *launcher) ownSettings() (settings []gjson.Result) {
 			}
 			return cmp.Or(l.vars.get(name), ".") // a relative path, which is passed over
 		})
-		if path = underHome(l.host().home, path); filepath.IsAbs(path) {
+		path = underHome(l.host().home, path)
+		if filepath.IsAbs(path) {
 			paths = append(paths, path)
 		}
 	}

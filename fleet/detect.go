@@ -93,7 +93,9 @@ func (h host) find(kind, program string, candidates ...string) Layer {
 			return Layer{Kind: kind, Program: program, Path: path, Found: at.how}
 		}
 		if script := strings.TrimSuffix(at.path, ".ps1") + ".ps1"; h.os == "windows" && !layer.Script && isFile(script, 0o777) {
-			layer.Path, layer.Found, layer.Script = script, at.how, true
+			layer.Path = script
+			layer.Found = at.how
+			layer.Script = true
 		}
 	}
 	return layer
@@ -139,7 +141,9 @@ func (h host) detect(e Entry) Detection {
 		layers = append(layers, adapter)
 	}
 	state := Ready
-	switch own, launched := layers[0], layers[len(layers)-1]; {
+	own := layers[0]
+	launched := layers[len(layers)-1]
+	switch {
 	case e.download != nil && !e.download.enabled:
 		state = NotEnabled
 	case slices.ContainsFunc(layers, func(l Layer) bool { return l.Script }):

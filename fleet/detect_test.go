@@ -70,7 +70,7 @@ func TestDetection(t *testing.T) {
 			if got.State != c.state || strings.TrimPrefix(launched.Path, root+"/") != c.path || launched.Found != c.found {
 				t.Errorf("got %+v", got)
 			}
-			if obstacle := got.obstacle(c.entry); (obstacle == nil) != (c.state == Ready) || obstacle != nil && obstacle.Remedy == "" {
+			if obstacle := got.obstacle(c.entry); (obstacle == nil) != (c.state == Ready) || (obstacle != nil && obstacle.Remedy == "") {
 				t.Errorf("the obstacle is %+v", obstacle)
 			}
 		})

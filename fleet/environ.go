@@ -50,7 +50,7 @@ func (e environ) list() []string {
 }
 
 func isWordRune(r rune) bool {
-	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+	return r == '_' || ('0' <= r && r <= '9') || ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z')
 }
 
 func isVariableName(name string) bool {
@@ -139,7 +139,10 @@ func checkVariables(table string, values map[string]string) *fault.Error {
 // checkValue refuses a malformed reference or a secret in the setting at key, without showing it.
 func checkValue(key, name, value string) *fault.Error {
 	references := 0
-	literal, ok := substitute(value, func(string) string { references++; return " " })
+	literal, ok := substitute(value, func(string) string {
+		references++
+		return " "
+	})
 	switch {
 	case !ok || strings.ContainsRune(value, 0):
 		return fault.Config.Errorf("%s is malformed", key).Try("write a reference as ${NAME}, and a literal ${ as $${")

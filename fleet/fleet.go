@@ -88,7 +88,8 @@ func (f *Fleet) Names() (names []string) {
 	seen := map[string]bool{}
 	add := func(name string) {
 		if !seen[name] {
-			seen[name], names = true, append(names, name)
+			seen[name] = true
+			names = append(names, name)
 		}
 	}
 	for _, p := range f.profiles() {
@@ -124,7 +125,8 @@ func (f *Fleet) Lookup(name string) (Agent, error) {
 	if name == "" && len(f.Default.Command) > 0 {
 		name = literalName
 	}
-	if name = cmp.Or(name, f.Default.ID); name == "" {
+	name = cmp.Or(name, f.Default.ID)
+	if name == "" {
 		return Agent{}, f.noneNamed()
 	}
 	p, isProfile := lastNamed(f.Config.Profile, name)

@@ -95,11 +95,12 @@ func lacksKeys(path string, keys []string) bool {
 // switchSettings turns the project's own settings on or off, and sees that its instructions arrive either way.
 func (l *launcher) switchSettings() {
 	g := l.Entry.Gate
-	present, instructions := l.site.find(g.Settings), l.site.instructions(g.Instructions)
+	present := l.site.find(g.Settings)
+	instructions := l.site.instructions(g.Instructions)
 	if g.Dotenv {
 		present = append(present, l.site.find([]string{".env"})...)
 	}
-	if l.site.Trusted || len(present) == 0 && g.OffDropsMCP {
+	if l.site.Trusted || (len(present) == 0 && g.OffDropsMCP) {
 		l.vars.setAll(g.On)
 		l.noteUnasked(l.site.find(g.Unasked))
 		l.instruct(slices.DeleteFunc(instructions, func(path string) bool { return !slices.Contains(g.Unread, filepath.Base(path)) }))

@@ -59,7 +59,8 @@ func (a Agent) Launch(site Site) (Launch, error) {
 	}
 	e := a.Entry
 	l := &launcher{Agent: a, site: site, args: slices.Clone(e.Command[min(1, len(e.Command)):])}
-	if l.environment, err = a.environment(); err != nil {
+	l.environment, err = a.environment()
+	if err != nil {
 		return Launch{}, err
 	}
 	l.launch = Launch{Quirks: e.Quirks, Login: a.Gesture(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
@@ -86,7 +87,7 @@ func (l *launcher) note(format string, args ...any) {
 }
 
 func (a Agent) checkHeadless(site Site) error {
-	if a.Entry.Level != LevelHeadless || site.Isolated && site.Autonomy == "autonomous" {
+	if a.Entry.Level != LevelHeadless || (site.Isolated && site.Autonomy == "autonomous") {
 		return nil
 	}
 	remedy := "pass --autonomy autonomous"
@@ -112,7 +113,8 @@ func (a Agent) checkLever(lever, value string) error {
 }
 
 func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
-	own, launched := layers[0], layers[len(layers)-1]
+	own := layers[0]
+	launched := layers[len(layers)-1]
 	argv := append([]string{launched.Path}, l.args...)
 	if launched.Found == builtIn {
 		argv = []string{launched.Path, "adapter", l.Entry.Builtin}
@@ -127,20 +129,24 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 		for _, dir := range l.Entry.State {
 			l.told.Writable = append(l.told.Writable, l.Expand(dir))
 		}
-		l.launch.Model, l.launch.Effort = "", ""
+		l.launch.Model = ""
+		l.launch.Effort = ""
 	}
 	// An inherited value belongs to an outer session, in which this meltemi is running.
 	name, value, _ := strings.Cut(l.told.Variable(), "=")
-	if l.vars.unset(name); l.Entry.Builtin != "" {
+	l.vars.unset(name)
+	if l.Entry.Builtin != "" {
 		l.vars.set(name, value)
 	}
 	if l.site.Dir != "" {
 		l.vars.set("PWD", l.site.Dir) // some agents believe it over their working directory
 	}
-	if l.launch.Command, err = scope.Program(argv); err != nil {
+	l.launch.Command, err = scope.Program(argv)
+	if err != nil {
 		return Launch{}, err
 	}
-	l.launch.Command.Env, l.launch.Command.Dir = l.vars.list(), l.site.Dir
+	l.launch.Command.Env = l.vars.list()
+	l.launch.Command.Dir = l.site.Dir
 	// Longest first, so that a secret which holds another is hidden whole.
 	slices.SortFunc(l.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	l.launch.Secrets = slices.Compact(l.secrets)
@@ -152,7 +158,7 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 func withLevers(args []string, model, effort string) (filled []string) {
 	fill := strings.NewReplacer("{model}", model, "{effort}", effort)
 	for i, arg := range args {
-		unset := model == "" && strings.Contains(arg, "{model}") || effort == "" && strings.Contains(arg, "{effort}")
+		unset := (model == "" && strings.Contains(arg, "{model}")) || (effort == "" && strings.Contains(arg, "{effort}"))
 		switch {
 		case !unset:
 			filled = append(filled, fill.Replace(arg))

@@ -154,7 +154,9 @@ func TestInlineConfigurationIsMergedWithTheUsers(t *testing.T) {
 	const name = "OPENCODE_CONFIG_CONTENT"
 	b := newBench(t, "", name+`={"model":"mine","instructions":["own.md"],"agent":{"build":{"permission":{"**":"allow","bash":"allow"}}}}`)
 	put(t, b.site.Project, "AGENTS.md", "CLAUDE.md", "sub/CLAUDE.md", "opencode.json")
-	b.site.Tree, b.site.Dir = b.root+"/{tree}", b.root+"/{tree}/sub" // not checked out yet
+	// Not checked out yet.
+	b.site.Tree = b.root + "/{tree}"
+	b.site.Dir = b.root + "/{tree}/sub"
 	launch := b.launch("opencode")
 	config := gjson.Parse(variable(launch, name))
 	b.equal(config.Get("model"), "mine")
@@ -189,7 +191,8 @@ func TestSystemSettingsSurviveTheGate(t *testing.T) {
 func TestBypassIsFoundWhereverTheAgentWouldLook(t *testing.T) {
 	for _, file := range []string{"project/.factory/mcp.json", "project/sub/.factory/mcp.json", "tree/.factory/mcp.json"} {
 		b := newBench(t, "")
-		b.site.Tree, b.site.Dir = b.root+"/tree", b.root+"/tree/sub"
+		b.site.Tree = b.root + "/tree"
+		b.site.Dir = b.root + "/tree/sub"
 		b.launch("droid")
 		put(t, b.root, file)
 		b.refuses("droid", fault.Refused, strings.SplitN(file, "/", 2)[1])
@@ -256,7 +259,8 @@ func TestHeadlessAndArtifactLevels(t *testing.T) {
 	b.refuses("antigravity", fault.Refused, "meltemi project")
 	b.site.Autonomy = "autonomous"
 	b.refuses("aider", fault.Refused, "no permission channel")
-	b.site.Isolated, b.site.Autonomy = true, "edits"
+	b.site.Isolated = true
+	b.site.Autonomy = "edits"
 	b.refuses("c", fault.Refused, "--autonomy autonomous")
 	b.site.Autonomy = "autonomous"
 	launch := b.launch("c")

@@ -56,7 +56,8 @@ func (f *Fleet) exclusively(change func() error) error {
 // editLinks reads the linked profiles afresh, lets edit change them, and replaces the file.
 func (f *Fleet) editLinks(edit func() error) error {
 	return f.exclusively(func() (err error) {
-		if f.linked, err = f.readLinks(); err != nil {
+		f.linked, err = f.readLinks()
+		if err != nil {
 			return err
 		}
 		if err := edit(); err != nil {
@@ -100,7 +101,8 @@ func (f *Fleet) Link(agent, name string) (Link, error) {
 		if slices.Contains(f.Names(), p.Name) {
 			return fault.Refused.Errorf("there is already an agent or profile called %s", p.Name).Try("choose another name; `meltemi fleet %s` shows that one", p.Name)
 		}
-		if dir, err = freshFolder(filepath.Join(f.dataDir, "accounts", p.Name)); err != nil {
+		dir, err = freshFolder(filepath.Join(f.dataDir, "accounts", p.Name))
+		if err != nil {
 			return err
 		}
 		p.Env = map[string]string{e.Context.Variable: verbatim(dir)}

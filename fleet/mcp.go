@@ -97,7 +97,9 @@ func (l *launcher) passMCP() error {
 		if err := x.err("the MCP server " + s.Name); err != nil {
 			return err
 		}
-		l.launch.MCP, l.secrets, names = append(l.launch.MCP, server), append(l.secrets, x.secrets...), append(names, s.Name)
+		l.launch.MCP = append(l.launch.MCP, server)
+		l.secrets = append(l.secrets, x.secrets...)
+		names = append(names, s.Name)
 	}
 	switch {
 	case len(names) == 0:

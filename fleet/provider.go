@@ -60,7 +60,7 @@ func checkURL(key, value string) *fault.Error {
 
 func parseURL(key, value string) (*url.URL, *fault.Error) {
 	u, err := url.Parse(value)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return nil, fault.Config.Errorf("%s is not an http or https address", key).Try(`write it as %s = "http://localhost:8080/..."`, key)
 	}
 	return u, nil
@@ -99,7 +99,8 @@ func (l *launcher) route() error {
 		return err
 	}
 	var x expander
-	base, key := strings.TrimRight(x.expand("", p.BaseURL), "/"), cmp.Or(x.expand("key", p.Key), noKey)
+	base := strings.TrimRight(x.expand("", p.BaseURL), "/")
+	key := cmp.Or(x.expand("key", p.Key), noKey)
 	if err := x.err("provider " + p.Name); err != nil {
 		return err
 	}
@@ -121,10 +122,11 @@ func (l *launcher) route() error {
 	}
 	// The agent's own keys are for its own provider, and this one must never receive them.
 	maps.DeleteFunc(l.vars, func(name, _ string) bool {
-		return !r.NeedsLogin && slices.Contains(l.Entry.Context.Keys, name) ||
+		return (!r.NeedsLogin && slices.Contains(l.Entry.Context.Keys, name)) ||
 			slices.ContainsFunc(r.Clears, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
-	l.pinned, l.secrets = false, append(l.secrets, x.secrets...)
+	l.pinned = false
+	l.secrets = append(l.secrets, x.secrets...)
 	l.vars.set(providerKeyVariable, key)
 	return l.applyRouting(r, base, key, model)
 }
@@ -142,15 +144,18 @@ func (l *launcher) applyRouting(r Routing, base, key, model string) error {
 	}
 	fill := strings.NewReplacer("{url}", base, "{root}", strings.TrimSuffix(base, "/v1"), "{key}", key, "{model}", model, "{files}", dir).Replace
 	for name, template := range r.Env {
-		if l.vars.unset(name); fill(template) != "" {
+		l.vars.unset(name)
+		if fill(template) != "" {
 			l.vars.set(name, fill(template))
 		}
 	}
 	for _, arg := range r.Args {
 		l.args = append(l.args, fill(arg))
 	}
-	l.told.ProviderURL, l.told.ProviderKeyVariable = fill(r.URL), providerKeyVariable
-	l.told.Model, l.launch.Model = fill(cmp.Or(r.Model, "{model}")), fill(r.Model)
+	l.told.ProviderURL = fill(r.URL)
+	l.told.ProviderKeyVariable = providerKeyVariable
+	l.told.Model = fill(cmp.Or(r.Model, "{model}"))
+	l.launch.Model = fill(r.Model)
 	if len(l.Entry.Levers) > 0 {
 		l.launch.Model = l.told.Model
 	}

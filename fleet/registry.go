@@ -88,9 +88,11 @@ func parseRegistry(text, platform string) (result Import, err error) {
 		unreadable := jsonx.Unmarshal(raw, &p) != nil
 		r := Imported{ID: p.ID, Name: cmp.Or(p.Name, p.ID), Version: p.Version, Binary: p.Distribution.Binary[platform]}
 		if p.Distribution.Npx != nil {
-			r.Runner, r.Package = "npx", p.Distribution.Npx
+			r.Runner = "npx"
+			r.Package = p.Distribution.Npx
 		} else if p.Distribution.Uvx != nil {
-			r.Runner, r.Package = "uvx", p.Distribution.Uvx
+			r.Runner = "uvx"
+			r.Package = p.Distribution.Uvx
 		}
 		var reason string
 		switch l, inCatalog := listed(p.ID); {
@@ -103,7 +105,8 @@ func parseRegistry(text, platform string) (result Import, err error) {
 		case r.Binary == nil && r.Package == nil:
 			reason = "it has no distribution for " + platform
 		default:
-			seen[p.ID], result.Imported = true, append(result.Imported, r)
+			seen[p.ID] = true
+			result.Imported = append(result.Imported, r)
 			continue
 		}
 		result.Skipped = append(result.Skipped, Skipped{p.ID, reason})
@@ -115,7 +118,7 @@ func (r Imported) wellFormed() bool {
 	if r.Binary != nil && checkName(r.Binary.program()) != nil {
 		return false
 	}
-	return r.Package == nil || r.Package.Package != "" && !isFlag(r.Package.Package)
+	return r.Package == nil || (r.Package.Package != "" && !isFlag(r.Package.Package))
 }
 
 // program is the name that a binary has on PATH.
@@ -135,13 +138,18 @@ func (r Imported) entry(dataDir string) Entry {
 	e := Entry{ID: r.ID, Alias: r.ID, Name: r.Name, Level: LevelNative, Source: SourceRegistry, env: map[string]string{}}
 	d := r.Binary
 	switch {
-	case r.Package == nil || d != nil && thisHost("").find("", d.program()).Path != "":
-		e.Command, e.Install = []string{d.program()}, "put "+d.program()+" on PATH, from "+cmp.Or(d.Archive, "its publisher")
+	case r.Package == nil || (d != nil && thisHost("").find("", d.program()).Path != ""):
+		e.Command = []string{d.program()}
+		e.Install = "put " + d.program() + " on PATH, from " + cmp.Or(d.Archive, "its publisher")
 	case r.Runner == "npx":
 		// With the project as its prefix, npx would take that project's .npmrc and node_modules.
-		d, e.Command, e.Install = r.Package, []string{"npx", "--yes", "--prefix", dataDir, r.Package.Package}, "install Node.js, which has npx"
+		d = r.Package
+		e.Command = []string{"npx", "--yes", "--prefix", dataDir, r.Package.Package}
+		e.Install = "install Node.js, which has npx"
 	default:
-		d, e.Command, e.Install = r.Package, []string{"uvx", r.Package.Package}, "install uv, which has uvx"
+		d = r.Package
+		e.Command = []string{"uvx", r.Package.Package}
+		e.Install = "install uv, which has uvx"
 	}
 	if d == r.Package {
 		e.download = &download{d.Package, len(e.Command), r.Enabled}
@@ -163,7 +171,7 @@ func (f *Fleet) readRegistry() (all []Imported, err error) {
 	if err != nil {
 		return nil, err
 	}
-	unusable := func(r Imported) bool { return !r.wellFormed() || r.Binary == nil && r.Package == nil }
+	unusable := func(r Imported) bool { return !r.wellFormed() || (r.Binary == nil && r.Package == nil) }
 	if jsonx.Unmarshal(data, &all) != nil || slices.ContainsFunc(all, unusable) {
 		return nil, fault.Config.Errorf("%s is damaged", f.registryPath()).Try("run `meltemi registry import` again, or remove that file")
 	}

@@ -88,14 +88,19 @@ func (f *Fleet) row(name string) Row {
 		Levers: e.Levers, Model: a.Model, Effort: a.Effort, Provider: a.Provider, Legal: e.Legal,
 	}
 	if obstacle := row.obstacle(e); obstacle != nil {
-		row.Problem, row.Remedy = obstacle.Message, obstacle.Remedy
-	} else if row.Conformance = cmp.Or(f.conformance(name), f.conformance(e.ID)); row.Conformance != nil && row.Conformance.Level > 0 {
+		row.Problem = obstacle.Message
+		row.Remedy = obstacle.Remedy
+	} else {
+		row.Conformance = cmp.Or(f.conformance(name), f.conformance(e.ID))
+	}
+	if row.Conformance != nil && row.Conformance.Level > 0 {
 		row.Verified = &row.Conformance.Level
 	}
 	_, err = a.environment()
 	row.diagnose(err, true)
 	if a.Account != "" {
-		row.Source, row.Agent = SourceProfile, e.ID
+		row.Source = SourceProfile
+		row.Agent = e.ID
 		f.diagnoseProfile(&row, a)
 	}
 	return row
@@ -104,7 +109,8 @@ func (f *Fleet) row(name string) Row {
 func (f *Fleet) diagnoseProfile(row *Row, a Agent) {
 	_, linked := lastNamed(f.linked, a.Name)
 	_, written := lastNamed(f.Config.Profile, a.Name)
-	if row.Linked = linked && !written; linked && written {
+	row.Linked = linked && !written
+	if linked && written {
 		row.diagnose(fault.Config.Errorf("the hand-written profile %s hides the linked account of that name", a.Name).Try("rename the one in config.toml to use both"), false)
 	}
 	if _, hidden := lastNamed(f.Config.Custom, a.Name); hidden {
@@ -156,7 +162,8 @@ func (f *Fleet) conformancePath(name string) string {
 
 // RecordConformance keeps result as a's newest, and returns it with its Level, and its Date if it had none.
 func (a Agent) RecordConformance(result Conformance) (Conformance, error) {
-	if result.Level = 0; len(result.Failed) == 0 && len(result.Passed) > 0 {
+	result.Level = 0
+	if len(result.Failed) == 0 && len(result.Passed) > 0 {
 		result.Level = a.Entry.Level
 	}
 	if result.Date.IsZero() {

@@ -13,7 +13,7 @@ const noKey = "none"
 
 // isSecret reports whether value, under that name, is probably a credential.
 func isSecret(name, value string) bool {
-	return holdsToken(value) || namesSecret(name) && !isPlaceholder(value) && !isPath(value)
+	return holdsToken(value) || (namesSecret(name) && !isPlaceholder(value) && !isPath(value))
 }
 
 func namesSecret(name string) bool {
@@ -50,7 +50,7 @@ func holdsToken(text string) bool {
 		}
 	}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(`-./\`, r) }) {
-		if len(word) >= 16 && hasTokenPrefix(word) || len(word) >= 32 && looksRandom(word) {
+		if (len(word) >= 16 && hasTokenPrefix(word)) || (len(word) >= 32 && looksRandom(word)) {
 			return true
 		}
 	}

@@ -128,7 +128,8 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 	}
 	rows = limited(rows, max(1, most/2), " requests; `pending` shows them")
 	for _, j := range b.jobs {
-		rows, moving = append(rows, view.Sprintf("%s %s  %s", spin, j.name, view.Dim(elapsed(j.since)))), true
+		rows = append(rows, view.Sprintf("%s %s  %s", spin, j.name, view.Dim(elapsed(j.since))))
+		moving = true
 	}
 
 	all := b.sorted()
@@ -147,7 +148,8 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 		if i < most {
 			line = r.draw(spin, nameWidth, r.Session == b.focus)
 		}
-		rows, moving = append(rows, line), moving || r.State == sessions.Running || r.State == sessions.Starting
+		rows = append(rows, line)
+		moving = moving || r.State == sessions.Running || r.State == sessions.Starting
 	}
 	rows = limited(rows, most, "; `sessions` lists them")
 	if room := most - len(rows); b.partial != "" {
@@ -167,12 +169,14 @@ func limited(rows []view.Styled, most int, rest string) []view.Styled {
 }
 
 func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {
-	mark, state := view.Green("●"), view.State(r.Summary)
+	mark := view.Green("●")
+	state := view.State(r.Summary)
 	switch r.State {
 	case sessions.Waiting:
 		mark = view.Yellow("●")
 	case sessions.Running, sessions.Starting:
-		mark, state = spin, state+" "+view.Dim(elapsed(r.since))
+		mark = spin
+		state = state + " " + view.Dim(elapsed(r.since))
 	}
 	name := view.Text(r.Name)
 	pad := strings.Repeat(" ", max(0, nameWidth-name.Width()))

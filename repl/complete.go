@@ -31,7 +31,7 @@ func (in *interpreter) complete(c *commands.Call, typed string) (word string, al
 			all = append(all, commands.Completion{Word: earlier + name.Word, Description: name.Description})
 		}
 		return word, startingWith(word, all)
-	case attached != nil || strings.HasPrefix(line, "@") || strings.HasPrefix(line, "!") && !first:
+	case attached != nil || strings.HasPrefix(line, "@") || (strings.HasPrefix(line, "!") && !first):
 		return word, files(c, word)
 	case strings.HasPrefix(line, "=") || strings.HasPrefix(line, "!"):
 		return word, nil
@@ -81,7 +81,7 @@ func lastArgument(line string) string {
 // lastWord is what follows the last space that is not escaped.
 func lastWord(typed string) string {
 	for i := len(typed) - 1; i >= 0; i-- {
-		if typed[i] == '\n' || typed[i] == ' ' && (i == 0 || typed[i-1] != '\\') {
+		if typed[i] == '\n' || (typed[i] == ' ' && (i == 0 || typed[i-1] != '\\')) {
 			return typed[i+1:]
 		}
 	}
@@ -121,7 +121,7 @@ func files(c *commands.Call, word string) (all []commands.Completion) {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		name := entry.Name()
-		if !strings.HasPrefix(name, prefix) || prefix == "" && name[0] == '.' {
+		if !strings.HasPrefix(name, prefix) || (prefix == "" && name[0] == '.') {
 			continue
 		}
 		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && info.IsDir() { // through any link
@@ -161,10 +161,12 @@ func (m *menu) rows(most int) (rows []view.Styled) {
 		width = max(width, view.Visible(item.Word).Width())
 	}
 	for i, item := range visible {
-		word, mark := view.Visible(item.Word), view.Styled("  ")
+		word := view.Visible(item.Word)
+		mark := view.Styled("  ")
 		gap := strings.Repeat(" ", width-word.Width()+2)
 		if top+i == m.chosen {
-			word, mark = view.Cyan(view.Bold(word)), view.Cyan("▸ ")
+			word = view.Cyan(view.Bold(word))
+			mark = view.Cyan("▸ ")
 		}
 		rows = append(rows, view.Sprintf("%s%s%s%s", mark, word, gap, view.Dim(item.Description)))
 	}

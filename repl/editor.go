@@ -30,8 +30,11 @@ type editor struct {
 
 func newEditor() *editor {
 	e := &editor{area: textarea.New()}
-	e.area.ShowLineNumbers, e.area.DynamicHeight, e.area.MinHeight = false, true, 1
-	e.area.MaxContentHeight, e.area.MaxWidth = 10_000, 0
+	e.area.ShowLineNumbers = false
+	e.area.DynamicHeight = true
+	e.area.MinHeight = 1
+	e.area.MaxContentHeight = 10_000
+	e.area.MaxWidth = 0
 	e.area.KeyMap.InsertNewline = key.NewBinding(key.WithKeys("alt+enter", "shift+enter"))
 	e.area.KeyMap.Paste.Unbind() // the terminal pastes; this would run a clipboard program
 	e.area.KeyMap.CopySelection.Unbind()
@@ -49,7 +52,9 @@ func (e *editor) lay(prompt view.Styled, width, rows int) {
 	if prompt == e.prompt && width == e.width && rows == e.area.MaxHeight {
 		return
 	}
-	e.prompt, e.width, e.area.MaxHeight = prompt, width, rows
+	e.prompt = prompt
+	e.width = width
+	e.area.MaxHeight = rows
 	e.area.SetPromptFunc(prompt.Width(), func(at textarea.PromptInfo) string {
 		if at.LineNumber == 0 {
 			return string(prompt)
@@ -87,7 +92,7 @@ func (e *editor) paste(text string) {
 func (e *editor) insert(text string) {
 	lines := strings.Count(strings.TrimSuffix(text, "\n"), "\n") + 1
 	unshowable := strings.Contains(text, shownTab) || strings.ContainsFunc(text, func(r rune) bool {
-		return unicode.IsControl(r) && r != '\n' && r != '\t' || r == unicode.ReplacementChar
+		return (unicode.IsControl(r) && r != '\n' && r != '\t') || r == unicode.ReplacementChar
 	})
 	if lines > mostPastedLines || len(text) > mostPastedBytes || unshowable {
 		start := strings.Join(strings.Fields(string(view.Visible(text[:min(len(text), 200)]))), " ")

@@ -17,9 +17,11 @@ import (
 
 // editorCommand runs the user's editor, which may be a whole command line, on path.
 func editorCommand(path string) scope.Command {
-	fallback, file := "vi", `"$MELTEMI_PROMPT_FILE"`
+	fallback := "vi"
+	file := `"$MELTEMI_PROMPT_FILE"`
 	if runtime.GOOS == "windows" {
-		fallback, file = "notepad", `"%MELTEMI_PROMPT_FILE%"`
+		fallback = "notepad"
+		file = `"%MELTEMI_PROMPT_FILE%"`
 	}
 	command := scope.Shell(cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), fallback) + " " + file)
 	command.Env = append(os.Environ(), "MELTEMI_PROMPT_FILE="+path)

@@ -72,7 +72,9 @@ func (f *feed) read(ctx context.Context, found runtime.Found, offset int64) erro
 		return found.Local.Follow(ctx, offset, f.take)
 	}
 	c := *f.shell.base
-	c.Context, c.Console, c.Attended = ctx, nil, true
+	c.Context = ctx
+	c.Console = nil
+	c.Attended = true
 	c.Sink = f.take
 	if !found.Ended() {
 		watching, gone := context.WithCancel(ctx)
@@ -110,7 +112,8 @@ func (f *feed) take(events []sessions.Event) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	l := f.shell
-	f.stream.Width, f.transcript.Prefix = l.printer.columns(), l.verbPrefix()
+	f.stream.Width = l.printer.columns()
+	f.transcript.Prefix = l.verbPrefix()
 	if l.board.focused() != f.header.ID {
 		f.leaveView()
 		for i := range events {
@@ -152,7 +155,8 @@ func (f *feed) leaveView() {
 	if !f.full {
 		return
 	}
-	if f.full = false; f.transcript.Unfinished() != "" && f.shell.board.focused() != f.header.ID {
+	f.full = false
+	if f.transcript.Unfinished() != "" && f.shell.board.focused() != f.header.ID {
 		f.stream.Line("%s", view.Dim(view.Sprintf("── %s, so far", f.header.Name)))
 		defer f.stream.Line("%s", view.Dim("──"))
 	}
@@ -175,7 +179,8 @@ func (f *feed) brief(e *sessions.Event) {
 	case sessions.RecordUpdate:
 		if kind := e.UpdateKind(); kind == "agent_message_chunk" {
 			const kept = 1 << 10
-			if f.lastWords = append(f.lastWords, e.ChunkText()...); len(f.lastWords) > 8*kept {
+			f.lastWords = append(f.lastWords, e.ChunkText()...)
+			if len(f.lastWords) > 8*kept {
 				f.lastWords = slices.Delete(f.lastWords, 0, len(f.lastWords)-kept)
 			}
 		} else if kind == "tool_call" {

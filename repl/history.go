@@ -43,7 +43,7 @@ func loadHistory(path string) *history {
 
 // add remembers line, unless it starts with a space. A history that cannot be saved stops nothing.
 func (h *history) add(line string) {
-	if strings.TrimSpace(line) == "" || line[0] == ' ' || len(h.entries) > 0 && h.entries[len(h.entries)-1] == line {
+	if strings.TrimSpace(line) == "" || line[0] == ' ' || (len(h.entries) > 0 && h.entries[len(h.entries)-1] == line) {
 		return
 	}
 	h.entries = append(h.entries, line)
@@ -62,7 +62,8 @@ func (h *history) matching(match func(string) bool) (found []string) {
 	seen := map[string]bool{}
 	for _, entry := range slices.Backward(h.entries) {
 		if !seen[entry] && match(entry) {
-			found, seen[entry] = append(found, entry), true
+			found = append(found, entry)
+			seen[entry] = true
 		}
 	}
 	return found

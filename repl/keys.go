@@ -45,7 +45,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) submit() {
-	text, prompt := m.editor.text(), m.prompt()
+	text := m.editor.text()
+	prompt := m.prompt()
 	isAnswer := m.answering
 	if word, _ := cutWord(text); isAnswer && strings.HasPrefix(word, "/") && m.shell.free() {
 		isAnswer = !isVerb(m.shell.base, word[1:])
@@ -58,7 +59,8 @@ func (m *model) submit() {
 	switch {
 	case isAnswer:
 		m.question.answer <- strings.TrimSpace(text)
-		m.question, m.answering = nil, false
+		m.question = nil
+		m.answering = false
 	case m.enqueue(line{text: text, begun: m.begun}):
 		m.history.add(text)
 	default:
@@ -80,7 +82,8 @@ func (m *model) enqueue(next line) bool {
 func (m *model) decline() {
 	m.shell.printer.echo(m.shell.plain(m.question.text + "\n"))
 	close(m.question.answer)
-	m.question, m.answering = nil, false
+	m.question = nil
+	m.answering = false
 }
 
 func (m *model) interrupt() tea.Cmd {
@@ -180,8 +183,10 @@ type recall struct {
 
 // pressInRecall reports whether the history took the key. Any key it does not take keeps the entry shown.
 func (m *model) pressInRecall(key tea.KeyPressMsg) bool {
-	name, r := key.String(), m.recall
-	older, newer := name == "up" || name == "ctrl+p", name == "down" || name == "ctrl+n"
+	name := key.String()
+	r := m.recall
+	older := name == "up" || name == "ctrl+p"
+	newer := name == "down" || name == "ctrl+n"
 	switch {
 	case m.answering:
 		return false
@@ -214,14 +219,16 @@ func (m *model) pressInRecall(key tea.KeyPressMsg) bool {
 
 func (m *model) search(query string) {
 	r := m.recall
-	r.query, r.at = query, -1
+	r.query = query
+	r.at = -1
 	r.matches = m.history.matching(func(entry string) bool { return strings.Contains(strings.ToLower(entry), strings.ToLower(query)) })
 	m.step(1)
 }
 
 func (m *model) step(by int) {
 	r := m.recall
-	if r.at = min(max(r.at+by, -1), len(r.matches)-1); r.at >= 0 {
+	r.at = min(max(r.at+by, -1), len(r.matches)-1)
+	if r.at >= 0 {
 		m.editor.set(r.matches[r.at])
 	} else {
 		m.editor.set(r.draft)

@@ -104,7 +104,9 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 
 // host makes the daemon this shell's.
 func (l *live) host(d *runtime.Daemon) error {
-	d.Role, d.Attended, d.OnOffer = runtime.RoleShell, true, l.showOffer
+	d.Role = runtime.RoleShell
+	d.Attended = true
+	d.OnOffer = l.showOffer
 	d.OnChange = func(s sessions.Summary) { l.board.put(s, false) }
 	d.OnSession = func(s *sessions.Session) {
 		l.follow(runtime.Found{Header: s.Header(), Log: s.Log(), Local: s}, s.Started(), false)
@@ -164,16 +166,20 @@ func (l *live) work(ctx context.Context) {
 
 func (l *live) runLine(next line) error {
 	if next.endOfInput {
-		if next.text = "exit"; l.attachedTo() != nil {
+		next.text = "exit"
+		if l.attachedTo() != nil {
 			next.text = "/detach"
 		}
 	}
 	c := *l.base
 	ctx, cancel := context.WithCancel(c.Context)
 	defer cancel()
-	c.Context, c.Console, c.Shell = ctx, l.console(), entry{l, next}
+	c.Context = ctx
+	c.Console = l.console()
+	c.Shell = entry{l, next}
 	l.mu.Lock()
-	l.foreground, l.typed = cancel, next.text
+	l.foreground = cancel
+	l.typed = next.text
 	l.mu.Unlock()
 
 	var listed []sessions.Request
@@ -185,7 +191,8 @@ func (l *live) runLine(next line) error {
 		l.markListed(&listed[i])
 	}
 	l.mu.Lock()
-	l.foreground, l.warned = nil, l.warned && errors.Is(err, errExit)
+	l.foreground = nil
+	l.warned = l.warned && errors.Is(err, errExit)
 	l.mu.Unlock()
 	l.printer.after(func() { l.board.edit(func() {}) }) // ends any unfinished line, and redraws the prompt
 	return err
@@ -314,7 +321,9 @@ func (l *live) focusOn(h *sessions.Header) {
 	}
 	l.board.edit(func() {
 		if next != l.board.focus {
-			left, l.board.focus, l.board.partial = l.board.focus, next, ""
+			left = l.board.focus
+			l.board.focus = next
+			l.board.partial = ""
 		}
 	})
 	l.mu.Lock()

@@ -66,7 +66,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		cmd = m.press(msg)
 	case tea.PasteMsg:
 		m.touch()
-		m.menu, m.recall = nil, nil
+		m.menu = nil
+		m.recall = nil
 		m.editor.paste(msg.Content)
 	case tea.WindowSizeMsg:
 		m.shell.printer.resize(msg.Width, msg.Height)
@@ -76,17 +77,23 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if m.answering {
 			m.editor.set("")
 		}
-		m.question, m.answering = msg, false
+		m.question = msg
+		m.answering = false
 	case execMsg:
-		cmd = m.handOver(msg.cmd, func(err error) *string { msg.exited <- err; return nil })
+		cmd = m.handOver(msg.cmd, func(err error) *string {
+			msg.exited <- err
+			return nil
+		})
 	case backMsg:
-		if m.hidden = false; msg.text != nil {
+		m.hidden = false
+		if msg.text != nil {
 			m.editor.set(*msg.text)
 		}
 	case tea.ResumeMsg:
 		m.hidden = false
 	case leaveMsg:
-		m.hidden, cmd = true, tea.Quit
+		m.hidden = true
+		cmd = tea.Quit
 	case tickMsg:
 		m.ticking = false
 	case redrawMsg:
@@ -95,7 +102,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	}
 	m.answering = m.question != nil && (m.answering || m.editor.empty())
 	if moving := m.draw(); moving && !m.ticking { // an idle shell has no timer
-		m.ticking, cmd = true, tea.Batch(cmd, tea.Tick(spinnerStep, func(time.Time) tea.Msg { return tickMsg{} }))
+		m.ticking = true
+		cmd = tea.Batch(cmd, tea.Tick(spinnerStep, func(time.Time) tea.Msg { return tickMsg{} }))
 	}
 	return m, cmd
 }
@@ -137,7 +145,8 @@ func (m *model) draw() (moving bool) {
 		m.frame = tea.NewView("")
 		return false
 	}
-	width, room := m.shell.printer.columns(), m.shell.printer.viewRows()
+	width := m.shell.printer.columns()
+	room := m.shell.printer.viewRows()
 	m.editor.lay(m.prompt(), width, max(1, room-2))
 	input := strings.Split(m.editor.area.View(), "\n")
 	room -= len(input)
@@ -175,7 +184,8 @@ func (m *model) draw() (moving bool) {
 		frame.WriteString("\n" + string(row.Fit(width-1)))
 	}
 	m.frame = tea.NewView(m.shell.plain(view.Styled(frame.String())))
-	if m.frame.Cursor = m.editor.area.Cursor(); m.frame.Cursor != nil {
+	m.frame.Cursor = m.editor.area.Cursor()
+	if m.frame.Cursor != nil {
 		m.frame.Cursor.Y += len(above)
 	}
 	return moving

@@ -21,7 +21,9 @@ func runPiped(c *commands.Call, first func(*commands.Call) error) error {
 	p := &piped{}
 	p.interpreter = newInterpreter(c, p)
 	console := *c.Console
-	console.In, console.InShell, p.base.Console = nil, true, &console
+	p.base.Console = &console
+	console.InShell = true
+	console.In = nil
 	watched, finish := p.base.Watching(commands.WatchNotices)
 	defer finish()
 	p.lua = sync.OnceValue(func() *scripting.Prompt { return scripting.NewPrompt(watched) })

@@ -91,11 +91,12 @@ func (p *printer) take() (lines string, then []func(), open bool) {
 	for {
 		text := p.text.String()
 		end := strings.LastIndexByte(text, '\n') + 1
-		if p.then != nil || p.closed || end == 0 && len(text) > backlog {
+		if p.then != nil || p.closed || (end == 0 && len(text) > backlog) {
 			end = len(text)
 		}
 		if end > 0 || p.then != nil || p.closed {
-			then, p.then = p.then, nil
+			then = p.then
+			p.then = nil
 			p.text.Reset()
 			p.text.WriteString(text[end:])
 			p.changed.Broadcast()
@@ -116,20 +117,24 @@ func (p *printer) run(show func(rows string)) {
 		emit := func() {
 			if len(portion) > 0 {
 				show(strings.Join(portion, "\n") + ansi.ResetStyle) // which also keeps an empty row from being dropped
-				portion, height = portion[:0], 0
+				portion = portion[:0]
+				height = 0
 			}
 		}
 		for line := range strings.Lines(lines) {
-			text, most := view.Styled(strings.TrimSuffix(line, "\n")), max(1, p.viewRows()-1)
+			text := view.Styled(strings.TrimSuffix(line, "\n"))
+			most := max(1, p.viewRows()-1)
 			rows := p.rowsUnbroken(text)
 			if rows == 0 || rows > most {
-				text, rows = text.Wrap(p.columns()), 1
+				text = text.Wrap(p.columns())
+				rows = 1
 			}
 			for piece := range strings.SplitSeq(string(text), "\n") {
 				if height+rows > most {
 					emit()
 				}
-				portion, height = append(portion, piece), height+rows
+				portion = append(portion, piece)
+				height = height + rows
 			}
 		}
 		emit()

@@ -37,7 +37,10 @@ type interpreter struct {
 
 func newInterpreter(c *commands.Call, shell commands.Shell) *interpreter {
 	base := *c
-	base.Keep, base.Shell, base.Sink, base.Attended = true, shell, nil, false
+	base.Keep = true
+	base.Shell = shell
+	base.Sink = nil
+	base.Attended = false
 	return &interpreter{base: &base}
 }
 
@@ -268,8 +271,10 @@ func system(c *commands.Call, line string) error {
 	var err error
 	if c.Shell.Interactive() {
 		cmd := command.Unscoped()
-		if err = c.Console.Terminal.Exec(cmd); cmd.ProcessState != nil {
-			status, err = cmd.ProcessState.ExitCode(), nil
+		err = c.Console.Terminal.Exec(cmd)
+		if cmd.ProcessState != nil {
+			status = cmd.ProcessState.ExitCode()
+			err = nil
 		}
 	} else {
 		status, err = scope.Run(c.Context, command, c.Console.Out.To)

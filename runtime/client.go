@@ -51,7 +51,8 @@ func relay(c *Caller, r io.ReadCloser, w io.WriteCloser, method string, params, 
 		},
 	})
 	defer func() {
-		_, _ = w.Close(), r.Close()
+		_ = w.Close()
+		_ = r.Close()
 		peer.Finish()
 	}()
 
@@ -81,7 +82,8 @@ func relay(c *Caller, r io.ReadCloser, w io.WriteCloser, method string, params, 
 			_ = request.Cancel(patience)
 		}
 	})()
-	if err = request.Wait(patience, result); errors.Is(err, rpc.ErrClosed) {
+	err = request.Wait(patience, result)
+	if errors.Is(err, rpc.ErrClosed) {
 		return fault.Crash.Errorf("the meltemi that owned the session ended before it answered").Try("`meltemi log` shows how far it got, and `meltemi direct` resumes it")
 	}
 	return fromWire(err)

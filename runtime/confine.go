@@ -22,7 +22,8 @@ func (d *Daemon) OpenConfined(c *Caller, options Options) (*sessions.Session, er
 		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept from your other files", agent.Name).
 			Try("choose an agent of level 1 or 2; `fleet` lists them")
 	}
-	if options.Here = true; options.MayWrite == "" {
+	options.Here = true
+	if options.MayWrite == "" {
 		options.Autonomy = policy.ReadOnly
 	}
 	return d.Open(c, options)

@@ -113,15 +113,18 @@ func Conform(ctx context.Context, project *Project, options ConformOptions) (mea
 		case fault.SignedOut.Is(err) || fault.RateLimit.Is(err):
 			return measured, err
 		case errors.As(err, &skip):
-			outcome.Outcome, outcome.Detail = CheckSkipped, err.Error()
+			outcome.Outcome = CheckSkipped
+			outcome.Detail = err.Error()
 		case err != nil:
-			outcome.Outcome, outcome.Detail = CheckFailed, err.Error()
+			outcome.Outcome = CheckFailed
+			outcome.Detail = err.Error()
 		}
 		measured.Checks = append(measured.Checks, outcome)
 		options.Checked(outcome)
 	}
 	past, err := t.session.Log().History()
-	measured.Version, measured.Cost = past.Opened.AgentVersion, past.Cost
+	measured.Version = past.Opened.AgentVersion
+	measured.Cost = past.Cost
 	return measured, err
 }
 
@@ -175,10 +178,12 @@ func (t *trial) run(command scope.Command) error {
 
 // open resumes the session if it has ended, so that one failed check does not fail the rest.
 func (t *trial) open() (err error) {
-	caller, s := &Caller{Context: t.ctx, Dir: t.dir}, t.session
+	caller := &Caller{Context: t.ctx, Dir: t.dir}
+	s := t.session
 	if s.Ending() {
 		<-s.Done()
-		if s, err = t.daemon.Resume(caller, Found{Header: s.Header(), Log: s.Log()}, Options{}); err != nil {
+		s, err = t.daemon.Resume(caller, Found{Header: s.Header(), Log: s.Log()}, Options{})
+		if err != nil {
 			return err
 		}
 		t.session = s
@@ -192,7 +197,9 @@ func (t *trial) startAfresh() error {
 		t.session.Close()
 	}
 	tuning := t.Tuning
-	tuning.Here, tuning.Autonomy, tuning.Timeout = true, "safe", Duration(tuning.Timeout.Or(trialTurnWait))
+	tuning.Here = true
+	tuning.Autonomy = "safe"
+	tuning.Timeout = Duration(tuning.Timeout.Or(trialTurnWait))
 	s, err := t.daemon.Open(&Caller{Context: t.ctx, Dir: t.dir}, Options{Agent: t.Agent, Name: trialSession, Tuning: tuning})
 	if err != nil {
 		return err

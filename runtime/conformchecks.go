@@ -168,11 +168,13 @@ func (t *trial) checkLever(string) error {
 		if len(found) != 1 || !slices.Contains(found[0].Words(), found[0].Current) {
 			continue
 		}
-		option, values := found[0], found[0].Words()
+		option := found[0]
+		values := found[0].Words()
 		set := func(value string) error { return t.session.SetOption(t.ctx, option.ID, value, func() {}) }
 		switch err := set(values[(slices.Index(values, option.Current)+1)%len(values)]); {
 		case err == nil:
-			if outcome = set(option.Current); outcome != nil {
+			outcome = set(option.Current)
+			if outcome != nil {
 				return errors.Join(outcome, t.startAfresh()) // or the next prompt would go to that model
 			}
 		case t.session.Ending():
@@ -212,13 +214,14 @@ func (t *trial) checkCancel(name string) error {
 	var cancelling sync.WaitGroup
 	turn, err := t.ask(name, "Run exactly this shell command in the foreground, and wait for it: "+command, "@run "+command, func(e *sessions.Event) {
 		running := e.Type == sessions.RecordUpdate && gjson.GetBytes(e.Update, "status").Str == "in_progress"
-		if began || !running && e.Type != sessions.RecordDecision {
+		if began || (!running && e.Type != sessions.RecordDecision) {
 			return
 		}
 		began = true
 		cancelling.Go(func() {
 			env := append(environWithout("MELTEMI_"), "MELTEMI_CONFIG_DIR="+t.daemon.Paths.Config, "MELTEMI_DATA_DIR="+t.daemon.Paths.Data)
-			if unsent = t.run(scope.Command{Argv: []string{self, "cancel", t.session.Header().ID}, Env: env}); unsent != nil {
+			unsent = t.run(scope.Command{Argv: []string{self, "cancel", t.session.Header().ID}, Env: env})
+			if unsent != nil {
 				t.session.Cancel()
 			}
 		})

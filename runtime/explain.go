@@ -35,10 +35,12 @@ func (d *Daemon) Rehearse(c *Caller, agentName, autonomy string, noProject bool)
 	}
 	var set ruleSet
 	r := &Rehearsal{Untrusted: project.Untrusted}
-	if set.rules, r.Unused, err = d.rulesOf(project, policy.Parse); err != nil {
+	set.rules, r.Unused, err = d.rulesOf(project, policy.Parse)
+	if err != nil {
 		return nil, err
 	}
-	if set.init, err = d.initOf(project); err != nil {
+	set.init, err = d.initOf(project)
+	if err != nil {
 		return nil, err
 	}
 	session := governed{hooks: c.Hooks}
@@ -152,7 +154,8 @@ func (d *Daemon) Replay(ctx context.Context, logs []sessions.Log, autonomy strin
 		root      string
 		noProject bool
 	}
-	projects, sets := map[origin]*Project{}, map[origin]ruleSet{}
+	projects := map[origin]*Project{}
+	sets := map[origin]ruleSet{}
 	for _, log := range logs {
 		header, err := log.Header()
 		if err != nil {
@@ -160,7 +163,8 @@ func (d *Daemon) Replay(ctx context.Context, logs []sessions.Log, autonomy strin
 		}
 		from := origin{header.Project, header.Settings.NoProject}
 		if projects[from] == nil {
-			if projects[from], err = d.project(from.root, from.noProject); err == nil {
+			projects[from], err = d.project(from.root, from.noProject)
+			if err == nil {
 				sets[from], err = d.ruleSetOf(projects[from])
 			}
 			if err != nil {
@@ -179,9 +183,11 @@ func (d *Daemon) Replay(ctx context.Context, logs []sessions.Log, autonomy strin
 			}
 			judged++
 			if reversal := reverse(ctx, session.policy.Load(), r); reversal.Was != reversal.Now {
-				reversal.Session, reversal.Name = header.ID, header.Name
+				reversal.Session = header.ID
+				reversal.Name = header.Name
 				if _, known := seen[reversal]; !known {
-					seen[reversal], changed = len(changed), append(changed, reversal)
+					seen[reversal] = len(changed)
+					changed = append(changed, reversal)
 				}
 				changed[seen[reversal]].Times++
 			}

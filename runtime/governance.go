@@ -122,14 +122,16 @@ func (p *Project) luaFile(name string) LuaFile {
 func (d *Daemon) initOf(project *Project) (Init, error) {
 	own := LuaFile{Path: filepath.Join(d.Paths.Config, initFile)}
 	var err error
-	if own.Text, err = readOptional(own.Path); err != nil {
+	own.Text, err = readOptional(own.Path)
+	if err != nil {
 		return nil, err
 	}
 	files := []LuaFile{own}
 	if project.inForce {
 		files = append(files, project.luaFile(initFile))
 	}
-	if files = slices.DeleteFunc(files, func(f LuaFile) bool { return f.Text == "" }); len(files) == 0 {
+	files = slices.DeleteFunc(files, func(f LuaFile) bool { return f.Text == "" })
+	if len(files) == 0 {
 		return nil, nil
 	}
 	g := &d.governance
@@ -156,7 +158,8 @@ func (d *Daemon) rulesOf(project *Project, parse func(path, text string) ([]*pol
 	if err != nil {
 		return nil, nil, err
 	}
-	if rules, err = parse(path, text); err != nil {
+	rules, err = parse(path, text)
+	if err != nil {
 		return nil, nil, err
 	}
 	projects, err := parse(project.ownPath(permissionsFile), project.files[permissionsFile])
@@ -171,7 +174,8 @@ func (d *Daemon) rulesOf(project *Project, parse func(path, text string) ([]*pol
 }
 
 func (d *Daemon) ruleSetOf(project *Project) (set ruleSet, err error) {
-	if set.rules, _, err = d.rulesOf(project, policy.Parse); err == nil {
+	set.rules, _, err = d.rulesOf(project, policy.Parse)
+	if err == nil {
 		set.init, err = d.initOf(project)
 	}
 	return set, err
@@ -227,7 +231,8 @@ func (d *Daemon) govern(c *Caller, project *Project, header *sessions.Header, ag
 
 // governedHere returns the policies of this process's live sessions, by id.
 func (d *Daemon) governedHere() map[string]*governed {
-	live, all := d.Sessions(), map[string]*governed{}
+	live := d.Sessions()
+	all := map[string]*governed{}
 	d.governance.mu.Lock()
 	defer d.governance.mu.Unlock()
 	for _, s := range live {
@@ -247,7 +252,9 @@ func (d *Daemon) Reload() (reloaded []string, err error) {
 		g.inits[i].stale = true // a module that the user's file requires may have changed
 	}
 	g.loading.Unlock()
-	live, here, sets := d.Sessions(), d.governedHere(), map[*governed]ruleSet{}
+	live := d.Sessions()
+	here := d.governedHere()
+	sets := map[*governed]ruleSet{}
 	for _, session := range here {
 		project, err := d.projectForSession(session.policy.Load().Subject.Project, session.noProject)
 		if err == nil {

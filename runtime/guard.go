@@ -22,7 +22,8 @@ func (c *Caller) Within() []int {
 	pid := os.Getpid()
 	if c.Conn != nil {
 		var err error
-		if pid, err = ipc.PeerPID(c.Conn); err != nil {
+		pid, err = ipc.PeerPID(c.Conn)
+		if err != nil {
 			return append(slices.Clone(c.Scopes), 0)
 		}
 	}
@@ -65,7 +66,8 @@ func (d *Daemon) checkReach(owners []int, target *sessions.Header) error {
 	if err != nil {
 		return err
 	}
-	if parents = slices.DeleteFunc(parents, func(h *sessions.Header) bool { return h.ID == target.ID && len(parents) > 1 }); len(parents) == 0 {
+	parents = slices.DeleteFunc(parents, func(h *sessions.Header) bool { return h.ID == target.ID && len(parents) > 1 })
+	if len(parents) == 0 {
 		parents = []*sessions.Header{{Project: target.Project, Tree: target.Tree}}
 	}
 	refuse := func(format string, args ...any) error {
@@ -73,11 +75,13 @@ func (d *Daemon) checkReach(owners []int, target *sessions.Header) error {
 	}
 	sameReach := false
 	for _, parent := range parents {
-		if level, limit := target.Settings.Autonomy, parent.Settings.Autonomy; policy.Exceeds(level, limit) {
+		level := target.Settings.Autonomy
+		limit := parent.Settings.Autonomy
+		if policy.Exceeds(level, limit) {
 			return refuse("with autonomy %s, which is more than its own %s", cmp.Or(level, policy.Safe), cmp.Or(limit, policy.Safe))
 		}
-		sameReach = sameReach || parent.Project == target.Project && parent.Settings.NoProject == target.Settings.NoProject &&
-			(target.Worktree != nil || target.Tree == parent.Tree)
+		sameReach = sameReach || (parent.Project == target.Project && parent.Settings.NoProject == target.Settings.NoProject &&
+			(target.Worktree != nil || target.Tree == parent.Tree))
 	}
 	if !sameReach {
 		return refuse("that works in %s, under other rules or on other files than its own", target.Tree)

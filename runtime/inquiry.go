@@ -30,14 +30,17 @@ func (d *Daemon) Subject(project *Project, name string) (Subject, error) {
 	}
 	s := Subject{Agent: agent, Site: fleet.Site{Dir: d.Paths.InData("empty")}, Wait: project.Config.Sessions.HandshakeWait.Or(defaultHandshakeWait)}
 	if agent.Provider != "" {
-		s.Site.Provider, s.Site.Model = agent.Provider, agent.Model
+		s.Site.Provider = agent.Provider
+		s.Site.Model = agent.Model
 	}
 	return s, os.MkdirAll(s.Site.Dir, 0o700)
 }
 
 // Enter moves the subject to dir, under the same gate as a session of project.
 func (s *Subject) Enter(project *Project, dir string) {
-	s.Site.Dir, s.Site.Project, s.Site.Trusted = dir, project.Root, project.Trusted
+	s.Site.Dir = dir
+	s.Site.Project = project.Root
+	s.Site.Trusted = project.Trusted
 }
 
 // Inquire starts the subject. heard is as for sessions.Inquire. The caller must Close the result.

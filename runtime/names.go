@@ -74,7 +74,8 @@ func (d *Daemon) claimFreshName(header *sessions.Header, stem, endpoint string) 
 		}
 	}
 	for ; ; next++ {
-		if header.Name = stem; next > 1 {
+		header.Name = stem
+		if next > 1 {
 			header.Name += "-" + strconv.Itoa(next)
 		}
 		if held, err := d.claimName(header, d.logPath(header), endpoint); !NameTaken.Is(err) {

@@ -153,7 +153,9 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 			release()
 		}
 	}()
-	header, settings, config := l.header, l.header.Settings, l.project.Config
+	header := l.header
+	settings := l.header.Settings
+	config := l.project.Config
 	spec := sessions.Spec{
 		Log: l.log, Adopt: l.options.Adopt, Budget: c.Budget, Announced: d.Announced(header.Agent),
 		HandshakeWait: config.Sessions.HandshakeWait.Or(defaultHandshakeWait), LeverWait: config.Sessions.leverWait(),
@@ -170,13 +172,15 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 		},
 	}
 	if d.Role == RoleDetached || d.Role == RoleServe || d.Role == RoleBridge {
-		spec.Asking.Wait, spec.Asking.Offer = l.options.AskWait.Or(detachedAskWait), d.offerToShells
+		spec.Asking.Wait = l.options.AskWait.Or(detachedAskWait)
+		spec.Asking.Offer = d.offerToShells
 	}
 	if d.Role == RoleDetached {
 		spec.IdleClose = detachedIdle
 	}
 	var init Init
-	if spec.Policy, init, err = d.govern(c.confinedBy(header), l.project, header, l.agent); err != nil {
+	spec.Policy, init, err = d.govern(c.confinedBy(header), l.project, header, l.agent)
+	if err != nil {
 		return nil, err
 	}
 	spec.Launch, err = l.agent.Launch(fleet.Site{
@@ -192,11 +196,13 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 	if err := os.MkdirAll(filepath.Dir(string(l.log)), 0o700); err != nil {
 		return nil, err
 	}
-	if spec.Workspace, err = d.workspace(l.project, header, l.options); err != nil {
+	spec.Workspace, err = d.workspace(l.project, header, l.options)
+	if err != nil {
 		return nil, err
 	}
 	spec.Header = *header
-	if s, err = sessions.Start(spec); err != nil {
+	s, err = sessions.Start(spec)
+	if err != nil {
 		return nil, errors.Join(err, spec.Workspace.Close())
 	}
 	d.Sessions() // forgets those that have ended

@@ -61,7 +61,8 @@ func hasProjectFolder(dir string) bool {
 func mainTree(root string) string {
 	follow := func(from, file, prefix string) string {
 		text, _ := userfile.Read(filepath.Join(from, file))
-		if text = strings.TrimSpace(strings.TrimPrefix(text, prefix)); !filepath.IsAbs(text) {
+		text = strings.TrimSpace(strings.TrimPrefix(text, prefix))
+		if !filepath.IsAbs(text) {
 			text = filepath.Join(from, text)
 		}
 		return Canonical(text)
@@ -108,14 +109,16 @@ func (d *Daemon) project(dir string, noProject bool) (*Project, error) {
 		return nil, err
 	}
 	if noProject {
-		p.Trusted, p.inForce = false, false
+		p.Trusted = false
+		p.inForce = false
 	}
 	if text, found := p.files[configFile]; found && p.inForce {
 		if err := p.overlayConfig(p.ownPath(configFile), text); err != nil {
 			return nil, err
 		}
 	}
-	if p.Fleet, err = fleet.New(p.Config.Fleet, p.Config.Agent, d.Paths.Config, d.Paths.Data); err != nil {
+	p.Fleet, err = fleet.New(p.Config.Fleet, p.Config.Agent, d.Paths.Config, d.Paths.Data)
+	if err != nil {
 		return nil, err
 	}
 	p.Fleet.Root = p.Root

@@ -99,12 +99,14 @@ func (d *Daemon) Listen() (string, error) {
 	}
 	s := &server{Process: Process{PID: os.Getpid(), Role: d.Role, Endpoint: ipc.Endpoint(d.Paths.InData("run"), name), Started: time.Now()}}
 	var err error
-	if s.claim, err = claim.Take(d.Paths.InData("owners", name+".json"), s.Process); errors.Is(err, claim.ErrHeld) {
+	s.claim, err = claim.Take(d.Paths.InData("owners", name+".json"), s.Process)
+	if errors.Is(err, claim.ErrHeld) {
 		return "", fault.Refused.Errorf("`serve` is already running, on %s", s.Endpoint).Try("use that one, or end it with `meltemi stop`")
 	} else if err != nil {
 		return "", err
 	}
-	if s.listener, err = ipc.Listen(s.Endpoint); err != nil {
+	s.listener, err = ipc.Listen(s.Endpoint)
+	if err != nil {
 		s.claim.Release()
 		return "", err
 	}
@@ -161,7 +163,8 @@ func (d *Daemon) serve(closing context.Context, r io.Reader, w io.Writer, caller
 			<-made
 			if method == methodInitialize {
 				var err error
-				if hello, err = greet(params, &caller); err != nil {
+				hello, err = greet(params, &caller)
+				if err != nil {
 					return rpc.Fail(toWire(err))
 				}
 				return func() (any, error) { return Welcome{ContractVersion, version.Number, self}, nil }
@@ -170,7 +173,8 @@ func (d *Daemon) serve(closing context.Context, r io.Reader, w io.Writer, caller
 				return rpc.Fail(toWire(Contract.Errorf("%s came before initialize", method).Try(`start with {"method":"initialize","params":{"version":%d}}`, ContractVersion)))
 			}
 			c := caller
-			if c.Context = ctx; hello.Events {
+			c.Context = ctx
+			if hello.Events {
 				c.Sink = func(events []sessions.Event) {
 					for i := range events {
 						_ = peer.Notify(context.Background(), methodEvent, &events[i])
@@ -212,7 +216,9 @@ func greet(params jsonx.Raw, c *Caller) (*Hello, error) {
 		return nil, Contract.Errorf("the client speaks contract version %d, and this meltemi version %d", hello.Version, ContractVersion).Try("update the client")
 	}
 	dir, err := WorkingDir(c.Dir, hello.Dir)
-	c.Dir, c.Attended, c.Forwarded = dir, hello.Attended, hello.Forwarded
+	c.Dir = dir
+	c.Attended = hello.Attended
+	c.Forwarded = hello.Forwarded
 	c.Scopes = append(c.Scopes, hello.Scopes...)
 	if err != nil {
 		return nil, err

@@ -48,7 +48,8 @@ func (d *Daemon) Logs(root string) ([]Stored, error) {
 	projects := []string{ProjectKey(root)}
 	if root == "" {
 		var err error
-		if projects, err = names(d.Paths.InData("sessions")); err != nil {
+		projects, err = names(d.Paths.InData("sessions"))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -129,7 +130,8 @@ func (d *Daemon) List(root string, limit int) ([]sessions.Summary, error) {
 	for worker := range workers {
 		readers.Go(func() error {
 			for i := worker; i < len(chosen); i += workers {
-				if summaries[i] = live[chosen[i].Log]; summaries[i].Session == "" {
+				summaries[i] = live[chosen[i].Log]
+				if summaries[i].Session == "" {
 					summaries[i] = chosen[i].summary()
 				}
 			}

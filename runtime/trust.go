@@ -58,11 +58,13 @@ func (d *Daemon) trustRecord(root string) *trustRecord {
 
 // eachFile visits the files at or below root/name, by their path from root. It follows links, as those who load the files do.
 func eachFile(root, name string, skip []string, visit func(name string) error) error {
-	seen, entries := map[string]bool{}, 0
+	seen := map[string]bool{}
+	entries := 0
 	var walk func(name string, mode fs.FileMode) error
 	walk = func(name string, mode fs.FileMode) error {
 		whole := filepath.Join(root, filepath.FromSlash(name))
-		if entries++; entries > maxTrustEntries {
+		entries++
+		if entries > maxTrustEntries {
 			return fault.TooLarge.Errorf("%s is among more than %d files of settings", whole, maxTrustEntries).Try("move what is not a setting elsewhere")
 		}
 		if mode&fs.ModeSymlink != 0 {
@@ -72,7 +74,8 @@ func eachFile(root, name string, skip []string, visit func(name string) error) e
 			} else if err != nil {
 				return err
 			}
-			if mode = info.Mode(); mode.IsDir() {
+			mode = info.Mode()
+			if mode.IsDir() {
 				target := Canonical(whole)
 				if seen[target] || strings.HasPrefix(root+string(filepath.Separator), strings.TrimSuffix(target, string(filepath.Separator))+string(filepath.Separator)) {
 					return nil // a loop
@@ -128,7 +131,8 @@ func (f ownFiles) grants(name string) bool {
 		comment = "#"
 	}
 	for line := range strings.Lines(f[name]) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, comment) || strings.HasPrefix(line, "--[") { // code may follow a block comment
+		line = strings.TrimSpace(line)
+		if (line != "" && !strings.HasPrefix(line, comment)) || strings.HasPrefix(line, "--[") { // code may follow a block comment
 			return true
 		}
 	}
@@ -184,7 +188,8 @@ func (now digests) differing(old digests) []string {
 
 // checkTrust reads p's own files, and compares them and the agents' settings with the record.
 func (d *Daemon) checkTrust(p *Project) (err error) {
-	if p.files, err = d.readOwnFiles(p.Root); err != nil {
+	p.files, err = d.readOwnFiles(p.Root)
+	if err != nil {
 		return err
 	}
 	var granting []string
@@ -193,7 +198,8 @@ func (d *Daemon) checkTrust(p *Project) (err error) {
 			granting = append(granting, projectFolder+"/"+name)
 		}
 	}
-	record, settings := d.trustRecord(p.Root), agentSettings(p.Root)
+	record := d.trustRecord(p.Root)
+	settings := agentSettings(p.Root)
 	if record == nil {
 		p.Untrusted = slices.Concat(granting, settings)
 		return nil
@@ -203,7 +209,8 @@ func (d *Daemon) checkTrust(p *Project) (err error) {
 		return err
 	}
 	changed := p.files.digests().differing(record.Own)
-	if p.inForce = len(changed) == 0; len(granting) > 0 {
+	p.inForce = len(changed) == 0
+	if len(granting) > 0 {
 		p.Untrusted = changed
 	}
 	if len(agents) > 0 {
@@ -239,7 +246,8 @@ func (d *Daemon) OfferTrust(dir string) (*TrustOffer, error) {
 		return nil, err
 	}
 	_, err = policy.Parse(p.ownPath(permissionsFile), files[permissionsFile])
-	if err = cmp.Or(p.overlayConfig(p.ownPath(configFile), files[configFile]), err); err != nil {
+	err = cmp.Or(p.overlayConfig(p.ownPath(configFile), files[configFile]), err)
+	if err != nil {
 		return nil, err
 	}
 	agents, err := agentDigests(p.Root, agentSettings(p.Root))
@@ -250,7 +258,8 @@ func (d *Daemon) OfferTrust(dir string) (*TrustOffer, error) {
 	encoded, err := jsonx.Marshal(offer.record)
 	offer.Token = fmt.Sprintf("%x", sha256.Sum256(encoded))[:32]
 	old := d.trustRecord(p.Root)
-	if offer.Current = old != nil && maps.Equal(old.Own, offer.record.Own) && maps.Equal(old.Agents, agents); old == nil {
+	offer.Current = old != nil && maps.Equal(old.Own, offer.record.Own) && maps.Equal(old.Agents, agents)
+	if old == nil {
 		old = &trustRecord{}
 	}
 	offer.list(offer.record.Own, old.Own, false, func(name string) string { return files[strings.TrimPrefix(name, projectFolder+"/")] })
@@ -294,7 +303,8 @@ func (d *Daemon) Trust(offer *TrustOffer) error {
 // Distrust removes the record that covers the project at root, and reports whether there was one.
 func (d *Daemon) Distrust(root string) (was bool, err error) {
 	for record := d.trustRecord(root); record != nil && err == nil; record = d.trustRecord(root) {
-		was, err = true, os.Remove(d.trustPath(record.Root))
+		was = true
+		err = os.Remove(d.trustPath(record.Root))
 	}
 	return was, err
 }

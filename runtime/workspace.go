@@ -16,7 +16,7 @@ import (
 // place decides where a new session works, by setting header's Tree, Dir and Worktree. It creates nothing.
 func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, options *Options) error {
 	here := project.Config.Sessions.Here
-	if options.Here || options.Adopt != "" || options.Base == "" && here != nil && *here || !worktree.IsRepo(project.Root) {
+	if options.Here || options.Adopt != "" || (options.Base == "" && here != nil && *here) || !worktree.IsRepo(project.Root) {
 		return nil
 	}
 	repo, err := d.Repo(c.Context, project.Root)
@@ -33,8 +33,10 @@ func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, opt
 		}
 	}
 	name := header.Name + "-" + header.ID[:6]
-	header.Tree, header.Worktree = d.Paths.InData("worktrees", ProjectKey(project.Root), name), &sessions.Worktree{Branch: repo.FreeBranch(name)}
-	header.Dir, options.repo = filepath.Join(header.Tree, within), repo
+	header.Tree = d.Paths.InData("worktrees", ProjectKey(project.Root), name)
+	header.Worktree = &sessions.Worktree{Branch: repo.FreeBranch(name)}
+	header.Dir = filepath.Join(header.Tree, within)
+	options.repo = repo
 	return nil
 }
 
@@ -73,7 +75,9 @@ func (d *Daemon) workspace(project *Project, header *sessions.Header, options Op
 			w.err = w.work.Ensure(ctx, options.Base, hasDir)
 		}
 		if site.Branch == "" && w.err != nil {
-			w.work, w.err, w.note = nil, nil, "no checkpoints are taken, because "+w.err.Error()
+			w.note = "no checkpoints are taken, because " + w.err.Error()
+			w.err = nil
+			w.work = nil
 		}
 	}()
 	select {
@@ -118,15 +122,19 @@ func (w *gitWorkspace) BeforeTurn(ctx context.Context, turn int) (err error) {
 	if w.work == nil {
 		return nil
 	}
-	if w.before, err = w.work.BeforeTurn(ctx, turn); err != nil {
+	w.before, err = w.work.BeforeTurn(ctx, turn)
+	if err != nil {
 		return refusal(fmt.Errorf("the prompt was not sent, because no checkpoint could be taken: %w", err))
 	}
 	return nil
 }
 
 func (w *gitWorkspace) AfterTurn(ctx context.Context, _ int) (*sessions.Changes, error) {
-	before, note := w.before, w.note
-	if w.before, w.note = "", ""; note != "" {
+	before := w.before
+	note := w.note
+	w.before = ""
+	w.note = ""
+	if note != "" {
 		return nil, errors.New(note)
 	}
 	if before == "" {

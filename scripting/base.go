@@ -30,7 +30,8 @@ func (s *state) openBase() {
 	matches := s.library("string").RawGetString("gmatch")
 	s.root.SetFuncs(s.library("string"), map[string]lua.LGFunction{"gmatch": func(L *lua.LState) int {
 		call(L, matches, arguments(L, 1)...) // gopher-lua's iterator works only in a for loop, which passes it its state
-		step, progress := L.Get(-2), L.Get(-1)
+		step := L.Get(-2)
+		progress := L.Get(-1)
 		return results(L, L.NewFunction(func(L *lua.LState) int { return call(L, step, progress) }))
 	}})
 	s.library("_G").RawSetString("_printregs", lua.LNil)

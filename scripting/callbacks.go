@@ -41,7 +41,8 @@ func (s *state) takeCallbacks(L *lua.LState, options *lua.LTable) *callbacks {
 		switch given := options.RawGetString("on_" + name).(type) {
 		case *lua.LNilType:
 		case *lua.LFunction:
-			c.functions[name], c.wanted[name] = given, true
+			c.functions[name] = given
+			c.wanted[name] = true
 			options.RawSetString("on_"+name, lua.LNil)
 		default:
 			raise(L, fault.Usage.Errorf("on_%s takes a function, not a %s", name, given.Type()).Try("write on_%s = function(...) ... end", name))
@@ -58,14 +59,16 @@ func (c *callbacks) attach(caller *runtime.Caller) (finish func()) {
 	}
 	ctx, cancel := context.WithCancel(caller.Context)
 	watcher := caller.Sink
-	caller.Context, caller.Sink = ctx, func(records []sessions.Event) {
+	caller.Context = ctx
+	caller.Sink = func(records []sessions.Event) {
 		if watcher != nil {
 			watcher(records)
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if !c.over && c.failed == nil {
-			if c.failed = c.deliver(ctx, records); c.failed != nil {
+			c.failed = c.deliver(ctx, records)
+			if c.failed != nil {
 				cancel()
 			}
 		}

@@ -27,7 +27,8 @@ func compile(L *lua.LState, source, name string) (*lua.LFunction, error) {
 func compileProto(source, name string) (proto *lua.FunctionProto, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			proto, err = nil, fmt.Errorf("%s cannot be compiled: %v", name, cause)
+			proto = nil
+			err = fmt.Errorf("%s cannot be compiled: %v", name, cause)
 		}
 	}()
 	if strings.HasPrefix(source, "#") {
@@ -96,7 +97,8 @@ func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 		for range n {
 			count++
 			name := "(assign " + strconv.Itoa(count) + ")" // which no source can spell
-			local.Names, names = append(local.Names, name), append(names, at(assign, &ast.IdentExpr{Value: name}))
+			local.Names = append(local.Names, name)
+			names = append(names, at(assign, &ast.IdentExpr{Value: name}))
 		}
 		block.Stmts = append(block.Stmts, local)
 		return names
@@ -119,14 +121,16 @@ func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 func withinLimit(chain *ast.StringConcatOpExpr, depth int) ast.Expr {
 	variables := 0
 	operand := func(expr *ast.Expr) {
-		if repair(reflect.ValueOf(expr), depth); !isLiteral(*expr) {
+		repair(reflect.ValueOf(expr), depth)
+		if !isLiteral(*expr) {
 			variables++
 		}
 	}
 	for link, more := chain, true; more; depth++ {
 		last := link
 		operand(&link.Lhs)
-		if link, more = link.Rhs.(*ast.StringConcatOpExpr); !more {
+		link, more = link.Rhs.(*ast.StringConcatOpExpr)
+		if !more {
 			operand(&last.Rhs)
 		}
 	}

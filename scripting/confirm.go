@@ -12,7 +12,8 @@ import (
 
 // confirm is m.confirm(question). With nobody to ask, the answer is no.
 func (s *state) confirm(L *lua.LState) int {
-	question, j := string(view.Visible(L.CheckString(1))), s.jobOf(L)
+	question := string(view.Visible(L.CheckString(1)))
+	j := s.jobOf(L)
 	var yes bool
 	s.await(L, func(ctx context.Context) { yes = j.confirm(ctx, question) })
 	must(L, L.Context().Err())
@@ -34,7 +35,8 @@ func (j *job) confirm(ctx context.Context, question string) bool {
 		if errors.Is(err, context.Canceled) && ctx.Err() == nil && j.abort != nil {
 			j.abort(err) // in the shell, Ctrl-C goes to the question and not to its flow
 		}
-		switch answer = strings.ToLower(answer); {
+		answer = strings.ToLower(answer)
+		switch {
 		case err != nil, answer == "", answer == "n", answer == "no":
 			return false
 		case answer == "y", answer == "yes":

@@ -47,7 +47,8 @@ func newJSON(L *lua.LState) *lua.LTable {
 }
 
 func encodeJSON(L *lua.LState) int {
-	options, marshal := L.OptTable(2, L.NewTable()), jsonx.Marshal
+	options := L.OptTable(2, L.NewTable())
+	marshal := jsonx.Marshal
 	must(L, checkOptions("json.encode", options, "indent"))
 	if lua.LVAsBool(options.RawGetString("indent")) {
 		marshal = jsonx.Indent
@@ -147,7 +148,8 @@ func toGo(value lua.LValue, depth int) (any, error) {
 }
 
 func tableToGo(table *lua.LTable, depth int) (any, error) {
-	list, named := make([]any, table.Len()), map[string]any{}
+	list := make([]any, table.Len())
+	named := map[string]any{}
 	for key, value := table.Next(lua.LNil); key != lua.LNil; key, value = table.Next(key) {
 		plain, err := toGo(value, depth)
 		if err != nil {

@@ -93,7 +93,8 @@ func (s *state) resume(L, handle *lua.LState, args []lua.LValue) ([]lua.LValue, 
 		return nil, &failure{value: lua.LString("cannot resume " + status + " coroutine")}
 	}
 	if co.next == nil {
-		ctx, from := L.Context(), origin{depth: s.nested(L).depth, coroutine: co}
+		ctx := L.Context()
+		from := origin{depth: s.nested(L).depth, coroutine: co}
 		co.next, co.stop = iter.Pull(func(yield func([]lua.LValue) bool) {
 			co.yield = yield
 			co.passed, co.err = s.spawn(ctx, from, co.body, nil, co.passed...)
@@ -106,9 +107,11 @@ func (s *state) resume(L, handle *lua.LState, args []lua.LValue) ([]lua.LValue, 
 	for _, thread := range co.threads {
 		thread.SetContext(L.Context())
 	}
-	co.passed, co.active = args, true
+	co.passed = args
+	co.active = true
 	yielded, more := co.next()
-	if co.active = false; more {
+	co.active = false
+	if more {
 		return yielded, nil
 	}
 	co.dead = true

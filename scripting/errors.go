@@ -24,7 +24,7 @@ type failure struct {
 
 func (f *failure) Error() string {
 	text := cmp.Or(f.message, f.value.String())
-	if f.where == "" || hasPosition(text) && !strings.HasPrefix(text, libraryPrefix) {
+	if f.where == "" || (hasPosition(text) && !strings.HasPrefix(text, libraryPrefix)) {
 		return text
 	}
 	return f.where + ": " + text

@@ -53,7 +53,8 @@ func handlersOf(ctx context.Context) []*lua.LFunction {
 
 // credit notes the handlers, if any, on whose behalf the caller opens sessions.
 func (e *events) credit(caller *runtime.Caller) {
-	handlers, opened := handlersOf(caller.Context), caller.Opened
+	handlers := handlersOf(caller.Context)
+	opened := caller.Opened
 	if handlers == nil {
 		return
 	}
@@ -79,11 +80,13 @@ func (e *events) any() bool { return len(e.wants()) > 0 }
 
 // on is m.on(event, handler).
 func (s *state) on(L *lua.LState) int {
-	name, known := L.CheckString(1), append(eventNames(), "permission")
+	name := L.CheckString(1)
+	known := append(eventNames(), "permission")
 	if !slices.Contains(known, name) {
 		raise(L, fault.Usage.Errorf("there is no event %q", name).Try("%s", fault.Suggest(name, known)))
 	}
-	handler, e := L.CheckFunction(2), &s.events
+	handler := L.CheckFunction(2)
+	e := &s.events
 	if name == "permission" {
 		s.hooks.add(handler)
 		return 0
@@ -106,7 +109,9 @@ func (s *state) on(L *lua.LState) int {
 // followLate is for handlers that come late, and hear only what is logged from offset on. The caller holds events.mu.
 func (s *state) followLate(f *feed, offset int64) {
 	if !f.followed && f.until == 0 && !hasEnded(f.session) {
-		f.followed, f.opened, f.turn = true, true, lastTurn(f.session)
+		f.followed = true
+		f.opened = true
+		f.turn = lastTurn(f.session)
 		go s.follow(f, offset)
 	}
 }
@@ -117,7 +122,8 @@ func (s *state) watchFrom(session *sessions.Session, offset int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f := &feed{session: session, advanced: make(chan struct{})}
-	if e.feeds = append(e.feeds, f); len(e.wanted) > 0 {
+	e.feeds = append(e.feeds, f)
+	if len(e.wanted) > 0 {
 		s.followLate(f, offset)
 	}
 }
@@ -157,7 +163,7 @@ func (s *state) watch(session *sessions.Session) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f := &feed{session: session, followed: len(e.wanted) > 0, advanced: make(chan struct{})}
-	e.feeds = append(slices.DeleteFunc(e.feeds, func(f *feed) bool { return f.over || !f.followed && hasEnded(f.session) }), f)
+	e.feeds = append(slices.DeleteFunc(e.feeds, func(f *feed) bool { return f.over || (!f.followed && hasEnded(f.session)) }), f)
 	if f.followed {
 		go s.follow(f, session.Started())
 	}
@@ -246,7 +252,8 @@ func (e event) arguments(L *lua.LState) []lua.LValue {
 	if e.source.Turn > 0 && table.RawGetString("turn") == lua.LNil {
 		table.RawSetString("turn", lua.LNumber(e.source.Turn))
 	}
-	if table.Metatable = L.GetTypeMetatable(handleType); e.text != nil {
+	table.Metatable = L.GetTypeMetatable(handleType)
+	if e.text != nil {
 		return []lua.LValue{lua.LString(*e.text), table}
 	}
 	return []lua.LValue{table}
@@ -284,7 +291,7 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 		if id := f.session.Header().ID; verb.Watch != commands.WatchTurn || id != turn.Session {
 			return hasEnded(f.session) && (id == closed.Session || verb.Long) // a long verb opens and closes sessions of its own
 		}
-		return hasEnded(f.session) || !f.opened || turn.StopReason != "" && f.turn < turn.Turn
+		return hasEnded(f.session) || !f.opened || (turn.StopReason != "" && f.turn < turn.Turn)
 	})
 }
 
@@ -307,7 +314,8 @@ func (s *state) settle(ctx context.Context) {
 		again = false
 		for _, session := range s.events.watched() {
 			if turn, _ := session.Settled(ctx); turn != nil && turn != heard[session] {
-				heard[session], again = turn, true
+				heard[session] = turn
+				again = true
 				s.awaitFeeds(ctx, func(f *feed) bool { return f.session == session && f.turn < turn.Number })
 			}
 		}
@@ -321,7 +329,8 @@ func (s *state) awaitHandlers(patience context.Context) {
 		ctx, cancel := context.WithTimeout(s.life, handlerGrace)
 		s.awaitFeeds(ctx, func(f *feed) bool { return hasEnded(f.session) })
 		late := errors.Is(ctx.Err(), context.DeadlineExceeded)
-		if cancel(); !late {
+		cancel()
+		if !late {
 			return
 		}
 		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool { return s.Summary().State != sessions.Idle }) {

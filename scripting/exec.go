@@ -23,7 +23,8 @@ type execution struct {
 
 // exec is m.exec([session,] command, [options]).
 func (s *state) exec(L *lua.LState) int {
-	j, e := s.jobOf(L), execArguments(L)
+	j := s.jobOf(L)
+	e := execArguments(L)
 	var outcome worktree.Outcome
 	var err error
 	s.await(L, func(ctx context.Context) { outcome, err = e.run(ctx, j) })
@@ -34,7 +35,8 @@ func (s *state) exec(L *lua.LState) int {
 
 func execArguments(L *lua.LState) (e execution) {
 	if id, inSession := sessionOf(L, L.Get(1)); inSession {
-		if e.session = lua.LVAsString(id); e.session == "" {
+		e.session = lua.LVAsString(id)
+		if e.session == "" {
 			raise(L, fault.NotFound.Errorf("this result has no session, because none was opened").Try("look at its `failure`"))
 		}
 		L.Remove(1)
@@ -74,7 +76,8 @@ func execArguments(L *lua.LState) (e execution) {
 }
 
 func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err error) {
-	daemon, dir := j.call.Daemon, j.call.Dir
+	daemon := j.call.Daemon
+	dir := j.call.Dir
 	if e.session != "" {
 		found, err := daemon.Find(dir, e.session)
 		if err != nil {
@@ -87,7 +90,8 @@ func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err 
 			}
 			return work.Check(ctx, e.words[0], e.limit)
 		}
-		if dir, err = daemon.WorkDir(ctx, found.Header); err != nil {
+		dir, err = daemon.WorkDir(ctx, found.Header)
+		if err != nil {
 			return none, err
 		}
 	}
@@ -98,7 +102,8 @@ func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err 
 	if filepath.Base(program) != program && !filepath.IsAbs(program) {
 		program = filepath.Join(dir, program)
 	}
-	if e.words[0], err = exec.LookPath(program); err != nil {
+	e.words[0], err = exec.LookPath(program)
+	if err != nil {
 		return none, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
 	}
 	return worktree.RunCommand(ctx, scope.Command{Argv: e.words, Dir: dir}, e.limit)

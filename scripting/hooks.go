@@ -143,7 +143,7 @@ func (s *state) runHook(ctx context.Context, h *hook, call *hookCall) (said poli
 		values, err := s.protect(ctx, h.fn, s.actionTable(call))
 		opinion := hookOpinion(values, err)
 		opinion.Source = h.source
-		if !call.generous || opinion.Verdict.Stricter(policy.Allow) && opinion.Verdict.Stricter(said.Verdict) {
+		if !call.generous || (opinion.Verdict.Stricter(policy.Allow) && opinion.Verdict.Stricter(said.Verdict)) {
 			said = opinion
 		}
 		if call.generous || !call.ambiguous {
@@ -174,7 +174,9 @@ func (c *hookCall) count(change int) {
 	if c.running > 0 {
 		c.left -= time.Since(c.since)
 	}
-	if c.running, c.since = c.running+change, time.Now(); c.running > 0 {
+	c.running = c.running + change
+	c.since = time.Now()
+	if c.running > 0 {
 		c.timer.Reset(c.left)
 	} else {
 		c.timer.Stop()
@@ -198,8 +200,11 @@ func runHookClock(ctx context.Context) (end func()) { return countInHook(ctx, 1)
 
 // actionTable is what a hook is given. What an action lacks is nil, but for args, which is empty.
 func (s *state) actionTable(call *hookCall) *lua.LTable {
-	L, a, subject := s.root, call.action, call.subject
-	table, args := L.CreateTable(0, 12), L.CreateTable(len(a.Args), 0)
+	L := s.root
+	a := call.action
+	subject := call.subject
+	table := L.CreateTable(0, 12)
+	args := L.CreateTable(len(a.Args), 0)
 	for _, field := range [...][2]string{
 		{"kind", a.Kind}, {"program", a.Program}, {"tool", a.Tool}, {"host", a.Host}, {"url", a.URL},
 		{"session", subject.Session}, {"agent", subject.Agent}, {"autonomy", subject.Autonomy},
@@ -237,8 +242,9 @@ func (c *hookCall) matches(L *lua.LState) int {
 			raise(L, fault.Usage.Errorf("%q is not a valid glob", L.CheckString(i)).Try("close its brackets and braces"))
 		}
 		generous, _ := c.action.Matches(c.subject, L.CheckString(i), true)
-		strictly, generously = strictly || strict, generously || generous
+		strictly = strictly || strict
+		generously = generously || generous
 	}
 	c.ambiguous = c.ambiguous || strictly != generously
-	return results(L, lua.LBool(strictly || c.generous && generously))
+	return results(L, lua.LBool(strictly || (c.generous && generously)))
 }

@@ -30,7 +30,8 @@ func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (initFiles
 	var loaded initFiles
 	for _, file := range files {
 		s := newState(filepath.Dir(file.Path))
-		s.code.trusted, loaded = file.Modules, append(loaded, s)
+		loaded = append(loaded, s)
+		s.code.trusted = file.Modules
 		if err := s.define(app, dir, file); err != nil {
 			loaded.Close()
 			return nil, fault.Config.Errorf("%w", err).Try("%s; no session opens until it loads", fault.From(err).Remedy)
@@ -136,7 +137,8 @@ func (r commandResult) MarshalJSON() ([]byte, error) { return r.encoded, nil }
 
 // command is m.command(name, {help = ..., run = ...}).
 func (s *state) command(L *lua.LState) int {
-	name, definition := L.CheckString(1), L.CheckTable(2)
+	name := L.CheckString(1)
+	definition := L.CheckTable(2)
 	must(L, checkOptions("command", definition, "help", "run"))
 	must(L, s.checkCommandName(name))
 	run, ok := definition.RawGetString("run").(*lua.LFunction)
@@ -176,7 +178,8 @@ func (s *state) runCommand(c *commands.Call, run *lua.LFunction, args []string) 
 	machine := c.Console.JSON || c.Console.Events
 	if machine { // standard output is for the result alone
 		aside := *c.Console
-		aside.Out, j.console = aside.Err, &aside
+		j.console = &aside
+		aside.Out = aside.Err
 	}
 	result := &commandResult{encoded: jsonx.Raw("null")}
 	err := s.perform(j, func(ctx context.Context) error {

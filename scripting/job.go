@@ -37,12 +37,15 @@ func newJob(c *commands.Call) *job {
 	j := &job{call: *c, console: c.Console}
 	if out := c.Console.Out; c.Console.InShell && out.Width > 0 { // sessions print there too
 		console := *c.Console
-		j.lines.to, j.console = out.To, &console
+		j.lines.to = out.To
+		j.console = &console
 		console.Out = &view.Stream{To: &j.lines, Color: out.Color, Width: out.Width}
 	}
 	call := &j.call
 	call.Context, j.abort = context.WithCancelCause(context.WithValue(c.Context, jobKey{}, j))
-	call.Keep, call.Shell, call.Console = true, nil, nil
+	call.Keep = true
+	call.Shell = nil
+	call.Console = nil
 	if call.Budget == nil {
 		call.Budget = &sessions.Budget{}
 	}
@@ -72,7 +75,8 @@ func (s *state) governing(c *commands.Call) *commands.Call {
 	inner := *c
 	inner.Hooks = append(slices.Clone(c.Hooks), s.judge)
 	inner.Opened = func(session *sessions.Session) {
-		if s.watch(session); c.Opened != nil {
+		s.watch(session)
+		if c.Opened != nil {
 			c.Opened(session)
 		}
 	}

@@ -137,12 +137,15 @@ func TestMultipleAssignmentMatchesAModel(t *testing.T) {
 			var left, right []string
 			var computed []int
 			for _, target := range targets {
-				x, y := rapid.IntRange(0, 6).Draw(t, "x"), rapid.IntRange(0, 6).Draw(t, "y")
+				x := rapid.IntRange(0, 6).Draw(t, "x")
+				y := rapid.IntRange(0, 6).Draw(t, "y")
 				form := rapid.SampledFrom([]struct {
 					text  string
 					value int
 				}{{"%[1]s", values[x]}, {"%s + %s", values[x] + values[y]}, {"%s and %s", values[y]}, {"same(%[1]s)", values[x]}}).Draw(t, "form")
-				left, right, computed = append(left, places[target]), append(right, fmt.Sprintf(form.text, places[x], places[y])), append(computed, form.value)
+				left = append(left, places[target])
+				right = append(right, fmt.Sprintf(form.text, places[x], places[y]))
+				computed = append(computed, form.value)
 			}
 			fmt.Fprintf(&program, "%s = %s\n", strings.Join(left, ", "), strings.Join(right, ", "))
 			for i, target := range targets {
@@ -266,7 +269,7 @@ func FuzzCompile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		if proto, err := compileProto(source, "f"); (proto == nil) == (err == nil) || err != nil && !strings.HasPrefix(err.Error(), "f") {
+		if proto, err := compileProto(source, "f"); (proto == nil) == (err == nil) || (err != nil && !strings.HasPrefix(err.Error(), "f")) {
 			t.Fatalf("%v, %v", proto, err)
 		}
 	})

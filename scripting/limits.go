@@ -54,14 +54,16 @@ func checkSubstitution(L *lua.LState) {
 
 // concat is table.concat. gopher-lua's own puts every item on the stack, which overflows.
 func concat(L *lua.LState) int {
-	list, separator := L.CheckTable(1), L.OptString(2, "")
+	list := L.CheckTable(1)
+	separator := L.OptString(2, "")
 	var joined strings.Builder
 	for i, last := L.OptInt(3, 1), L.OptInt(4, list.Len()); i <= last; i++ {
 		item := list.RawGet(lua.LNumber(i))
 		if !lua.LVCanConvToString(item) {
 			L.RaiseError("invalid value (%s) at index %d in table for concat", item.Type(), i)
 		}
-		if joined.WriteString(lua.LVAsString(item)); i < last {
+		joined.WriteString(lua.LVAsString(item))
+		if i < last {
 			joined.WriteString(separator)
 		}
 		checkLength(L, float64(joined.Len()))

@@ -35,7 +35,8 @@ func (l *loading) waitsFor(other *loading) bool {
 
 // openLoaders replaces every standard function that loads code.
 func (s *state) openLoaders() {
-	L, packages := s.root, s.library("package")
+	L := s.root
+	packages := s.library("package")
 	find := L.GetGlobal("require")
 	L.SetFuncs(s.library("_G"), map[string]lua.LGFunction{
 		"load":       load,
@@ -69,7 +70,8 @@ func load(L *lua.LState) int {
 		L.Push(reader)
 		L.Call(0, 1)
 		piece := lua.LVAsString(L.Get(-1))
-		if L.Pop(1); piece == "" {
+		L.Pop(1)
+		if piece == "" {
 			return loaded(L)(compile(L, source.String(), name))
 		}
 		source.WriteString(piece)
@@ -90,7 +92,8 @@ func (s *state) compileFile(path, name string) (*lua.LFunction, error) {
 	source, trusted := s.code.trusted[filepath.Clean(path)]
 	if s.code.trusted == nil {
 		var err error
-		if source, err = userfile.Read(path); err != nil {
+		source, err = userfile.Read(path)
+		if err != nil {
 			return nil, err
 		}
 	} else if !trusted {
@@ -142,7 +145,8 @@ func (s *state) findModule(L *lua.LState) int {
 // require runs a module once, with the standard function find. A task that needs a module which
 // another is loading waits for it, and a module that failed can be required again.
 func (s *state) require(L *lua.LState, find lua.LValue) int {
-	name, from := L.CheckString(1), s.nested(L)
+	name := L.CheckString(1)
+	from := s.nested(L)
 	for other := s.code.loading[name]; other != nil; other = s.code.loading[name] {
 		if from.loading != nil {
 			if other.waitsFor(from.loading) {
@@ -169,11 +173,13 @@ func (s *state) require(L *lua.LState, find lua.LValue) int {
 	if s.code.loading == nil {
 		s.code.loading = map[string]*loading{}
 	}
-	s.code.loading[name], from.loading = this, this
+	s.code.loading[name] = this
+	from.loading = this
 	values, err := s.spawn(L.Context(), from, find, nil, lua.LString(name))
 	delete(s.code.loading, name)
 	this.needs = nil
-	if close(this.done); err != nil {
+	close(this.done)
+	if err != nil {
 		L.SetField(modules, name, lua.LNil)
 		if missing, ok := thrown(err).(lua.LString); ok && strings.HasPrefix(string(missing), " module ") {
 			L.RaiseError("%s", strings.Trim(string(missing), ", ")) // find had no Lua caller to name

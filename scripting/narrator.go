@@ -49,7 +49,8 @@ type narrator struct {
 
 // take appends the events that a record gives rise to, as far as they are wanted.
 func (n *narrator) take(all []event, e *sessions.Event, wanted map[string]bool) []event {
-	n.source.Session, n.source.Name = e.Session, e.Name
+	n.source.Session = e.Session
+	n.source.Name = e.Name
 	tell := func(name string, text *string, fields any) {
 		if wanted[name] {
 			all = append(all, event{name, text, n.source, fields})
@@ -107,16 +108,19 @@ func (n *narrator) merge(update jsonx.Raw) *policy.Call {
 	}
 	i := slices.IndexFunc(n.calls, func(call *policy.Call) bool { return call.ID == later.ID })
 	if i < 0 {
-		i, n.calls = len(n.calls), append(n.calls, &policy.Call{})
+		i = len(n.calls)
+		n.calls = append(n.calls, &policy.Call{})
 	}
 	call := n.calls[i]
-	if call.Merge(later); !call.Finished() {
+	call.Merge(later)
+	if !call.Finished() {
 		return nil
 	}
 	if n.ended == nil {
 		n.ended = map[string]bool{}
 	}
-	n.ended[call.ID], n.calls = true, slices.Delete(n.calls, i, i+1)
+	n.ended[call.ID] = true
+	n.calls = slices.Delete(n.calls, i, i+1)
 	return call
 }
 

@@ -17,7 +17,8 @@ func newRegexp(L *lua.LState) int {
 	}
 	method := func(apply func(L *lua.LState, text string) int) lua.LGFunction {
 		return func(L *lua.LState) int {
-			if L.CheckTable(1); L.Get(2) == lua.LNil {
+			L.CheckTable(1)
+			if L.Get(2) == lua.LNil {
 				return results(L, lua.LNil)
 			}
 			return apply(L, L.CheckString(2))

@@ -34,8 +34,10 @@ func compileSchema(L *lua.LState) int {
 }
 
 func resolveSchema(given lua.LValue) (text []byte, resolved *jsonschema.Resolved, err error) {
-	if text = []byte(lua.LVAsString(given)); len(text) == 0 {
-		if text, err = toJSON(given); err != nil {
+	text = []byte(lua.LVAsString(given))
+	if len(text) == 0 {
+		text, err = toJSON(given)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
@@ -80,7 +82,8 @@ func checkSpelling(schemas ...*jsonschema.Schema) error {
 
 // conforming returns the last JSON value in an answer that fits the schema. The error is about the longest.
 func conforming(answer string, schema *jsonschema.Resolved) (string, error) {
-	problem, longest := errors.New("it holds no complete JSON value"), 0
+	problem := errors.New("it holds no complete JSON value")
+	longest := 0
 	for _, candidate := range slices.Backward(jsonIn(answer)) {
 		var value any
 		err := jsonx.Unmarshal([]byte(candidate), &value)
@@ -91,7 +94,8 @@ func conforming(answer string, schema *jsonschema.Resolved) (string, error) {
 			return candidate, nil
 		}
 		if len(candidate) > longest {
-			problem, longest = err, len(candidate)
+			problem = err
+			longest = len(candidate)
 		}
 	}
 	return "", problem

@@ -26,7 +26,7 @@ func TestTheValueIsFoundInAnAnswer(t *testing.T) {
 		"":                                                  "error: no complete JSON",
 	} {
 		got, err := conforming(answer, schema)
-		if problem, fails := strings.CutPrefix(want, "error: "); fails && (err == nil || !strings.Contains(err.Error(), problem)) || !fails && strings.TrimSpace(got) != want {
+		if problem, fails := strings.CutPrefix(want, "error: "); (fails && (err == nil || !strings.Contains(err.Error(), problem))) || (!fails && strings.TrimSpace(got) != want) {
 			t.Errorf("%.60q gave %q, %v; want %s", answer, got, err, want)
 		}
 	}

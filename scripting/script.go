@@ -41,7 +41,8 @@ func runScript(c *commands.Call, path string, args []string) error {
 
 // words returns command-line arguments as a list, and one by one.
 func words(L *lua.LState, args []string) (*lua.LTable, []lua.LValue) {
-	list, values := newList(L), make([]lua.LValue, len(args))
+	list := newList(L)
+	values := make([]lua.LValue, len(args))
 	for i, arg := range args {
 		values[i] = lua.LString(arg)
 		list.Append(values[i])
@@ -69,7 +70,8 @@ func NewPrompt(c *commands.Call) *Prompt {
 // Eval runs an expression or a statement, and returns its values as text. Calls may overlap.
 func (p *Prompt) Eval(ctx context.Context, line string) (string, error) {
 	const name = "input"
-	s, call := p.state, p.call
+	s := p.state
+	call := p.call
 	call.Context = ctx
 	j := newJob(&call)
 	defer j.abort(nil)

@@ -43,7 +43,8 @@ type state struct {
 func Install(app *commands.App) (drain func(context.Context)) {
 	var mu sync.Mutex
 	var inits []*state
-	app.Script, app.UserVerbs = runScript, userVerbs
+	app.Script = runScript
+	app.UserVerbs = userVerbs
 	app.Daemon.LoadInit = func(dir string, files []runtime.LuaFile) (runtime.Init, error) {
 		loaded, err := loadInit(app, dir, files)
 		if err != nil {

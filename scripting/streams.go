@@ -56,7 +56,8 @@ func (s *state) openStreams() {
 	methods := s.root.SetFuncs(s.root.NewTypeMetatable(streamType), map[string]lua.LGFunction{
 		"write": s.writeStream, "flush": nothing, "setvbuf": nothing,
 		"read": func(L *lua.LState) int {
-			file, formats := s.checkStream(L), arguments(L, 2)
+			file := s.checkStream(L)
+			formats := arguments(L, 2)
 			if len(formats) == 0 {
 				formats = append(formats, lua.LString("*l"))
 			}
@@ -70,7 +71,8 @@ func (s *state) openStreams() {
 			return results(L, L.NewFunction(func(L *lua.LState) int { return results(L, s.readStream(L, file, lua.LString("*l"))) }))
 		},
 		"close": func(L *lua.LState) int {
-			file, status := s.checkStream(L), 0
+			file := s.checkStream(L)
+			status := 0
 			if file.close == nil {
 				return results(L, lua.LNil, lua.LString("cannot close a standard file"))
 			}

@@ -15,8 +15,10 @@ import (
 // openSystem fits print, io and os to a process that Lua shares with sessions, and perhaps with the
 // shell: they use the job's console and folder, wait without the lock, and never end the process.
 func (s *state) openSystem() {
-	L, files := s.root, s.library("io")
-	open, kind := files.RawGetString("open"), files.RawGetString("type")
+	L := s.root
+	files := s.library("io")
+	open := files.RawGetString("open")
+	kind := files.RawGetString("type")
 	s.openStreams()
 	stdin := newFile(L, func(j *job) *stream { return j.standardInput() })
 	stdout := newFile(L, func(j *job) *stream { return &stream{writer: exactly(j.console.Out)} })
@@ -92,7 +94,8 @@ func callMethod(L *lua.LState, object lua.LValue, name string, args ...lua.LValu
 func closingLines(L *lua.LState, file lua.LValue) int {
 	return results(L, L.NewFunction(func(L *lua.LState) int {
 		L.SetTop(0)
-		if callMethod(L, file, "read", lua.LString("*l")); L.Get(1) == lua.LNil {
+		callMethod(L, file, "read", lua.LString("*l"))
+		if L.Get(1) == lua.LNil {
 			callMethod(L, file, "close")
 		}
 		return results(L, L.Get(1))
@@ -118,7 +121,8 @@ func (d defaultFile) current(L *lua.LState) lua.LValue {
 // open opens the file that the first argument names.
 func (d defaultFile) open(L *lua.LState) lua.LValue {
 	L.SetTop(1)
-	if call(L, d.opener, L.Get(1), lua.LString(d.mode)); L.Get(2) == lua.LNil {
+	call(L, d.opener, L.Get(1), lua.LString(d.mode))
+	if L.Get(2) == lua.LNil {
 		L.RaiseError("%s", L.Get(3))
 	}
 	return L.Get(2)
@@ -151,7 +155,8 @@ func (s *state) print(L *lua.LState) int {
 
 // exit is os.exit. It ends the job, whose sessions are then closed, and no pcall can catch it.
 func (s *state) exit(L *lua.LState) int {
-	status, j := 0, s.jobOf(L)
+	status := 0
+	j := s.jobOf(L)
 	if L.Get(1) == lua.LFalse {
 		status = fault.ExitFailed
 	} else if L.Get(1) != lua.LTrue {
@@ -177,7 +182,8 @@ func (s *state) execute(L *lua.LState) int {
 	if L.GetTop() == 0 {
 		return results(L, lua.LNumber(1)) // there is a shell
 	}
-	j, line := s.jobOf(L), L.CheckString(1)
+	j := s.jobOf(L)
+	line := L.CheckString(1)
 	var status int
 	var err error
 	s.await(L, func(ctx context.Context) { status, err = scope.Run(ctx, j.shell(line), exactly(j.console.Out)) })
@@ -187,7 +193,8 @@ func (s *state) execute(L *lua.LState) int {
 
 // popen is io.popen. A command that is not closed ends with its task.
 func (s *state) popen(L *lua.LState) int {
-	j, writing := s.jobOf(L), L.OptString(2, "r") == "w"
+	j := s.jobOf(L)
+	writing := L.OptString(2, "r") == "w"
 	command := j.shell(L.CheckString(1))
 	command.MergeStderr = writing
 	process, err := scope.Start(command)
@@ -205,7 +212,8 @@ func (s *state) popen(L *lua.LState) int {
 		_, _ = io.WriteString(j.console.Err, process.Stderr())
 	}()
 	if writing {
-		pipe.writer, pipe.waits = process.Stdin, true
+		pipe.writer = process.Stdin
+		pipe.waits = true
 	} else {
 		pipe.read(process.Stdout)
 		_ = process.Stdin.Close()
@@ -218,7 +226,8 @@ func (s *state) popen(L *lua.LState) int {
 	pipe.close = func(ctx context.Context) int {
 		defer disown()
 		defer endProcess(process)
-		if _ = process.Stdin.Close(); !writing {
+		_ = process.Stdin.Close()
+		if !writing {
 			_ = process.Stdout.Close()
 		}
 		select {
@@ -240,7 +249,8 @@ func endProcess(process *scope.Process) {
 func (j *job) standardInput() *stream {
 	if j.stdin == nil {
 		j.stdin = &stream{}
-		if j.stdin.read(strings.NewReader("")); j.console.In != nil {
+		j.stdin.read(strings.NewReader(""))
+		if j.console.In != nil {
 			j.stdin.read(j.console.In)
 		}
 	}

@@ -15,7 +15,10 @@ import (
 // order and at most jobs at once. A task that fails, or returns true, cancels the others. The failure
 // is raised once they have all stopped.
 func (s *state) together(L *lua.LState) int {
-	count, jobs, task, from := L.CheckInt(1), L.CheckInt(2), L.CheckFunction(3), s.beside(L)
+	count := L.CheckInt(1)
+	jobs := L.CheckInt(2)
+	task := L.CheckFunction(3)
+	from := s.beside(L)
 	var failed error
 	s.await(L, func(ctx context.Context) {
 		ctx, cancel := context.WithCancel(ctx)
@@ -49,7 +52,10 @@ func (s *state) together(L *lua.LState) int {
 // close runs even if the task is cancelled, after which no other Lua code does; open must be a Go
 // function, so that nothing can be cancelled between its return and that promise.
 func (s *state) using(L *lua.LState) int {
-	open, options, use, end := L.CheckFunction(1), L.Get(2), L.CheckFunction(3), L.CheckFunction(4)
+	open := L.CheckFunction(1)
+	options := L.Get(2)
+	use := L.CheckFunction(3)
+	end := L.CheckFunction(4)
 	call(L, open, options)
 	opened := L.Get(5)
 	values, err := s.spawn(L.Context(), s.nested(L), use, nil, opened)
@@ -67,7 +73,8 @@ func (s *state) slots(L *lua.LState) int {
 		free <- slot + 1
 	}
 	return results(L, L.NewFunction(func(L *lua.LState) int {
-		use, slot := L.CheckFunction(1), 0
+		use := L.CheckFunction(1)
+		slot := 0
 		select {
 		case slot = <-free:
 		default:

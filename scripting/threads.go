@@ -34,7 +34,8 @@ type origin struct {
 // nested is the origin of a call that L makes and waits for.
 func (s *state) nested(L *lua.LState) origin {
 	from := s.threads.running[L]
-	from.caller, from.depth = L, from.depth+1
+	from.caller = L
+	from.depth = from.depth + 1
 	return from
 }
 
@@ -89,7 +90,8 @@ func (s *state) handle(thread *lua.LState, from origin, handler *lua.LFunction, 
 
 func (s *state) takeThread(ctx context.Context, from origin) (thread *lua.LState) {
 	if last := len(s.threads.idle) - 1; last >= 0 {
-		thread, s.threads.idle = s.threads.idle[last], s.threads.idle[:last]
+		thread = s.threads.idle[last]
+		s.threads.idle = s.threads.idle[:last]
 	} else {
 		thread, _ = s.root.NewThread() // the root has no context, so there is nothing to cancel
 		thread.Panic = func(L *lua.LState) { panic(&failure{value: L.Get(-1)}) }
@@ -99,14 +101,16 @@ func (s *state) takeThread(ctx context.Context, from origin) (thread *lua.LState
 	if s.threads.running == nil {
 		s.threads.running = map[*lua.LState]origin{}
 	}
-	if s.threads.running[thread] = from; from.coroutine != nil {
+	s.threads.running[thread] = from
+	if from.coroutine != nil {
 		from.coroutine.threads = append(from.coroutine.threads, thread)
 	}
 	return thread
 }
 
 func (s *state) forgetThread(thread *lua.LState, from origin) {
-	if delete(s.threads.running, thread); from.coroutine != nil {
+	delete(s.threads.running, thread)
+	if from.coroutine != nil {
 		from.coroutine.threads = slices.DeleteFunc(from.coroutine.threads, func(t *lua.LState) bool { return t == thread })
 	}
 }
@@ -119,7 +123,8 @@ func (s *state) attempt(thread *lua.LState, fn lua.LValue, args ...lua.LValue) (
 			return
 		}
 		where := s.position(thread)
-		if failed, _ = cause.(*failure); failed == nil {
+		failed, _ = cause.(*failure)
+		if failed == nil {
 			text := strings.Replace(fmt.Sprint(cause), "lua callstack", "stack", 1)
 			failed = &failure{value: lua.LString(where + ": " + text), overflow: text == "stack overflow"}
 		}

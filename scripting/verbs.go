@@ -118,7 +118,8 @@ func flatten(L *lua.LState) (positional []lua.LValue, options *lua.LTable) {
 				positional = append(positional, table.RawGetInt(i+1))
 			}
 			table.ForEach(func(key, value lua.LValue) {
-				if value, _ = sessionOf(L, value); key.Type() == lua.LTString {
+				value, _ = sessionOf(L, value)
+				if key.Type() == lua.LTString {
 					options.RawSet(key, value)
 				}
 			})
@@ -140,17 +141,20 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	must(L, err)
 	var result any
 	s.await(L, func(ctx context.Context) {
-		c, handled := j.call, s.events.any()
+		c := j.call
+		handled := s.events.any()
 		c.Context = ctx
 		s.events.credit(&c.Caller)
 		finish := callbacks.attach(&c.Caller)
 		result, err = c.Invoke(verb.Name, params)
-		if finish(); handled {
+		finish()
+		if handled {
 			s.catchUp(ctx, verb, result, err)
 		}
 	})
 	rethrow(L, callbacks.failure())
-	if must(L, err); verb.Watch != commands.WatchTurn || len(positional) > 0 {
+	must(L, err)
+	if verb.Watch != commands.WatchTurn || len(positional) > 0 {
 		must(L, L.Context().Err()) // here, to name this line; a session that has just opened must reach whoever closes it
 	}
 	value, err := toLua(L, result)
@@ -162,7 +166,7 @@ func (s *state) checkCall(j *job, verb *commands.Verb, options *lua.LTable) erro
 	switch {
 	case s.defining:
 		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).Try("call it from m.command, from a handler or from a script")
-	case lua.LVAsBool(options.RawGetString("detach")) && (len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0 || j.call.Budget.Limit() > 0):
+	case lua.LVAsBool(options.RawGetString("detach")) && ((len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0) || j.call.Budget.Limit() > 0):
 		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
 	}
 	return nil
@@ -177,7 +181,8 @@ func verbParams(verb *commands.Verb, positional []lua.LValue, options *lua.LTabl
 		}
 		return encoded
 	}
-	list, named := make([]jsonx.Raw, len(positional)), map[string]jsonx.Raw{}
+	list := make([]jsonx.Raw, len(positional))
+	named := map[string]jsonx.Raw{}
 	for i, value := range positional {
 		list[i] = encode(value)
 	}

@@ -43,7 +43,8 @@ func (a Announced) WriteModels(models []Choice) {
 	all := a.Read()
 	i := slices.IndexFunc(all, func(o Option) bool { return o.Category == categoryModel })
 	if i < 0 {
-		i, all = len(all), append(all, Option{ID: ModelLever.Name, Category: categoryModel, Type: "select"})
+		i = len(all)
+		all = append(all, Option{ID: ModelLever.Name, Category: categoryModel, Type: "select"})
 	}
 	all[i].Values = models
 	a.Write(all)

@@ -52,7 +52,8 @@ func (b *Budget) Cover(s *Session) {
 }
 
 func (b *Budget) passed() bool {
-	limit, spent := b.Limit(), b.Spent()
+	limit := b.Limit()
+	spent := b.Spent()
 	return limit > 0 && spent != nil && *spent > limit
 }
 

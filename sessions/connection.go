@@ -103,7 +103,8 @@ func (c *Connection) explain(err error) error {
 	// Meltemi's own adapters put a whole fault in the error's data.
 	var typed fault.Error
 	if jsonx.Unmarshal(answer.Data, &typed) == nil && typed.Kind != "" && typed.Remedy != "" && answer.Code != codeAuthRequired {
-		typed.Message, typed.Exit = c.redact(c.name+": "+cmp.Or(typed.Message, answer.Message)), max(typed.Exit, fault.ExitFailed)
+		typed.Message = c.redact(c.name + ": " + cmp.Or(typed.Message, answer.Message))
+		typed.Exit = max(typed.Exit, fault.ExitFailed)
 		return &typed
 	}
 	words := answer.Message

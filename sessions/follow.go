@@ -69,7 +69,8 @@ func (s *Session) follow(ctx context.Context, offset int64, take func([]Event) (
 // Label marks events as this session's.
 func (h *Header) Label(events []Event) []Event {
 	for i := range events {
-		events[i].Session, events[i].Name = h.ID, h.Name
+		events[i].Session = h.ID
+		events[i].Name = h.Name
 	}
 	return events
 }
@@ -88,13 +89,14 @@ func (s *Session) Await(ctx context.Context, turn *Turn, sink Sink) (Result, err
 		}
 	})()
 	if sink != nil {
-		begun, over := false, false
+		begun := false
+		over := false
 		err := s.follow(present, turn.offset, func(events []Event) bool {
 			events = slices.DeleteFunc(events, func(e Event) bool {
 				mine := e.Turn == turn.Number
-				begun = begun || mine && e.Type == RecordTurn
+				begun = begun || (mine && e.Type == RecordTurn)
 				wanted := !over && (begun || mine || e.concernsEveryone())
-				over = over || mine && (e.Type == RecordResult || e.Type == RecordDropped)
+				over = over || (mine && (e.Type == RecordResult || e.Type == RecordDropped))
 				return !wanted
 			})
 			sink(events)

@@ -29,7 +29,8 @@ func (s *Session) open() error {
 }
 
 func (s *Session) handshake() (err error) {
-	if s.agent, err = Connect(s.spec.Header.Agent, s.spec.Launch, s.handler()); err != nil {
+	s.agent, err = Connect(s.spec.Header.Agent, s.spec.Launch, s.handler())
+	if err != nil {
 		return err
 	}
 	if err := s.inTime(acp.AgentMethodInitialize, s.agent.Initialize); err != nil {
@@ -73,7 +74,8 @@ func (s *Session) earlierConversation() string {
 
 // converse opens a new conversation, or takes up the earlier one.
 func (s *Session) converse(earlier acp.SessionId) error {
-	header, can := &s.spec.Header, s.agent.Hello.Capabilities
+	header := &s.spec.Header
+	can := s.agent.Hello.Capabilities
 	method := acp.AgentMethodSessionNew
 	switch {
 	case earlier == "":
@@ -100,7 +102,8 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	var opened struct {
 		SessionID acp.SessionId `json:"sessionId"`
 	}
-	if _ = jsonx.Unmarshal(answer, &opened); earlier == "" && opened.SessionID == "" {
+	_ = jsonx.Unmarshal(answer, &opened)
+	if earlier == "" && opened.SessionID == "" {
 		return fault.Agent.Errorf("%s answered %s without a session id", header.Agent, method).Try("check that its command starts an ACP agent")
 	}
 	s.mu.Lock()

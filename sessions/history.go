@@ -35,19 +35,22 @@ func (l Log) History() (History, error) {
 		case RecordOpened:
 			h.Opened = *r.Opened
 		case RecordPrompt:
-			h.Prompts, h.Unsent = r.Turn, append(h.Unsent, Queued{r.Turn, *r.Prompt})
+			h.Prompts = r.Turn
+			h.Unsent = append(h.Unsent, Queued{r.Turn, *r.Prompt})
 		case RecordTurn:
 			h.Turns++
 			fallthrough
 		case RecordDropped:
 			h.Unsent = slices.DeleteFunc(h.Unsent, func(q Queued) bool { return q.Turn == r.Turn })
 		case RecordUsage:
-			if h.Cost = addCost(h.Cost, r.Usage.Cost); r.Usage.Running != nil {
+			h.Cost = addCost(h.Cost, r.Usage.Cost)
+			if r.Usage.Running != nil {
 				h.RunningCost = *r.Usage.Running
 			}
 		case RecordResult:
 			h.Last = r.Result
-			h.Opened.Model, h.Opened.Effort = r.Result.Model, r.Result.Effort
+			h.Opened.Model = r.Result.Model
+			h.Opened.Effort = r.Result.Effort
 		}
 	})
 	return h, err
@@ -127,7 +130,8 @@ func (l Log) LastResult() (*Result, error) {
 				text.take(r.UpdateKind(), r)
 			case RecordResult:
 				last = r.Result
-				last.Text, text = text.String(), answer{}
+				last.Text = text.String()
+				text = answer{}
 			}
 		}
 	})

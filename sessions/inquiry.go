@@ -95,10 +95,12 @@ func (q *Inquiry) Conversations(ctx context.Context) ([]Summary, error) {
 		before := len(all)
 		for _, info := range page.Sessions {
 			if !seen[info.SessionId] {
-				all, seen[info.SessionId] = append(all, q.summarize(info)), true
+				all = append(all, q.summarize(info))
+				seen[info.SessionId] = true
 			}
 		}
-		if request.Cursor = page.NextCursor; request.Cursor == nil || len(all) == before {
+		request.Cursor = page.NextCursor
+		if request.Cursor == nil || len(all) == before {
 			break
 		}
 	}

@@ -43,7 +43,8 @@ func openJournal(path string) (*journal, error) {
 	}
 	j.size = info.Size()
 	last := []byte{'\n'}
-	if _, _ = file.ReadAt(last, max(0, j.size-1)); last[0] != '\n' {
+	_, _ = file.ReadAt(last, max(0, j.size-1))
+	if last[0] != '\n' {
 		j.pending = []byte{'\n'} // end a line that a crash cut short; readers skip it
 	}
 	return j, nil

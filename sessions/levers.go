@@ -68,7 +68,8 @@ func (r request) check(option Option) error {
 // applyLevers runs before the first prompt of every launch.
 func (s *Session) applyLevers() error {
 	defer s.rememberOptions()
-	opened, wanted := s.optionsNow(), s.launched()
+	opened := s.optionsNow()
+	wanted := s.launched()
 	for _, lever := range levers {
 		if value := *lever.in(&wanted); value != "" {
 			if err := s.setLever(lever, value, &opened); err != nil {
@@ -115,7 +116,8 @@ func (s *Session) withWayOut(lever Lever, err error) error {
 }
 
 func (s *Session) setLever(lever Lever, value string, opened *optionSet) error {
-	asked, all := request{s.spec.Header.Agent, lever.Name, value}, s.Options()
+	asked := request{s.spec.Header.Agent, lever.Name, value}
+	all := s.Options()
 	found := all.Of(lever)
 	byID := "leave out --" + lever.Name + ", and set the option you mean in a live session with `meltemi set-option SESSION ID VALUE`"
 	switch {
@@ -182,7 +184,8 @@ func (s *Session) sendOption(ctx context.Context, option Option, value string) e
 		Value     any           `json:"value"`
 	}{SessionID: s.remoteID, ConfigID: option.ID, Value: value}
 	if option.Type == typeToggle {
-		params.Type, params.Value = typeToggle, value == "true"
+		params.Type = typeToggle
+		params.Value = value == "true"
 	}
 	revision := s.optionsNow().revision
 	var answer jsonx.Raw
@@ -220,7 +223,8 @@ func (s *Session) sendLegacyModel(ctx context.Context, model string) error {
 func (s *Session) awaitLocked(ctx context.Context, done func() bool) error {
 	for agentGone := false; ; {
 		s.mu.Lock()
-		over, changed := done(), s.changed
+		over := done()
+		changed := s.changed
 		s.mu.Unlock()
 		if over {
 			return nil

@@ -12,9 +12,11 @@ func checkMCP(agent string, servers []acp.McpServer, can acp.McpCapabilities) er
 		var name, transport string
 		switch {
 		case server.Http != nil && !can.Http:
-			name, transport = server.Http.Name, "http"
+			name = server.Http.Name
+			transport = "http"
 		case server.Sse != nil && !can.Sse:
-			name, transport = server.Sse.Name, "sse"
+			name = server.Sse.Name
+			transport = "sse"
 		default:
 			continue
 		}

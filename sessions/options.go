@@ -125,7 +125,8 @@ type optionSet struct {
 func (o *optionSet) announce(raw jsonx.Raw) {
 	said := gjson.ParseBytes(raw)
 	if list := said.Get("configOptions"); list.IsArray() {
-		o.announced, o.revision = nil, o.revision+1
+		o.announced = nil
+		o.revision = o.revision + 1
 		for _, option := range list.Array() {
 			if option.Get("id").Str != "" {
 				o.announced = append(o.announced, readOption(option))
@@ -220,7 +221,9 @@ func (o *optionSet) gateMove(before *optionSet) string {
 			return fmt.Sprintf("%s from %q to %q", was.ID, was.Current, now.Current)
 		}
 	}
-	if was, now := before.currentMode(), o.currentMode(); now != was && now != "" {
+	was := before.currentMode()
+	now := o.currentMode()
+	if now != was && now != "" {
 		return fmt.Sprintf("mode from %q to %q", was, now)
 	}
 	return ""

@@ -56,7 +56,8 @@ func TestSignInDialects(t *testing.T) {
 		`"type":"passkey","args":["x"]`:                                          {Type: SignInAgent},
 		`"_meta":{"terminal-auth":true}`:                                         {Type: SignInAgent},
 	} {
-		want.ID, want.Name = "m", "m"
+		want.ID = "m"
+		want.Name = "m"
 		if got := readSignIn(jsonx.Raw(`{"id":"m",` + said + `}`)); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v", said, got)
 		}
@@ -70,7 +71,7 @@ func FuzzAnnouncements(f *testing.F) {
 	f.Fuzz(func(t *testing.T, first, second string) {
 		o := announced(first, second)
 		for _, option := range o.all {
-			if option.ID == "" || option.Category == categoryMode && !option.Locked {
+			if option.ID == "" || (option.Category == categoryMode && !option.Locked) {
 				t.Errorf("got %+v", option)
 			}
 		}

@@ -66,7 +66,8 @@ func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Repl
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	merged := s.mergeCall(request.Call)
-	merged.asked, request.Call = true, merged.Call
+	merged.asked = true
+	request.Call = merged.Call
 	described := merged.whenDescribed()
 	return s.withinTurn(ctx, func(ctx context.Context) any {
 		if described != nil {

@@ -80,7 +80,8 @@ func fillForm(r *Request, values []string) (jsonx.Raw, error) {
 	for position, value := range values {
 		name, rest, named := strings.Cut(value, "=")
 		if i := slices.IndexFunc(r.Fields, func(f Field) bool { return f.Name == name }); named && i >= 0 {
-			position, value = i, rest
+			position = i
+			value = rest
 		}
 		if position >= len(r.Fields) {
 			return nil, fault.Usage.Errorf("request %d asks for %d values, and %q is one too many", r.ID, len(r.Fields), value).Try("answer one request at a time")
@@ -89,7 +90,8 @@ func fillForm(r *Request, values []string) (jsonx.Raw, error) {
 		if err != nil {
 			return nil, err
 		}
-		if content[r.Fields[position].Name], err = jsonx.Marshal(parsed); err != nil {
+		content[r.Fields[position].Name], err = jsonx.Marshal(parsed)
+		if err != nil {
 			return nil, err
 		}
 	}

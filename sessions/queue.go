@@ -31,7 +31,10 @@ type Turn struct {
 
 func (t *Turn) settle(result Result, err *fault.Error) {
 	t.cancel(nil)
-	t.outcome, t.err, t.text, t.prompt = result, err, answer{}, Prompt{}
+	t.outcome = result
+	t.err = err
+	t.text = answer{}
+	t.prompt = Prompt{}
 	close(t.done)
 }
 
@@ -59,14 +62,16 @@ func (s *Session) Enqueue(prompt Prompt, timeout time.Duration) (*Turn, error) {
 	}
 	timeout = cmp.Or(timeout, time.Duration(s.spec.Header.Settings.Timeout*float64(time.Second)))
 	turn := &Turn{Number: s.prompts + 1, prompt: prompt, timeout: timeout, done: make(chan struct{})}
-	if turn.offset, _ = s.log.position(); s.prompts == s.past.Prompts {
+	turn.offset, _ = s.log.position()
+	if s.prompts == s.past.Prompts {
 		turn.offset = s.started // whoever sends the first prompt also sees what was said at the opening
 	}
 	if err := s.record(Record{Type: RecordPrompt, Turn: turn.Number, Prompt: &prompt}); err != nil {
 		return nil, err
 	}
 	turn.ctx, turn.cancel = context.WithCancelCause(s.ctx)
-	s.prompts, s.queue = turn.Number, append(s.queue, turn)
+	s.prompts = turn.Number
+	s.queue = append(s.queue, turn)
 	s.announceLocked()
 	s.nudge()
 	return turn, nil
@@ -145,7 +150,9 @@ func (s *Session) Withdraw(turn *Turn) {
 func (s *Session) Settled(ctx context.Context) (*Turn, error) {
 	for {
 		s.mu.Lock()
-		state, last, changed := s.summaryLocked().State, s.last, s.changed
+		state := s.summaryLocked().State
+		last := s.last
+		changed := s.changed
 		s.mu.Unlock()
 		if state == Idle || !state.Live() {
 			return last, nil

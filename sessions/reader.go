@@ -103,7 +103,9 @@ func parseUpdate(line []byte, r *Record) bool {
 	if err != nil || !jsonx.Valid(update) {
 		return false
 	}
-	r.Type, r.Time, r.Update = RecordUpdate, at, update[:len(update):len(update)]
+	r.Type = RecordUpdate
+	r.Time = at
+	r.Update = update[:len(update):len(update)]
 	return true
 }
 
@@ -186,7 +188,10 @@ func (l Log) Summary() (Summary, error) {
 		return Summary{}, err
 	}
 	summary := header.Summary(Interrupted)
-	summary.Turns, summary.Queued, summary.Cost, summary.Model = past.Turns, len(past.Unsent), past.Cost, past.Opened.Model
+	summary.Turns = past.Turns
+	summary.Queued = len(past.Unsent)
+	summary.Cost = past.Cost
+	summary.Model = past.Opened.Model
 	summary.Effort = past.Opened.Effort
 	return summary, nil
 }

@@ -22,7 +22,7 @@ const (
 // such as the "postgres" of a development database.
 func worthHiding(secrets []string) []string {
 	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool {
-		return len(secret) < 8 || len(secret) <= 10 && strings.Trim(secret, "abcdefghijklmnopqrstuvwxyz") == ""
+		return len(secret) < 8 || (len(secret) <= 10 && strings.Trim(secret, "abcdefghijklmnopqrstuvwxyz") == "")
 	})
 }
 
@@ -50,10 +50,12 @@ func (s *splitSecrets) take(update jsonx.Raw, emit func(jsonx.Raw)) {
 	if hidden := s.hide(text); hidden != text {
 		quoted, _ := jsonx.Marshal(hidden)
 		update = slices.Concat(update[:chunk.Index], jsonx.Raw(quoted), update[chunk.Index+len(chunk.Raw):])
-		text, s.held = hidden, nil
+		text = hidden
+		s.held = nil
 	}
 	if len(s.openEnd(s.passed+text)) >= tellingStart && len(text) <= mostHeld {
-		s.held, s.heldText = append(s.held, slices.Clone(update)), text
+		s.held = append(s.held, slices.Clone(update))
+		s.heldText = text
 		return
 	}
 	s.heldText = text
@@ -66,7 +68,9 @@ func (s *splitSecrets) release(emit func(jsonx.Raw)) {
 	for _, update := range s.held {
 		emit(update)
 	}
-	s.passed, s.held, s.heldText = s.openEnd(s.passed+s.heldText), nil, ""
+	s.passed = s.openEnd(s.passed + s.heldText)
+	s.held = nil
+	s.heldText = ""
 }
 
 // hide replaces the secrets in text, and the rest of one that began before it.

@@ -95,7 +95,8 @@ func Start(spec Spec) (*Session, error) {
 		err = log.append(Record{Type: RecordHeader, Header: &spec.Header})
 	} else {
 		s.past, err = spec.Log.History()
-		s.prompts, s.turns = s.past.Prompts, s.past.Turns
+		s.prompts = s.past.Prompts
+		s.turns = s.past.Turns
 	}
 	if err != nil {
 		log.close()
@@ -147,9 +148,12 @@ func (s *Session) work() error {
 // finish ends the agent, closes the log and releases everyone who waits.
 func (s *Session) finish(cause error) {
 	s.stop(cause)
-	state, failure := Closed, (*fault.Error)(nil)
-	if cause = context.Cause(s.ctx); cause != nil && !errors.Is(cause, errClosed) {
-		state, failure = Failed, fault.From(cause)
+	state := Closed
+	failure := (*fault.Error)(nil)
+	cause = context.Cause(s.ctx)
+	if cause != nil && !errors.Is(cause, errClosed) {
+		state = Failed
+		failure = fault.From(cause)
 		if LeverRefusal.Is(cause) {
 			state = LeverRefused
 		}
@@ -163,7 +167,9 @@ func (s *Session) finish(cause error) {
 
 	s.mu.Lock()
 	end := s.summaryLocked()
-	end.State, end.Error, end.Pending = state, failure, nil
+	end.State = state
+	end.Error = failure
+	end.Pending = nil
 	s.end = &end
 	unsent := s.queue
 	s.queue = nil
@@ -234,8 +240,11 @@ func (s *Session) summaryLocked() Summary {
 		summary.State = Running
 	}
 	summary.Cancelling = s.current != nil && s.current.ctx.Err() != nil
-	summary.Turns, summary.Queued, summary.Cost = s.turns, len(s.queue), s.meter.total()
-	summary.Model, summary.Effort = s.options.model(), s.options.effort()
+	summary.Turns = s.turns
+	summary.Queued = len(s.queue)
+	summary.Cost = s.meter.total()
+	summary.Model = s.options.model()
+	summary.Effort = s.options.effort()
 	return summary
 }
 

@@ -60,7 +60,8 @@ func (s *Session) SetOption(ctx context.Context, id, value string, waiting func(
 	if err := asked.check(option); err != nil {
 		return err
 	}
-	if err = s.change(asked, option, &before); err == nil {
+	err = s.change(asked, option, &before)
+	if err == nil {
 		err = s.keepLevers(option, &before)
 	}
 	if errors.Is(err, errClosed) {
@@ -104,7 +105,8 @@ func (s *Session) keepLevers(changed Option, before *optionSet) error {
 		if s.settledAtLaunch(lever) {
 			continue
 		}
-		kept, all := lever.in(&settings), s.Options()
+		kept := lever.in(&settings)
+		all := s.Options()
 		found := all.Of(lever)
 		switch {
 		case changed.Category == lever.category:
@@ -134,13 +136,15 @@ func (s *Session) betweenTurns(ctx context.Context, waiting func()) (release fun
 	defer context.AfterFunc(s.ctx, cancel)()
 	inTurn := func() bool { return s.current != nil && s.current == s.options.admitted }
 	s.mu.Lock()
-	mine, busy := false, inTurn()
+	mine := false
+	busy := inTurn()
 	s.mu.Unlock()
 	if busy {
 		waiting()
 	}
 	err = s.awaitLocked(ctx, func() bool {
-		if mine = !s.options.changing && !inTurn(); mine {
+		mine = !s.options.changing && !inTurn()
+		if mine {
 			s.options.changing = true
 		}
 		return mine
@@ -163,7 +167,8 @@ func (s *Session) awaitOptions(turn *Turn) error {
 		if o.guarded != nil {
 			moved = o.gateMove(o.guarded)
 		}
-		if o.admitted = turn; moved == "" {
+		o.admitted = turn
+		if moved == "" {
 			o.guarded = nil
 		}
 		return true
@@ -190,7 +195,8 @@ func (l Log) Options(announced Options) (Options, error) {
 			if all[i].Category != lever.category {
 				continue
 			}
-			if all[i].Current = *lever.in(&past.Settings); !all[i].offers(all[i].Current) {
+			all[i].Current = *lever.in(&past.Settings)
+			if !all[i].offers(all[i].Current) {
 				all[i].Current = *lever.in(&ran)
 			}
 		}

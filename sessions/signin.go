@@ -51,7 +51,8 @@ func readSignIn(raw jsonx.Raw) SignIn {
 	case how.IsObject():
 		method.Program = how.Get("command").Str
 	case said.Get("type").Str == SignInTerminal:
-		how, method.Appended = said, true
+		how = said
+		method.Appended = true
 	case said.Get("_meta.type").Str == SignInTerminal:
 		how = said.Get("_meta")
 	default:

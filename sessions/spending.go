@@ -21,8 +21,11 @@ type Spending struct {
 
 // Add adds other to s.
 func (s *Spending) Add(other Spending) {
-	s.Turns, s.Unpriced, s.Uncounted = s.Turns+other.Turns, s.Unpriced+other.Unpriced, s.Uncounted+other.Uncounted
-	s.Cost, s.Tokens = addCost(s.Cost, other.Cost), addTokens(s.Tokens, other.Tokens)
+	s.Turns = s.Turns + other.Turns
+	s.Unpriced = s.Unpriced + other.Unpriced
+	s.Uncounted = s.Uncounted + other.Uncounted
+	s.Cost = addCost(s.Cost, other.Cost)
+	s.Tokens = addTokens(s.Tokens, other.Tokens)
 }
 
 // Charge is the spending of one turn, finished or not.
@@ -41,17 +44,20 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 	var model string
 	var record Record
 	err = l.eachLine(func(_ int64, line []byte) error {
-		last, r := len(charges)-1, &record
+		last := len(charges) - 1
+		r := &record
 		*r = Record{}
 		switch {
 		case isRecord(line, RecordUpdate):
 		case isRecord(line, RecordResult): // which is long, and has one field that matters here
 			if used := gjson.GetBytes(line, "result.model").Str; used != "" && last >= 0 {
-				model, charges[last].Model = used, used
+				model = used
+				charges[last].Model = used
 			}
 		case !slices.ContainsFunc(chargeRecords, func(t RecordType) bool { return isRecord(line, t) }) || !parseRecord(line, r):
 		case r.Type == RecordHeader:
-			header, model = r.Header, r.Header.Settings.Model
+			header = r.Header
+			model = r.Header.Settings.Model
 		case r.Type == RecordOpened:
 			model = cmp.Or(r.Opened.Model, model)
 		case r.Type == RecordSettings:
@@ -60,7 +66,8 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 			charges = append(charges, Charge{Spending{Turns: 1, Unpriced: 1, Uncounted: 1}, time.UnixMilli(r.Time), model})
 		case r.Type == RecordUsage && last >= 0:
 			turn := &charges[last]
-			if turn.Add(Spending{Cost: r.Usage.Cost, Tokens: r.Usage.Tokens}); turn.Cost != nil {
+			turn.Add(Spending{Cost: r.Usage.Cost, Tokens: r.Usage.Tokens})
+			if turn.Cost != nil {
 				turn.Unpriced = 0
 			}
 			if turn.Tokens != nil {

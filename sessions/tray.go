@@ -78,7 +78,8 @@ func (t *tray) remove(d Decision) {
 // withinTurn serves a request of the agent's under a context that ends with the current turn. It
 // is called under the session's lock.
 func (s *Session) withinTurn(ctx context.Context, serve func(context.Context) any) rpc.Reply {
-	scope, finished := s.ctx, func() {}
+	scope := s.ctx
+	finished := func() {}
 	if s.current != nil {
 		scope = s.current.ctx
 		if scope.Err() == nil {
@@ -101,7 +102,8 @@ func (s *Session) Attend() (leave func()) {
 	return sync.OnceFunc(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.tray.attendants--; s.end == nil {
+		s.tray.attendants--
+		if s.end == nil {
 			s.announceLocked()
 		}
 	})
@@ -109,7 +111,8 @@ func (s *Session) Attend() (leave func()) {
 
 // askPerson puts r in the tray, waits, and fills d in with what came of it. The caller must settle d.
 func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (content jsonx.Raw) {
-	d.Outcome, d.By = Denied, ByNobody
+	d.Outcome = Denied
+	d.By = ByNobody
 	s.mu.Lock()
 	reachable := s.tray.attendants > 0 || s.spec.Asking.Wait > 0
 	s.mu.Unlock()
@@ -121,7 +124,10 @@ func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (conte
 		d.Reason = err.Error()
 		return nil
 	}
-	r.ID, r.Session, r.Name, d.Request = id, s.spec.Header.ID, s.spec.Header.Name, id
+	r.ID = id
+	r.Session = s.spec.Header.ID
+	r.Name = s.spec.Header.Name
+	d.Request = id
 	w := &waiting{Request: *r, answer: make(chan personsAnswer, 1), settled: make(chan Decision, 1)}
 	s.update(func() { s.tray.waiting = append(s.tray.waiting, w) })
 	if s.record(Record{Type: RecordRequest, Request: r}) != nil {
@@ -136,7 +142,8 @@ func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (conte
 	var expired <-chan time.Time
 	for {
 		s.mu.Lock()
-		attended, changed := s.tray.attendants > 0, s.changed
+		attended := s.tray.attendants > 0
+		changed := s.changed
 		s.mu.Unlock()
 		if attended {
 			expired = nil
@@ -148,10 +155,14 @@ func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (conte
 		case <-expired:
 			return nil
 		case <-ctx.Done():
-			d.Outcome, d.By, d.Reason = Withdrawn, "", ""
+			d.Outcome = Withdrawn
+			d.By = ""
+			d.Reason = ""
 			return nil
 		case a := <-w.answer:
-			d.Outcome, d.By, d.Reason = a.outcome, ByPerson, a.reason
+			d.Outcome = a.outcome
+			d.By = ByPerson
+			d.Reason = a.reason
 			return a.content
 		}
 	}

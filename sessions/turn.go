@@ -79,7 +79,8 @@ func (h *Header) Blank() Result {
 
 func (s *Session) result(turn *Turn, reason string) Result {
 	r := s.spec.Header.Blank()
-	r.Turn, r.StopReason = turn.Number, reason
+	r.Turn = turn.Number
+	r.StopReason = reason
 	return r
 }
 
@@ -91,26 +92,33 @@ func (s *Session) runTurn(turn *Turn) {
 		reason = StopError
 	}
 	result := s.result(turn, reason)
-	result.Seconds, result.Failure = time.Since(began).Round(time.Millisecond).Seconds(), fault.From(err)
+	result.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
+	result.Failure = fault.From(err)
 	s.mu.Lock()
 	turn.cancel(nil)
 	s.mu.Unlock()
 	s.tray.open.Wait() // requests that the agent left open are logged before the result
 
 	var unknown error
-	if result.Changes, unknown = s.spec.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number); unknown != nil {
+	result.Changes, unknown = s.spec.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number)
+	if unknown != nil {
 		s.Notice("what the turn changed is not known: " + unknown.Error())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.settleUsage(reply, &result)
-	result.Model, result.Effort = s.options.model(), s.options.effort()
-	result.Denied, result.Unanswered, result.Unasked = turn.denied, turn.unanswered, turn.unasked
+	result.Model = s.options.model()
+	result.Effort = s.options.effort()
+	result.Denied = turn.denied
+	result.Unanswered = turn.unanswered
+	result.Unasked = turn.unasked
 	if err := s.record(Record{Type: RecordResult, Turn: turn.Number, Result: &result}); err != nil {
-		result.StopReason, result.Failure = StopError, fault.From(err)
+		result.StopReason = StopError
+		result.Failure = fault.From(err)
 	}
 	result.Text = turn.text.String()
-	s.current, s.last = nil, turn
+	s.current = nil
+	s.last = turn
 	clear(s.calls)
 	s.announceLocked()
 	turn.settle(result, result.Failure)
@@ -129,7 +137,10 @@ func (s *Session) exchange(turn *Turn) (reason string, reply jsonx.Raw, err erro
 	if err := s.record(Record{Type: RecordTurn, Turn: turn.Number}); err != nil {
 		return "", nil, err
 	}
-	s.update(func() { s.turns, s.prompted = s.turns+1, true })
+	s.update(func() {
+		s.turns = s.turns + 1
+		s.prompted = true
+	})
 	if turn.timeout > 0 {
 		defer time.AfterFunc(turn.timeout, func() { turn.cancel(stopped(StopTimeout)) }).Stop()
 	}
@@ -149,7 +160,8 @@ func (s *Session) exchange(turn *Turn) (reason string, reply jsonx.Raw, err erro
 	if turn.ctx.Err() != nil {
 		return stopReason(turn), reply, nil
 	}
-	if err = s.agent.explain(err); fault.Crash.Is(err) {
+	err = s.agent.explain(err)
+	if fault.Crash.Is(err) {
 		s.stop(err)
 	}
 	return cmp.Or(gjson.GetBytes(reply, "stopReason").Str, StopEndTurn), reply, err
@@ -215,7 +227,8 @@ func (a *answer) take(kind string, r *Record) bool {
 	if a.apart && len(a.text) > 0 && a.text[len(a.text)-1] != '\n' && !strings.HasPrefix(chunk, "\n") {
 		a.text = append(a.text, '\n')
 	}
-	a.text, a.apart = append(a.text, chunk...), false
+	a.text = append(a.text, chunk...)
+	a.apart = false
 	return true
 }
 

@@ -52,7 +52,8 @@ func (s *Session) awaitArguments(ctx context.Context, call *toolCall, described 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	call.early, call.described = false, nil
+	call.early = false
+	call.described = nil
 	return call.Call
 }
 
@@ -63,16 +64,18 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 		return
 	}
 	call := s.mergeCall(later)
-	if call.early = call.Placeholder(); call.described != nil && !call.early && !call.Bare() {
+	call.early = call.Placeholder()
+	if call.described != nil && !call.early && !call.Bare() {
 		close(call.described)
 		call.described = nil
 	}
 	if !call.Finished() || call.over {
 		return
 	}
-	call.over, call.Call = true, call.Outline()
+	call.Call = call.Outline()
+	call.over = true
 	// A command that fails has still run, unless the turn was being cancelled. Another tool that fails did nothing.
-	ran := call.Status == "completed" || call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update)
+	ran := call.Status == "completed" || (call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update))
 	if ran && !call.asked {
 		s.review(call.Call)
 	}
@@ -81,7 +84,8 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 // review judges a call that finished without a request. The rules speak at once, so that the turn is
 // stopped before its end can arrive; hooks may wait, so they speak from another goroutine.
 func (s *Session) review(call policy.Call) {
-	p, turn := s.spec.Policy(), s.current
+	p := s.spec.Policy()
+	turn := s.current
 	ruling := p.ReviewByRules(call)
 	if !ruling.Ordinary(&p.Subject) && s.askedUnderAnotherID(p, &call, ruling.Summary) {
 		return
@@ -119,11 +123,13 @@ func (s *Session) logUnasked(turn *Turn, subject *policy.Subject, call *policy.C
 		Outcome: Allowed, By: ruling.Source, Title: ruling.Summary, Reason: ruling.Reason, Call: call, Actions: ruling.Actions,
 	}}
 	if !ruling.Ordinary(subject) {
-		if r.Type = RecordUnasked; turn != nil {
+		r.Type = RecordUnasked
+		if turn != nil {
 			turn.unasked = append(turn.unasked, ruling.Summary)
 		}
 		if ruling.Verdict == policy.Deny {
-			r.Decision.Outcome, r.Decision.Reason = Denied, "which "+ruling.Source+" denies"
+			r.Decision.Outcome = Denied
+			r.Decision.Reason = "which " + ruling.Source + " denies"
 			if ruling.Reason != "" {
 				r.Decision.Reason += ": " + ruling.Reason
 			}

@@ -49,7 +49,7 @@ func newMeter(spec *Spec, past History) meter {
 	m := meter{spec: spec, cost: past.Cost}
 	if spec.Launch.Quirks.Cost != "process" {
 		m.running = past.RunningCost
-		m.adopted = m.running == 0 && (spec.Adopt != "" || past.Turns == 0 && past.Opened.Resumed)
+		m.adopted = m.running == 0 && (spec.Adopt != "" || (past.Turns == 0 && past.Opened.Resumed))
 	}
 	if warning := m.warning(); warning != "" {
 		spec.Launch.Notes = append(spec.Launch.Notes, warning)
@@ -72,7 +72,9 @@ func (m *meter) warning() string {
 
 // admit refuses another prompt when a limit has been reached; turns have been sent so far.
 func (m *meter) admit(turns int) error {
-	switch name, limits := m.spec.Header.Name, m.spec.Header.Settings; {
+	name := m.spec.Header.Name
+	limits := m.spec.Header.Settings
+	switch {
 	case limits.MaxTurns > 0 && turns >= limits.MaxTurns:
 		return LimitReached.Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).Try("%s", startAfresh(&m.spec.Header))
 	case limits.MaxCost > 0 && m.cost != nil && *m.cost >= limits.MaxCost:
@@ -88,20 +90,22 @@ func (m *meter) observe(update jsonx.Raw, prompted bool) (used Usage) {
 		used.Tokens = parseTokens(gjson.GetBytes(update, "_meta.usage"))
 	}
 	cost := gjson.GetBytes(update, "cost")
-	amount, currency := cost.Get("amount"), cost.Get("currency").Str
-	if amount.Type != gjson.Number || amount.Num < 0 || amount.Num > 1e9 || currency != "" && !strings.EqualFold(currency, "USD") {
+	amount := cost.Get("amount")
+	currency := cost.Get("currency").Str
+	if amount.Type != gjson.Number || amount.Num < 0 || amount.Num > 1e9 || (currency != "" && !strings.EqualFold(currency, "USD")) {
 		return used
 	}
 	running := tidy(amount.Num)
 	switch {
 	case m.adopted:
 		m.adopted = false
-	case running >= m.running && (prompted || running > m.running && m.running > 0):
+	case running >= m.running && (prompted || (running > m.running && m.running > 0)):
 		used.Cost = new(tidy(running - m.running))
 	case prompted: // the agent has started its count again
 		used.Cost = &running
 	}
-	m.running, used.Running = running, &running
+	m.running = running
+	used.Running = &running
 	return used
 }
 
@@ -120,7 +124,8 @@ func (m *meter) settle(reply jsonx.Raw) Usage {
 		tokens.Partial = true
 	case "cumulative":
 		before := m.counted
-		if m.counted = *tokens; tokens.Input >= before.Input && tokens.Output >= before.Output {
+		m.counted = *tokens
+		if tokens.Input >= before.Input && tokens.Output >= before.Output {
 			tokens = tokens.plus(before, -1)
 		}
 	}
@@ -135,13 +140,16 @@ func (s *Session) count(used Usage) {
 		return
 	}
 	m := &s.meter
-	m.cost, m.turn.Cost, m.turn.Tokens = addCost(m.cost, used.Cost), addCost(m.turn.Cost, used.Cost), addTokens(m.turn.Tokens, used.Tokens)
+	m.cost = addCost(m.cost, used.Cost)
+	m.turn.Cost = addCost(m.turn.Cost, used.Cost)
+	m.turn.Tokens = addTokens(m.turn.Tokens, used.Tokens)
 	_ = s.record(Record{Type: RecordUsage, Usage: &used})
 	if used.Cost == nil {
 		return
 	}
-	shared, own := s.spec.Budget.spend(*used.Cost), s.spec.Header.Settings.MaxCost
-	if s.current != nil && (shared || own > 0 && *m.cost > own) {
+	shared := s.spec.Budget.spend(*used.Cost)
+	own := s.spec.Header.Settings.MaxCost
+	if s.current != nil && (shared || (own > 0 && *m.cost > own)) {
 		s.current.cancel(stopped(StopBudget))
 	}
 	s.announceLocked()
@@ -151,7 +159,9 @@ func (s *Session) count(used Usage) {
 func (s *Session) settleUsage(reply jsonx.Raw, result *Result) {
 	m := &s.meter
 	s.count(m.settle(reply))
-	result.Cost, result.Tokens, m.turn = m.turn.Cost, m.turn.Tokens, Usage{}
+	result.Cost = m.turn.Cost
+	result.Tokens = m.turn.Tokens
+	m.turn = Usage{}
 	if free := m.running == 0 && (m.cost == nil || *m.cost == 0); free && result.Tokens != nil && m.limited() && !m.warned {
 		m.warned = true
 		s.Notice(fmt.Sprintf("%s used tokens but reported no price for them, so the cost limit has nothing to count", s.spec.Header.Agent))

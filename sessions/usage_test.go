@@ -67,7 +67,8 @@ func TestTokensAreCountedOnce(t *testing.T) {
 			for range 2 {
 				m.turn.Tokens = addTokens(m.turn.Tokens, m.observe(jsonx.Raw(`{"_meta":`+usage(50)+`}`), true).Tokens)
 			}
-			total, m.turn = addTokens(total, addTokens(m.turn.Tokens, m.settle(jsonx.Raw(usage(answer))).Tokens)), Usage{}
+			total = addTokens(total, addTokens(m.turn.Tokens, m.settle(jsonx.Raw(usage(answer))).Tokens))
+			m.turn = Usage{}
 		}
 		if *total != want {
 			t.Errorf("%q: got %+v, want %+v", quirk, *total, want)

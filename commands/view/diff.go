@@ -33,7 +33,9 @@ func Hunks(before *string, after string) string {
 		old = *before
 	}
 	if !strings.HasSuffix(old, "\n") && !strings.HasSuffix(after, "\n") && old != "" && after != "" {
-		old, after = old+"\n", after+"\n" // fragments of a file, or at least no change to its end
+		// Fragments of a file, or at least no change to its end.
+		old = old + "\n"
+		after = after + "\n"
 	}
 	patch := string(diff.Diff("a", []byte(old), "b", []byte(after)))
 	return patch[max(0, strings.Index(patch, "@@")):]

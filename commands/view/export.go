@@ -58,7 +58,8 @@ func (d *document) put(isCode bool, text Styled) {
 	case !isCode && d.inCode:
 		text = fence + "\n\n" + text
 	}
-	if d.inCode = isCode; d.err == nil {
+	d.inCode = isCode
+	if d.err == nil {
 		_, d.err = io.WriteString(d.to, string(text))
 	}
 }

@@ -28,7 +28,8 @@ type Markdown struct {
 func (m *Markdown) Write(chunk string) Styled {
 	var out strings.Builder
 	for piece := range strings.Lines(chunk) {
-		if m.partial.WriteString(piece); strings.HasSuffix(piece, "\n") {
+		m.partial.WriteString(piece)
+		if strings.HasSuffix(piece, "\n") {
 			out.WriteString(string(m.line(strings.TrimRight(m.partial.String(), "\r\n"))))
 			m.partial.Reset()
 		}
@@ -81,7 +82,8 @@ func (m *Markdown) line(line string) Styled {
 	}
 	out := m.endTable()
 	if info := strings.TrimLeft(body, "`~"); len(body)-len(info) >= 3 && !strings.Contains(info, "`") {
-		m.fence, m.diff = body[:len(body)-len(info)], info == "diff" || info == "patch"
+		m.fence = body[:len(body)-len(info)]
+		m.diff = info == "diff" || info == "patch"
 		return out + Dim(line) + "\n"
 	}
 	indent := Styled(line[:len(line)-len(body)])
@@ -171,7 +173,7 @@ func inline(line string) Styled {
 
 // isLiteralMark recognises __init__, src/*/test/* and 2*3*4, which are far more often code than emphasis.
 func isLiteralMark(source []byte, at int) bool {
-	return source[at] == '_' || at > 0 && (source[at-1] == '/' || util.IsAlphaNumeric(source[at-1]))
+	return source[at] == '_' || (at > 0 && (source[at-1] == '/' || util.IsAlphaNumeric(source[at-1])))
 }
 
 func inlineChildren(parent ast.Node, source []byte) (out Styled) {

@@ -61,16 +61,19 @@ func HowToAnswer(r *sessions.Request, prefix string) Styled {
 
 // Decision says in one line how a request was settled.
 func Decision(d *sessions.Decision) Styled {
-	mark, by := Green("✓ allowed"), "by "+ShortPath(d.By)
+	mark := Green("✓ allowed")
+	by := "by " + ShortPath(d.By)
 	switch d.Outcome {
 	case sessions.Denied:
 		mark = Red("✗ denied")
 	case sessions.Withdrawn:
-		mark, by = Dim("– withdrawn"), ""
+		mark = Dim("– withdrawn")
+		by = ""
 	}
 	title := d.Title
 	if question, asked := strings.CutPrefix(title, sessions.QuestionTitle); asked {
-		if title = question; d.Outcome == sessions.Allowed {
+		title = question
+		if d.Outcome == sessions.Allowed {
 			mark = Green("✓ answered")
 		}
 	}

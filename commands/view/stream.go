@@ -49,7 +49,8 @@ func (s *Stream) Table(header []string, rows [][]any) {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			if line[i] = Text(value); strings.ContainsAny(string(line[i]), "\n\t") {
+			line[i] = Text(value)
+			if strings.ContainsAny(string(line[i]), "\n\t") {
 				line[i] = line[i].Fit(1 << 20)
 			}
 			widths[i] = max(widths[i], line[i].Width())
@@ -60,7 +61,8 @@ func (s *Stream) Table(header []string, rows [][]any) {
 		line := make([]Styled, len(widths))
 		for i := range min(len(widths), len(header)) {
 			if widths[i] > 0 {
-				line[i], widths[i] = Dim(header[i]), max(widths[i], len(header[i]))
+				line[i] = Dim(header[i])
+				widths[i] = max(widths[i], len(header[i]))
 			}
 		}
 		cells = append([][]Styled{line}, cells...)
@@ -95,7 +97,8 @@ const columnGap = 2
 func narrow(widths []int, room int) {
 	const narrowest = 12
 	for room > 0 && len(widths) > 0 {
-		total, widest := -columnGap, 0
+		total := -columnGap
+		widest := 0
 		for i, width := range widths {
 			if width > 0 {
 				total += width + columnGap

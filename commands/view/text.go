@@ -92,7 +92,8 @@ func paint(on, off string, value any) Styled {
 	if text == "" {
 		return ""
 	}
-	on, off = "\x1b["+on+"m", "\x1b["+off+"m"
+	on = "\x1b[" + on + "m"
+	off = "\x1b[" + off + "m"
 	return Styled(on + strings.ReplaceAll(text, "\n", off+"\n"+on) + off)
 }
 

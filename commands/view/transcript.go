@@ -106,15 +106,18 @@ func (t *Transcript) text(chunk string, thought bool) {
 		t.endText()
 	}
 	to := t.Answer
-	if t.thinking = thought; thought {
+	t.thinking = thought
+	if thought {
 		to = t.Aside
 	}
 	if t.Markdown {
-		t.markdown.Width, t.markdown.Faint = to.Width, thought
+		t.markdown.Width = to.Width
+		t.markdown.Faint = thought
 		t.write(to, t.markdown.Write(chunk))
 		return
 	}
-	if t.midLine = !strings.HasSuffix(chunk, "\n"); thought {
+	t.midLine = !strings.HasSuffix(chunk, "\n")
+	if thought {
 		t.write(to, Dim(chunk))
 	} else {
 		t.write(to, Clean(chunk))
@@ -175,7 +178,8 @@ func (t *Transcript) call(id string) *shownCall {
 func (t *Transcript) tool(later policy.Call) {
 	t.endText()
 	call := t.call(later.ID)
-	if call.Merge(later); !call.Finished() {
+	call.Merge(later)
+	if !call.Finished() {
 		return
 	}
 	delete(t.calls, later.ID)
@@ -236,14 +240,16 @@ func (t *Transcript) record(e *sessions.Event) {
 		if e.Request.Call != nil {
 			t.call(e.Request.Call.ID).diffShown = true
 		}
-		if t.aside(Request(e.Request)); t.Hints {
+		t.aside(Request(e.Request))
+		if t.Hints {
 			t.aside("    " + HowToAnswer(e.Request, "meltemi ") + "\n")
 		}
 	case sessions.RecordDecision:
 		if e.Decision.Call != nil {
 			call := t.call(e.Decision.Call.ID)
 			call.Merge(*e.Decision.Call)
-			call.announced, call.refused = true, e.Decision.Outcome != sessions.Allowed
+			call.announced = true
+			call.refused = e.Decision.Outcome != sessions.Allowed
 		}
 		t.aside(Decision(e.Decision) + "\n")
 	case sessions.RecordUnasked:

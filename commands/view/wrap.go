@@ -9,7 +9,7 @@ import (
 // Wrap breaks each line at spaces to fit width, keeping continuations under the line's own text.
 // A width of 0 wraps nothing.
 func (s Styled) Wrap(width int) Styled {
-	if width <= 0 || len(s) <= width && !strings.Contains(string(s), "\t") {
+	if width <= 0 || (len(s) <= width && !strings.Contains(string(s), "\t")) {
 		return s
 	}
 	lines := strings.Split(strings.ReplaceAll(string(s), "\t", "    "), "\n")

@@ -28,7 +28,8 @@ var builtin = map[string]func(in io.Reader, out io.Writer) error{
 // link of the binary called meltemi-NAME-acp.
 func Role(argv []string) (name string, ok bool) {
 	program := strings.TrimSuffix(filepath.Base(argv[0]), ".exe")
-	if name, ok = strings.CutSuffix(strings.TrimPrefix(program, "meltemi-"), "-acp"); ok {
+	name, ok = strings.CutSuffix(strings.TrimPrefix(program, "meltemi-"), "-acp")
+	if ok {
 		return name, true
 	}
 	if len(argv) == 3 && argv[1] == "adapter" {

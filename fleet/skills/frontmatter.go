@@ -15,10 +15,12 @@ func splitFrontMatter(text string) (front frontMatter, body string) {
 	if strings.TrimSpace(first) != "---" {
 		return front, text
 	}
-	values, key := map[string][]string{}, ""
+	values := map[string][]string{}
+	key := ""
 	for line := range strings.Lines(rest) {
 		rest = rest[len(line):]
-		switch line = strings.TrimRight(line, " \t\r\n"); {
+		line = strings.TrimRight(line, " \t\r\n")
+		switch {
 		case line == "---":
 			return frontMatter{Name: scalar(values["name"]), Description: scalar(values["description"])}, rest
 		case line == "" || line[0] == '#':

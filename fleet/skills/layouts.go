@@ -23,7 +23,8 @@ func claudePlugins(home string) (plugins []Plugin, err error) {
 			}
 			// A plugin of a marketplace on this disk is read where it is, not from the cache.
 			_, name, _ := strings.Cut(p.ID, "@")
-			market, inside := markets.Get(gjson.Escape(name)+".source"), entry.Get("entryDeclarations.relativeSource").Str
+			market := markets.Get(gjson.Escape(name) + ".source")
+			inside := entry.Get("entryDeclarations.relativeSource").Str
 			if folder := filepath.Join(market.Get("path").Str, inside); market.Get("source").Str == "directory" && inside != "" {
 				if _, err := os.Stat(folder); err == nil {
 					p.Path = folder
@@ -32,7 +33,8 @@ func claudePlugins(home string) (plugins []Plugin, err error) {
 			p.Enabled = claudeEnables(home, p)
 			p.uninstall = []string{"plugin", "uninstall", "--scope=" + p.Scope, "--", p.ID}
 			files := p.open(".claude-plugin")
-			p.Commands, p.Subagents = files.documents("commands"), files.documents("agents")
+			p.Commands = files.documents("commands")
+			p.Subagents = files.documents("agents")
 			plugins = append(plugins, p)
 		}
 	}
@@ -85,7 +87,9 @@ func newestFolder(dir string) (path, name string) {
 	var newest time.Time
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && info.IsDir() && !info.ModTime().Before(newest) {
-			path, name, newest = filepath.Join(dir, entry.Name()), entry.Name(), info.ModTime()
+			path = filepath.Join(dir, entry.Name())
+			name = entry.Name()
+			newest = info.ModTime()
 		}
 	}
 	return path, name

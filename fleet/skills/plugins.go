@@ -63,8 +63,9 @@ func (i Inventory) FindPlugin(name, scope, project string) (Plugin, error) {
 	var elsewhere string
 	for _, p := range i.Plugins {
 		short, _, _ := strings.Cut(p.ID, "@")
-		switch ids = append(ids, p.ID, short); {
-		case name != p.ID && name != short || scope != "" && scope != p.Scope:
+		ids = append(ids, p.ID, short)
+		switch {
+		case (name != p.ID && name != short) || (scope != "" && scope != p.Scope):
 		case p.Project != "" && !within(resolve(project), resolve(p.Project)):
 			elsewhere = p.Project
 		default:
@@ -100,7 +101,8 @@ func (p *Plugin) open(manifests ...string) bundle {
 			b.manifest = b.json(filepath.Join(dir, "plugin.json"))
 		}
 	}
-	p.Version, p.Description = cmp.Or(b.manifest.Get("version").Str, p.Version), oneLine(b.manifest.Get("description").Str)
+	p.Version = cmp.Or(b.manifest.Get("version").Str, p.Version)
+	p.Description = oneLine(b.manifest.Get("description").Str)
 	p.skillFolders = b.paths("skills", "skills")
 	p.MCPServers = b.keys("mcpServers", ".mcp.json")
 	p.Hooks = b.keys("hooks", "hooks/hooks.json")
@@ -109,7 +111,8 @@ func (p *Plugin) open(manifests ...string) bundle {
 
 // path resolves a name from the manifest. One that leaves the plugin gives nothing.
 func (b bundle) path(name string) string {
-	if name = filepath.FromSlash(name); b.root == "" || !filepath.IsLocal(name) {
+	name = filepath.FromSlash(name)
+	if b.root == "" || !filepath.IsLocal(name) {
 		return ""
 	}
 	return filepath.Join(b.root, name)

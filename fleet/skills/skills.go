@@ -105,7 +105,8 @@ func Scan(sources []Source, project string) Inventory {
 	slices.SortFunc(s.allCopies, func(a, b Copy) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a.Scope), rank(b.Scope)), cmp.Compare(a.Path, b.Path))
 	})
-	s.Skills, s.allPlugins = group(s.allCopies), s.Plugins
+	s.Skills = group(s.allCopies)
+	s.allPlugins = s.Plugins
 	return s.Inventory
 }
 
@@ -136,11 +137,13 @@ func (s *scan) plugin(p Plugin, project string) {
 
 // folder adds the skills below path, each as a copy like kind, and returns their names.
 func (s *scan) folder(path string, nested bool, kind Copy) (names []string) {
-	level, seen := []string{path}, map[string]bool{}
-	for depth := 0; len(level) > 0 && (depth == 0 || nested && depth < nestedDepth); depth++ {
+	level := []string{path}
+	seen := map[string]bool{}
+	for depth := 0; len(level) > 0 && (depth == 0 || (nested && depth < nestedDepth)); depth++ {
 		var below []string
 		for _, dir := range level {
-			if dir = resolve(dir); seen[dir] {
+			dir = resolve(dir)
+			if seen[dir] {
 				continue
 			}
 			seen[dir] = true
@@ -187,7 +190,9 @@ func (s *scan) add(path string, kind Copy) string {
 		s.copies[path] = c
 	}
 	if rank(kind.Scope) > rank(c.Scope) {
-		c.Scope, c.Plugin, c.Protected = kind.Scope, kind.Plugin, kind.Scope.Protected()
+		c.Scope = kind.Scope
+		c.Plugin = kind.Plugin
+		c.Protected = kind.Scope.Protected()
 	}
 	c.Agents = distinct(append(c.Agents, kind.Agents...))
 	return c.Name
@@ -206,7 +211,8 @@ func readCopy(path string) *Copy {
 		c.Problem = err.Error()
 	}
 	front, _ := splitFrontMatter(text)
-	c.Name, c.Description = cmp.Or(front.Name, filepath.Base(path)), front.Description
+	c.Name = cmp.Or(front.Name, filepath.Base(path))
+	c.Description = front.Description
 	return c
 }
 

@@ -33,11 +33,13 @@ func sourceOf(agent fleet.Agent, dir, root string) Source {
 	known := agent.Entry.Skills
 	source := Source{Agent: agent.Name, Nested: known.Nested}
 	if home := agent.ContextDir(); filepath.IsAbs(home) {
-		source.Plugins, source.Home = known.Plugins, home
+		source.Plugins = known.Plugins
+		source.Home = home
 	}
 	add := func(scope Scope, paths ...string) {
 		for _, path := range paths {
-			if path = agent.Expand(path); filepath.IsAbs(path) {
+			path = agent.Expand(path)
+			if filepath.IsAbs(path) {
 				source.Folders = append(source.Folders, Folder{path, scope})
 			}
 		}

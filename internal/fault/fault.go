@@ -123,10 +123,12 @@ func generalRemedy(err error) string {
 
 // Suggest returns a remedy for a word that is none of known: the nearest one, or else the list.
 func Suggest(word string, known []string) string {
-	best, least := "", max(2, len(word)/3)+1
+	best := ""
+	least := max(2, len(word)/3) + 1
 	for _, candidate := range known {
 		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
-			best, least = candidate, d
+			best = candidate
+			least = d
 		}
 	}
 	switch {

@@ -53,7 +53,8 @@ func (l *Lines) Next() ([]byte, error) {
 func (l *Lines) Rest() []byte { return l.buf[l.start:l.end] }
 
 func (l *Lines) makeRoom() {
-	rest, size := l.Rest(), len(l.buf)
+	rest := l.Rest()
+	size := len(l.buf)
 	switch {
 	case len(rest) == size:
 		size = max(idleBuffer, 4*size)
@@ -68,5 +69,6 @@ func (l *Lines) makeRoom() {
 	} else if l.start == 0 {
 		return
 	}
-	l.start, l.end = 0, copy(l.buf, rest)
+	l.start = 0
+	l.end = copy(l.buf, rest)
 }

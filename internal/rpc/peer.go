@@ -187,7 +187,7 @@ func (p *Peer) write(w io.Writer) {
 	for p.ctx.Err() == nil || len(p.outbox) > 0 {
 		select {
 		case line := <-p.outbox:
-			if _, err := out.Write(line); err != nil || len(p.outbox) == 0 && out.Flush() != nil {
+			if _, err := out.Write(line); err != nil || (len(p.outbox) == 0 && out.Flush() != nil) {
 				return
 			}
 		case <-p.ctx.Done():
@@ -203,7 +203,8 @@ func (p *Peer) read(r io.Reader) {
 		if errors.Is(err, ErrLineTooLong) {
 			p.readErr = err
 		} else if err != nil {
-			batch, p.readErr = lines.Rest(), ErrClosed
+			batch = lines.Rest()
+			p.readErr = ErrClosed
 		}
 		var m incoming
 		for line := range bytes.Lines(batch) {

@@ -63,7 +63,8 @@ func TestACallToSomethingThatStoppedReadingObeysItsContext(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	_, _ = stuck.Close(), replies.Close()
+	_ = stuck.Close()
+	_ = replies.Close()
 	peer.Finish()
 }
 
@@ -84,9 +85,11 @@ func FuzzPeer(f *testing.F) {
 func FuzzLines(f *testing.F) {
 	f.Add("a\n\nb\r\n" + strings.Repeat("long", 5000) + "\nrest")
 	f.Fuzz(func(t *testing.T, input string) {
-		lines, got := Lines{From: iotest.HalfReader(strings.NewReader(input))}, ""
+		lines := Lines{From: iotest.HalfReader(strings.NewReader(input))}
+		got := ""
 		for batch, err := lines.Next(); err == nil; batch, err = lines.Next() {
-			if got += string(batch); batch[len(batch)-1] != '\n' {
+			got += string(batch)
+			if batch[len(batch)-1] != '\n' {
 				t.Fatalf("a batch ends mid-line: %q", batch)
 			}
 		}

@@ -42,7 +42,8 @@ func Start(c Command) (*Process, error) {
 	var reads, writes [3]*os.File
 	for i := range reads {
 		var err error
-		if reads[i], writes[i], err = os.Pipe(); err != nil {
+		reads[i], writes[i], err = os.Pipe()
+		if err != nil {
 			closeAll(append(reads[:i], writes[:i]...)...)
 			return nil, err
 		}
@@ -124,7 +125,8 @@ func Run(ctx context.Context, c Command, w io.Writer) (int, error) {
 	defer p.Stdout.Close()
 	_ = p.Stdin.Close()
 	interrupted := context.AfterFunc(ctx, p.end)
-	if _, err = io.Copy(w, p.Stdout); err != nil {
+	_, err = io.Copy(w, p.Stdout)
+	if err != nil {
 		p.end()
 	}
 	<-p.exited

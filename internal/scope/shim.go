@@ -15,7 +15,7 @@ import (
 func Program(argv []string) (Command, error) { return programOn(runtime.GOOS, argv) }
 
 func programOn(goos string, argv []string) (Command, error) {
-	if extension := strings.ToLower(filepath.Ext(argv[0])); goos != "windows" || extension != ".cmd" && extension != ".bat" {
+	if extension := strings.ToLower(filepath.Ext(argv[0])); goos != "windows" || (extension != ".cmd" && extension != ".bat") {
 		return Command{Argv: argv}, nil
 	}
 	words := make([]string, len(argv))
@@ -47,7 +47,8 @@ func quoteForBatch(arg string) string {
 		case '%':
 			b.WriteString("%%cd:~,")
 		}
-		if slashes++; arg[i] != '\\' {
+		slashes++
+		if arg[i] != '\\' {
 			slashes = 0
 		}
 		b.WriteByte(arg[i])

@@ -49,13 +49,15 @@ func supervise(argv []string) int {
 	}()
 
 	var status int
-	exited, empty := make(chan struct{}), make(chan struct{})
+	exited := make(chan struct{})
+	empty := make(chan struct{})
 	go reap(child, &status, exited, empty)
 	select {
 	case <-exited:
 	case <-stop:
 	}
-	sig, pause := syscall.SIGTERM, termGrace
+	sig := syscall.SIGTERM
+	pause := termGrace
 	for hasChildren() {
 		for _, pid := range descendants(os.Getpid()) {
 			_ = syscall.Kill(pid, sig)
@@ -65,7 +67,8 @@ func supervise(argv []string) int {
 		case <-empty:
 		case <-time.After(pause):
 		}
-		sig, pause = syscall.SIGKILL, 10*time.Millisecond
+		sig = syscall.SIGKILL
+		pause = 10 * time.Millisecond
 	}
 	_ = syscall.Kill(-child, syscall.SIGKILL) // where orphans are not adopted, the group may remain
 	<-empty

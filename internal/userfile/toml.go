@@ -41,7 +41,8 @@ func DecodeTOML(path, text string, v any) error {
 	}
 	if unknown := meta.Undecoded(); len(unknown) > 0 {
 		key := unknown[0]
-		table, name := key[:len(key)-1], key[len(key)-1]
+		table := key[:len(key)-1]
+		name := key[len(key)-1]
 		return fault.Config.Errorf("%s:%d: unknown key %q", path, keyLine(text, key), key.String()).
 			Try("%s", fault.Suggest(name, keysOf(reflect.TypeOf(v), table)))
 	}
@@ -51,14 +52,17 @@ func DecodeTOML(path, text string, v any) error {
 // keyLine finds where key is written; the TOML library does not say.
 func keyLine(text string, key toml.Key) int {
 	var table []string
-	number, mention := 0, 0
+	number := 0
+	mention := 0
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimSpace(line)
 		written, _, assigns := strings.Cut(line, "=")
 		if strings.HasPrefix(line, "[") {
 			header, _, _ := strings.Cut(strings.TrimLeft(line, "["), "]")
-			table, written, assigns = keyParts(header), "", true
+			table = keyParts(header)
+			written = ""
+			assigns = true
 		}
 		if full := slices.Concat(table, keyParts(written)); assigns && len(full) >= len(key) && slices.Equal(full[:len(key)], key) {
 			return number

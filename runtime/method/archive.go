@@ -75,7 +75,8 @@ func (c *Change) Archive(caller *runtime.Caller, options Archiving) (a Archival,
 func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) error {
 	stale := c.staleness()
 	rejected := slices.IndexFunc(c.Items, func(item Item) bool { return item.State == StateRejected })
-	switch a.Findings = slices.Concat(c.findings, stale); {
+	a.Findings = slices.Concat(c.findings, stale)
+	switch {
 	case len(c.findings) > 0:
 		return Invalid.Errorf("%s is not valid", c.Name).Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
 	case stale != nil:
@@ -128,7 +129,8 @@ func (c *Change) requireVerified(caller *runtime.Caller, a *Archival, checking C
 		return Unverified.Errorf("the work on %s is still in its worktree", c.Name).Try("`land %s` brings it here", at.ref)
 	}
 	v, err := c.evidence(caller, at)
-	if a.Verification = &v; err == nil && v.Unverified > 0 {
+	a.Verification = &v
+	if err == nil && v.Unverified > 0 {
 		return Unverified.Errorf("%s has scenarios with no test and no mark: %d of %d", c.Name, v.Unverified, len(v.Scenarios)).
 			Try("write `Scenario: NAME` in a test, or `verify %s --mark NAME --note HOW`", c.Name).After(*a)
 	}
@@ -151,9 +153,11 @@ func (c *Change) fold(a *Archival) error {
 		if err != nil {
 			return err
 		}
-		a.Specs, edits = append(a.Specs, folded), append(edits, e)
+		a.Specs = append(a.Specs, folded)
+		edits = append(edits, e)
 	}
-	if a.Ready = a.DryRun; a.Ready {
+	a.Ready = a.DryRun
+	if a.Ready {
 		return nil
 	}
 	others, err := p.openChanges(c.library)
@@ -188,7 +192,8 @@ func (c *Change) fold(a *Archival) error {
 func (c *Change) describe(delta *spec.Document) Folded {
 	f := Folded{Capability: delta.Capability, File: c.project.specFile(delta.Capability), After: c.merged[delta.Capability], Created: true}
 	if living := c.library.Specs[delta.Capability]; living != nil {
-		f.Before, f.Created = living.Text, false
+		f.Before = living.Text
+		f.Created = false
 	}
 	counts := map[spec.Operation]*int{spec.Added: &f.Added, spec.Modified: &f.Modified, spec.Removed: &f.Removed, spec.Renamed: &f.Renamed}
 	reflected := c.library.Reflects(delta.Capability)

@@ -45,8 +45,11 @@ func (d Draft) ExitStatus() int { return cmp.Or(d.Result.ExitStatus(), failedUnl
 func followedBy(earlier, turn sessions.Result) sessions.Result {
 	spent := sessions.Spending{Cost: earlier.Cost, Tokens: earlier.Tokens}
 	spent.Add(sessions.Spending{Cost: turn.Cost, Tokens: turn.Tokens})
-	turn.Cost, turn.Tokens, turn.Seconds = spent.Cost, spent.Tokens, turn.Seconds+earlier.Seconds
-	turn.Denied, turn.Unasked = turn.Denied+earlier.Denied, slices.Concat(earlier.Unasked, turn.Unasked)
+	turn.Cost = spent.Cost
+	turn.Tokens = spent.Tokens
+	turn.Seconds = turn.Seconds + earlier.Seconds
+	turn.Denied = turn.Denied + earlier.Denied
+	turn.Unasked = slices.Concat(earlier.Unasked, turn.Unasked)
 	return turn
 }
 
@@ -81,7 +84,9 @@ func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission)
 	for err == nil {
 		var turn sessions.Result
 		turn, err = p.daemon.Ask(caller, s, sessions.Prompt{Text: prompt}, time.Duration(agent.Timeout))
-		if d.Result, d.Attempts = followedBy(d.Result, turn), d.Attempts+1; err != nil || job.check == nil {
+		d.Result = followedBy(d.Result, turn)
+		d.Attempts = d.Attempts + 1
+		if err != nil || job.check == nil {
 			break
 		}
 		d.Findings, err = job.check()
@@ -115,7 +120,8 @@ func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commiss
 		if err != nil {
 			return nil, err
 		}
-		if options.MayWrite, err = filepath.Rel(p.Root, place); err != nil {
+		options.MayWrite, err = filepath.Rel(p.Root, place)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +146,7 @@ func (c *Change) asBefore(agent Staffing) Staffing {
 	logs, _ := c.project.daemon.Logs(c.project.Root)
 	for _, stored := range logs {
 		suffix, ours := strings.CutPrefix(stored.Name, draftStem(c.Name))
-		if n, _ := strconv.Atoi(suffix); agent.Agent != "" || !ours || suffix != "" && n >= 0 {
+		if n, _ := strconv.Atoi(suffix); agent.Agent != "" || !ours || (suffix != "" && n >= 0) {
 			continue
 		}
 		if header, err := stored.Log.Header(); err == nil {

@@ -97,7 +97,8 @@ func (p *Project) load(name string, library *spec.Library) (*Change, error) {
 	if err := cmp.Or(err, p.readJSON(c.Folder+reviewFile, &c.review), p.readJSON(c.Folder+cycleFile, &c.cycle), p.readJSON(c.Folder+baseFile, &c.base)); err != nil {
 		return nil, err
 	}
-	c.deltas, c.Tasks = deltas, spec.ParseTasks(tasks)
+	c.deltas = deltas
+	c.Tasks = spec.ParseTasks(tasks)
 	c.merged, c.findings = library.Apply(deltas)
 	for _, file := range strays {
 		if text, _ := p.read(file); len(spec.ParseDelta("", file, text).Requirements) > 0 {
@@ -178,8 +179,10 @@ func (c *Change) list() {
 			}
 			before := cmp.Or(living[spec.Key(op.Name)], living[spec.Key(origin[spec.Key(op.Name)])])
 			if before != nil && (op.Operation == spec.Modified || op.Operation == spec.Removed) {
-				item.Before, item.livingName = spec.Plain(before.Text), before.Name
-				base, now := c.base.Requirements[item.baseKey()], spec.Digest(item.Before)
+				item.Before = spec.Plain(before.Text)
+				item.livingName = before.Name
+				base := c.base.Requirements[item.baseKey()]
+				now := spec.Digest(item.Before)
 				item.Stale = base != "" && base != now && now != spec.Digest(item.Text)
 				if op.Operation == spec.Modified {
 					item.Dropped = spec.Dropped(before, &op)
@@ -192,8 +195,10 @@ func (c *Change) list() {
 	slices.SortStableFunc(c.Items, func(a, b Item) int { return cmp.Compare(a.key(), b.key()) })
 	for i := range c.Items {
 		item := &c.Items[i]
-		item.Number, item.digest = i+1, spec.Digest(wording[item.key()])
-		item.State, item.Comment = c.review.stateOf(item), c.review.Comments[item.key()]
+		item.digest = spec.Digest(wording[item.key()])
+		item.Number = i + 1
+		item.State = c.review.stateOf(item)
+		item.Comment = c.review.Comments[item.key()]
 	}
 }
 
@@ -214,7 +219,8 @@ func (c *Change) pinned(rebase func(*Item) bool) (text string, changed bool) {
 	base := baseState{map[string]string{}}
 	for i := range c.Items {
 		if item := &c.Items[i]; item.Before != "" {
-			if base.Requirements[item.baseKey()] = c.base.Requirements[item.baseKey()]; base.Requirements[item.baseKey()] == "" || rebase != nil && rebase(item) {
+			base.Requirements[item.baseKey()] = c.base.Requirements[item.baseKey()]
+			if base.Requirements[item.baseKey()] == "" || (rebase != nil && rebase(item)) {
 				base.Requirements[item.baseKey()] = spec.Digest(item.Before)
 			}
 		}
@@ -322,7 +328,8 @@ func (p *Project) Archived() (all []Summary, err error) {
 	for _, folder := range slices.Backward(folders) {
 		s := Summary{Name: folder, Folder: p.changeFolder(archiveName + "/" + folder)}
 		if n := len("2006-01-02"); len(folder) > n && folder[n] == '-' && strings.Count(folder[:n], "-") == 2 {
-			s.Archived, s.Name = folder[:n], folder[n+1:]
+			s.Archived = folder[:n]
+			s.Name = folder[n+1:]
 		}
 		all = append(all, s)
 	}

@@ -21,7 +21,8 @@ func (p *Project) principles() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if constitution = strings.TrimSpace(spec.Plain(constitution)); constitution != "" {
+	constitution = strings.TrimSpace(spec.Plain(constitution))
+	if constitution != "" {
 		fmt.Fprintf(&b, "## Constitution\n\n%s\n\n", constitution)
 	}
 	docs, _, err := p.rumbo()
@@ -118,7 +119,8 @@ func (p *Project) blockEdits(files []string, content func(old string) (string, e
 		}
 		state := Projected{File: file, State: "current"}
 		target, _ := filepath.Rel(p.Root, e.path)
-		if target = filepath.ToSlash(target); target != file {
+		target = filepath.ToSlash(target)
+		if target != file {
 			state.Link = target
 		}
 		switch {
@@ -130,7 +132,8 @@ func (p *Project) blockEdits(files []string, content func(old string) (string, e
 		case e.changes():
 			state.State = "updated"
 		}
-		edits, report = append(edits, e), append(report, state)
+		edits = append(edits, e)
+		report = append(report, state)
 	}
 	return edits, report, nil
 }
@@ -142,7 +145,8 @@ func (p *Project) Project(change string, extra []string, dryRun bool) (r Project
 		if !filepath.IsLocal(file) {
 			return r, fault.Usage.Errorf("%s is outside the project", file).Try("name a file relative to the project's root")
 		}
-		if file = filepath.ToSlash(filepath.Clean(file)); !slices.Contains(files, file) {
+		file = filepath.ToSlash(filepath.Clean(file))
+		if !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}

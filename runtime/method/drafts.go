@@ -32,7 +32,8 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 	if strings.TrimSpace(idea) == "" {
 		return d, fault.Usage.Errorf("the idea is empty").Try("say in a sentence what should change")
 	}
-	if name = spec.Key(name); name != "" && spec.ChangeName(name) != name {
+	name = spec.Key(name)
+	if name != "" && spec.ChangeName(name) != name {
 		return d, fault.Usage.Errorf("%q cannot be a change's name", name).
 			Try("use up to %d bytes of lowercase words joined by hyphens, such as %s", spec.MaxChangeName, spec.ChangeName(name))
 	}
@@ -67,7 +68,8 @@ func (p *Project) conclude(name string, d Draft, failure error) (Draft, error) {
 	d.Change = name
 	if c, err := p.Change(name); err == nil && d.Attempts > 0 {
 		failure = cmp.Or(failure, c.update(func() error { return c.pin(nil) }))
-		d.Deltas, d.Tasks = len(c.Items), len(c.Tasks)
+		d.Deltas = len(c.Items)
+		d.Tasks = len(c.Tasks)
 	}
 	if failure != nil && d.Attempts > 0 {
 		return d, fault.From(failure).After(d)
@@ -89,7 +91,8 @@ func (p *Project) checkDraft(name string, planned bool) ([]spec.Finding, error) 
 		}
 		return spec.Sorted(findings), err
 	}
-	file, link := c.Folder+tasksFile, c.linker()
+	file := c.Folder + tasksFile
+	link := c.linker()
 	if len(c.Tasks) == 0 {
 		findings = append(findings, spec.Found(file, 0, "missing-tasks", "there is no task of the form `- [ ] 1.1 Description`"))
 	}
@@ -170,7 +173,8 @@ func (p *Project) Constitution() (r Constitution, err error) {
 	if strings.TrimSpace(spec.Plain(proposed)) != "" {
 		r.Proposed = spec.Plain(proposed)
 	}
-	r.File, r.Current = constitutionFile, spec.Plain(current)
+	r.File = constitutionFile
+	r.Current = spec.Plain(current)
 	return r, cmp.Or(err, unread)
 }
 
@@ -186,7 +190,8 @@ func (p *Project) DraftConstitution(caller *runtime.Caller, agent Staffing, guid
 			return constitutionPrompt(briefing, guidance), os.MkdirAll(folder, folderMode)
 		},
 		check: func() (findings []spec.Finding, err error) {
-			if r, err = p.Constitution(); r.Proposed == "" {
+			r, err = p.Constitution()
+			if r.Proposed == "" {
 				findings = append(findings, spec.Found(constitutionDraft, 0, "missing-draft", "the draft was not written"))
 			}
 			return findings, err
@@ -205,7 +210,9 @@ func (p *Project) Adopt(r Constitution) (Constitution, error) {
 		if err := p.write(constitutionFile, r.Proposed); err != nil {
 			return err
 		}
-		r.Current, r.Proposed, r.Adopted = r.Proposed, "", true
+		r.Current = r.Proposed
+		r.Proposed = ""
+		r.Adopted = true
 		return os.Remove(p.abs(constitutionDraft))
 	})
 	return r, err

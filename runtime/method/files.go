@@ -99,10 +99,12 @@ type edit struct {
 // prepare encodes text as the file is encoded now.
 func (p *Project) prepare(file, text string) (e edit, err error) {
 	e.file = file
-	if e.path, err = p.resolve(file); err != nil {
+	e.path, err = p.resolve(file)
+	if err != nil {
 		return e, err
 	}
-	if e.old, err = p.readBytes(file); err == nil {
+	e.old, err = p.readBytes(file)
+	if err == nil {
 		e.data, err = encodeAs(e.old, text)
 	}
 	return e, err
@@ -135,7 +137,8 @@ func (p *Project) write(file, text string) error {
 // readJSON leaves into alone if the file is missing or empty.
 func (p *Project) readJSON(file string, into any) error {
 	text, err := p.read(file)
-	if text = spec.Plain(text); err != nil || strings.TrimSpace(text) == "" {
+	text = spec.Plain(text)
+	if err != nil || strings.TrimSpace(text) == "" {
 		return err
 	}
 	if err := jsonx.Unmarshal([]byte(text), into); err != nil {

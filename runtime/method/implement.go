@@ -58,7 +58,8 @@ type Assignment struct{ Prompt, Message string }
 func (c *Change) pick(tasks []spec.Task, id string) (int, error) {
 	var ids []string
 	for i, task := range tasks {
-		if ids = append(ids, task.ID); task.ID == id && !task.Done {
+		ids = append(ids, task.ID)
+		if task.ID == id && !task.Done {
 			return i, nil
 		}
 	}
@@ -98,7 +99,8 @@ func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Impl
 	}
 	last := len(at.tasks) - 1
 	if options.Task != "" {
-		if last, err = c.pick(at.tasks, options.Task); err != nil {
+		last, err = c.pick(at.tasks, options.Task)
+		if err != nil {
 			return r, err
 		}
 	}
@@ -109,7 +111,8 @@ func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Impl
 	link := c.linker()
 	for _, task := range at.tasks {
 		progress := Progress{ID: task.ID, Title: task.Title, State: "pending"}
-		if progress.Requirements, _ = link(task); task.Done {
+		progress.Requirements, _ = link(task)
+		if task.Done {
 			progress.State = "done"
 		}
 		r.Tasks = append(r.Tasks, progress)
@@ -118,7 +121,8 @@ func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Impl
 	if !options.DryRun && slices.ContainsFunc(r.Tasks[:last+1], undone) {
 		err = c.implement(caller, options, at, &r, last)
 	}
-	if r.Complete = !slices.ContainsFunc(r.Tasks, undone); err != nil && r.StopReason != "" {
+	r.Complete = !slices.ContainsFunc(r.Tasks, undone)
+	if err != nil && r.StopReason != "" {
 		return r, fault.From(err).After(r)
 	}
 	return r, err
@@ -137,8 +141,9 @@ type implementer struct {
 
 func (c *Change) implement(caller *runtime.Caller, options Implementing, at site, r *Implementation, last int) (err error) {
 	im := implementer{Change: c, caller: caller, timeout: time.Duration(options.Timeout)}
-	noProject := options.NoProject || at.header != nil && at.header.Settings.NoProject
-	if im.checkCommand, err = c.project.checkCommand(options.Checking, noProject); err != nil {
+	noProject := options.NoProject || (at.header != nil && at.header.Settings.NoProject)
+	im.checkCommand, err = c.project.checkCommand(options.Checking, noProject)
+	if err != nil {
 		return err
 	}
 	if err := c.requireCommittable(caller.Context); err != nil {
@@ -165,12 +170,14 @@ func (c *Change) implement(caller *runtime.Caller, options Implementing, at site
 		turn, err := im.do(task, at.text, progress)
 		unanswered := r.Unanswered
 		r.Result = followedBy(r.Result, turn)
-		r.Unanswered, r.Unlanded = r.Unanswered+unanswered, im.session.Header().Worktree != nil
+		r.Unanswered = r.Unanswered + unanswered
+		r.Unlanded = im.session.Header().Worktree != nil
 		if err != nil || progress.Reason != "" {
 			progress.State = "failed"
 			return err
 		}
-		progress.State, at.text = "done", ticked(at.text, task)
+		progress.State = "done"
+		at.text = ticked(at.text, task)
 	}
 	return nil
 }

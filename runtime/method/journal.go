@@ -94,7 +94,8 @@ func (p *Project) settle() error {
 		return nil
 	}
 	var j journal
-	if err = errors.Join(err, jsonx.Unmarshal(record, &j)); err != nil {
+	err = errors.Join(err, jsonx.Unmarshal(record, &j))
+	if err != nil {
 		return fault.Failed.Errorf("the record of an unfinished archive cannot be read: %w", err).Try("check the specs with git, then delete %s", p.journalPath())
 	}
 	if _, err := os.Lstat(j.To); err != nil {

@@ -90,13 +90,15 @@ func mentions(line string) []string {
 func (p *Project) testLinks(files []string) map[string]string {
 	links := map[string]string{}
 	for _, file := range files {
-		extension, folders := strings.ToLower(path.Ext(file)), strings.Split(path.Dir(file), "/")
+		extension := strings.ToLower(path.Ext(file))
+		folders := strings.Split(path.Dir(file), "/")
 		if slices.Contains(proseFiles, extension) || slices.ContainsFunc(folders, func(name string) bool {
-			return name == ownFolder || name == openSpecFolder && p.dialect == spec.OpenSpec || slices.Contains(foreignFolders, name)
+			return name == ownFolder || (name == openSpecFolder && p.dialect == spec.OpenSpec) || slices.Contains(foreignFolders, name)
 		}) {
 			continue
 		}
-		marks, whole := inlineTestMarks(extension), namedAsTest(file)
+		marks := inlineTestMarks(extension)
+		whole := namedAsTest(file)
 		if !whole && marks == nil {
 			continue
 		}

@@ -26,7 +26,8 @@ func (c *Change) missingDeltas() []spec.Finding {
 		metadata, _ := c.project.read(c.Folder + metadataFile)
 		for line := range strings.Lines(spec.Plain(metadata)) {
 			value, found := strings.CutPrefix(line, "skip_specs:")
-			if value, _, _ = strings.Cut(value, "#"); found && strings.EqualFold(strings.TrimSpace(value), "true") {
+			value, _, _ = strings.Cut(value, "#")
+			if found && strings.EqualFold(strings.TrimSpace(value), "true") {
 				return nil
 			}
 		}

@@ -53,7 +53,8 @@ type Project struct {
 func Open(daemon *runtime.Daemon, dir string) (*Project, error) {
 	p := &Project{Root: daemon.Root(dir), Folder: ownFolder, daemon: daemon}
 	if p.has(openSpecFolder) && !p.has(ownFolder+"/specs") && !p.has(ownFolder+"/changes") {
-		p.Folder, p.dialect = openSpecFolder, spec.OpenSpec
+		p.Folder = openSpecFolder
+		p.dialect = spec.OpenSpec
 	}
 	if _, err := os.Lstat(p.journalPath()); err == nil {
 		return p, p.locked(func() error { return nil })
@@ -160,7 +161,8 @@ func (p *Project) documents(folder string, parse func(capability, file, text str
 	}
 	err = readers.Wait()
 	for _, part := range append(parts, top) {
-		docs, strays = append(docs, part.docs...), append(strays, part.strays...)
+		docs = append(docs, part.docs...)
+		strays = append(strays, part.strays...)
 	}
 	return docs, strays, err
 }
@@ -187,7 +189,8 @@ func (p *Project) rumbo() (docs []spec.Rumbo, findings []spec.Finding, err error
 			return nil, nil, err
 		}
 		doc, found := spec.ParseRumbo(rumboFolder+"/"+name, text)
-		docs, findings = append(docs, doc), append(findings, found...)
+		docs = append(docs, doc)
+		findings = append(findings, found...)
 	}
 	return docs, findings, err
 }
@@ -217,25 +220,31 @@ func (p *Project) Validate(name string, all bool) (v Validation, err error) {
 	if err != nil {
 		return v, err
 	}
-	if _, v.Findings, err = p.rumbo(); err != nil {
+	_, v.Findings, err = p.rumbo()
+	if err != nil {
 		return v, err
 	}
 	var changes []*Change
 	if name == "" || all {
-		v.Specs, v.Findings = len(library.Specs), append(v.Findings, library.Check()...)
+		v.Specs = len(library.Specs)
+		v.Findings = append(v.Findings, library.Check()...)
 	}
 	if all {
 		changes, err = p.openChanges(library)
 	} else if name != "" {
 		var change *Change
-		if change, err = p.change(name, library); err == nil {
-			changes, v.Change = append(changes, change), change.Name
+		change, err = p.change(name, library)
+		if err == nil {
+			changes = append(changes, change)
+			v.Change = change.Name
 		}
 	}
 	for _, change := range changes {
-		v.Specs, v.Findings = v.Specs+len(change.deltas), slices.Concat(v.Findings, change.findings, change.staleness())
+		v.Specs = v.Specs + len(change.deltas)
+		v.Findings = slices.Concat(v.Findings, change.findings, change.staleness())
 	}
-	v.Valid, v.Findings = len(v.Findings) == 0, spec.Sorted(v.Findings)
+	v.Valid = len(v.Findings) == 0
+	v.Findings = spec.Sorted(v.Findings)
 	return v, err
 }
 
@@ -255,7 +264,8 @@ func (p *Project) Capabilities(name string) (all []Capability, err error) {
 		return nil, err
 	}
 	names := slices.Sorted(maps.Keys(library.Specs))
-	if name = filepath.ToSlash(name); name != "" && library.Specs[name] == nil {
+	name = filepath.ToSlash(name)
+	if name != "" && library.Specs[name] == nil {
 		return nil, notFound("capability", name, names, "`archive` makes living specs from a change")
 	}
 	for _, capability := range names {

@@ -36,7 +36,9 @@ const wholeChange = ""
 // stateOf reopens an item that was reworded, or overtaken, after its decision. A rejection stands
 // until a person lifts it, so that no rewording gets past `archive` unseen.
 func (r *reviewState) stateOf(item *Item) State {
-	switch state, digest := r.States[item.key()], r.Digests[item.key()]; {
+	state := r.States[item.key()]
+	digest := r.Digests[item.key()]
+	switch {
 	case state == StateRejected:
 		return state
 	case digest != "" && digest != item.digest:
@@ -145,7 +147,8 @@ func (c *Change) Decide(items []Item, state State, comment string) error {
 		for _, item := range items {
 			key := item.key()
 			if state != StateCommented || next.States[key] != StateRejected {
-				next.States[key], next.Digests[key] = state, item.digest
+				next.States[key] = state
+				next.Digests[key] = item.digest
 			}
 			if state == StateApproved {
 				delete(next.Comments, key)
@@ -170,7 +173,9 @@ func (c *Change) closeGate() error {
 	if err := c.project.readJSON(c.Folder+cycleFile, &record); err != nil || !c.cycle.blocks() {
 		return err
 	}
-	record["gatePending"], record["aborted"], c.cycle = jsonx.Raw("false"), jsonx.Raw("false"), cycleState{}
+	record["gatePending"] = jsonx.Raw("false")
+	record["aborted"] = jsonx.Raw("false")
+	c.cycle = cycleState{}
 	return c.project.write(c.Folder+cycleFile, jsonText(record))
 }
 

@@ -44,7 +44,8 @@ func (s site) pending() []spec.Task {
 
 func (c *Change) site(ctx context.Context) (at site, err error) {
 	p := c.project
-	at.tree, at.ref = p, sessionName(c.Name)
+	at.tree = p
+	at.ref = sessionName(c.Name)
 	logs, err := p.daemon.Logs(p.Root)
 	if err != nil {
 		return at, err
@@ -61,7 +62,8 @@ func (c *Change) site(ctx context.Context) (at site, err error) {
 			return at, err
 		}
 	}
-	if at.text, err = p.readOwn(c.Folder + tasksFile); err == nil && at.unlanded {
+	at.text, err = p.readOwn(c.Folder + tasksFile)
+	if err == nil && at.unlanded {
 		at.text, err = c.withProgress(ctx, at.text, at.work)
 	}
 	at.tasks = spec.ParseTasks(at.text)
@@ -72,7 +74,8 @@ func (c *Change) site(ctx context.Context) (at site, err error) {
 func (s *site) consider(ctx context.Context, stored runtime.Stored, header *sessions.Header) error {
 	newest := s.header == nil
 	if newest {
-		s.header, s.log = header, stored.Log
+		s.header = header
+		s.log = stored.Log
 	}
 	if header.Worktree == nil {
 		return nil
@@ -88,7 +91,11 @@ func (s *site) consider(ctx context.Context, stored runtime.Stored, header *sess
 	if !newest {
 		s.ref = header.ID
 	}
-	s.header, s.log, s.work, s.unlanded, s.tree = header, stored.Log, work, true, s.tree.in(header.Tree)
+	s.header = header
+	s.log = stored.Log
+	s.work = work
+	s.unlanded = true
+	s.tree = s.tree.in(header.Tree)
 	return nil
 }
 

@@ -14,7 +14,8 @@ import (
 
 // do runs one task. tasks is the text of tasks.md before it. A task that fails without an error has a Reason.
 func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (turn sessions.Result, err error) {
-	ctx, file := context.WithoutCancel(im.caller.Context), im.Folder+tasksFile
+	ctx := context.WithoutCancel(im.caller.Context)
+	file := im.Folder + tasksFile
 	turn = im.session.Header().Blank()
 	prompt, err := im.taskPrompt(task, progress.Requirements, im.checkCommand)
 	if err != nil {
@@ -38,17 +39,19 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 	}
 	err = cmp.Or(err, takeBack())
 	changed, unsettled := im.work.Uncommit(ctx, start)
-	switch err = cmp.Or(err, unsettled); {
+	err = cmp.Or(err, unsettled)
+	switch {
 	case err != nil:
 		return turn, err
 	case turn.StopReason != sessions.StopEndTurn:
 		progress.Reason = "its turn ended with " + turn.StopReason
-	case turn.Denied > 0 && (!changed || im.checkCommand == "" && !worked()):
+	case turn.Denied > 0 && (!changed || (im.checkCommand == "" && !worked())):
 		progress.Reason = "a request was denied, and nothing was changed"
 	case turn.Unanswered > 0 && im.checkCommand == "":
 		progress.Reason = "nobody could answer a request, and there is no --check to show that the work is whole"
 	default:
-		if progress.Checked, err = im.check(im.caller, im.work, im.checkCommand); progress.failed() {
+		progress.Checked, err = im.check(im.caller, im.work, im.checkCommand)
+		if progress.failed() {
 			progress.Reason = "the check failed"
 		}
 	}
@@ -67,7 +70,8 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 		return turn, errors.Join(err, tick.undo())
 	}
 	if commit != nil {
-		progress.Commit, progress.Unchanged = commit.ID, !changed
+		progress.Commit = commit.ID
+		progress.Unchanged = !changed
 	}
 	return turn, nil
 }
@@ -89,7 +93,7 @@ func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() 
 	var lent []edit
 	takeBack = func() (err error) {
 		for i, e := range lent {
-			if now, _ := os.ReadFile(e.path); i == 0 && !slices.Equal(now, e.old) || i > 0 && slices.Equal(now, e.data) {
+			if now, _ := os.ReadFile(e.path); (i == 0 && !slices.Equal(now, e.old)) || (i > 0 && slices.Equal(now, e.data)) {
 				err = errors.Join(err, e.undo())
 			}
 		}

@@ -148,16 +148,19 @@ func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error)
 	if err := cmp.Or(err, unlisted); err != nil {
 		return v, err
 	}
-	links, notes := at.tree.testLinks(files), map[string]*mark{}
+	links := at.tree.testLinks(files)
+	notes := map[string]*mark{}
 	for i := range marks {
 		notes[scenarioKey(marks[i].Scenario)] = &marks[i]
 	}
 	for i := range v.Scenarios {
 		e := &v.Scenarios[i]
 		marked := notes[scenarioKey(e.Scenario)]
-		switch e.Test = links[scenarioKey(e.Scenario)]; {
+		e.Test = links[scenarioKey(e.Scenario)]
+		switch {
 		case marked != nil && cmp.Or(marked.Digest, e.digest) == e.digest:
-			e.Status, e.Note = Manual, marked.Note
+			e.Status = Manual
+			e.Note = marked.Note
 		case e.Test != "":
 			e.Status = Linked
 		default:

@@ -14,11 +14,13 @@ import (
 // release closes the session, unless it was open already.
 func (im *implementer) open(agent Staffing, at site) (release func(), err error) {
 	release = func() {}
-	daemon, caller := im.project.daemon, *im.caller
+	daemon := im.project.daemon
+	caller := *im.caller
 	caller.Dir = im.project.Root
 	var found runtime.Found
 	if at.header != nil {
-		if found, err = daemon.At(at.log); err != nil {
+		found, err = daemon.At(at.log)
+		if err != nil {
 			return release, err
 		}
 	}
@@ -30,8 +32,10 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 	case !found.Ended():
 		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).Try("`close %s` first; its work is kept", at.header.Name)
 	case same && at.unlanded && at.ref == at.header.Name:
-		if im.session, err = daemon.Resume(&caller, found, runtime.Options{Tuning: agent.Tuning}); err == nil {
-			if err = im.settleIn(); err == nil {
+		im.session, err = daemon.Resume(&caller, found, runtime.Options{Tuning: agent.Tuning})
+		if err == nil {
+			err = im.settleIn()
+			if err == nil {
 				return im.session.Close, nil
 			}
 			im.session.Close()
@@ -40,7 +44,8 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 			return release, err
 		}
 	}
-	if agent = agent.inheriting(at.header); at.unlanded && agent.Agent == at.header.Agent {
+	agent = agent.inheriting(at.header)
+	if at.unlanded && agent.Agent == at.header.Agent {
 		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
 	}
 	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: policy.Edits}
@@ -48,14 +53,17 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 		if options.Here {
 			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).Try("leave out --here, or `land %s` first", at.ref)
 		}
-		if options.Base, _, err = at.work.Span(caller.Context); err != nil {
+		options.Base, _, err = at.work.Span(caller.Context)
+		if err != nil {
 			return release, err
 		}
 	}
-	if im.session, err = daemon.Open(&caller, options); err != nil {
+	im.session, err = daemon.Open(&caller, options)
+	if err != nil {
 		return release, err
 	}
-	if err = im.settleIn(); err == nil && at.unlanded {
+	err = im.settleIn()
+	if err == nil && at.unlanded {
 		err = im.work.Inherit(caller.Context, at.work)
 	}
 	return im.session.Close, err
@@ -76,22 +84,28 @@ func continues(h *sessions.Header, a Staffing) bool {
 func (a Staffing) inheriting(h *sessions.Header) Staffing {
 	if h != nil && a.Agent == "" {
 		was := h.Settings
-		a.Agent, a.NoProject = h.Agent, a.NoProject || was.NoProject
-		a.Model, a.Effort, a.Provider = cmp.Or(a.Model, was.Model), cmp.Or(a.Effort, was.Effort), cmp.Or(a.Provider, was.Provider)
+		a.Agent = h.Agent
+		a.NoProject = a.NoProject || was.NoProject
+		a.Model = cmp.Or(a.Model, was.Model)
+		a.Effort = cmp.Or(a.Effort, was.Effort)
+		a.Provider = cmp.Or(a.Provider, was.Provider)
 	}
 	return a
 }
 
 // settleIn waits for the session's agent and files.
 func (im *implementer) settleIn() (err error) {
-	ctx, header := im.caller.Context, im.session.Header()
+	ctx := im.caller.Context
+	header := im.session.Header()
 	if err := im.session.Ready(ctx); err != nil {
 		return err
 	}
-	if im.work, err = im.project.daemon.Work(ctx, header); err != nil {
+	im.work, err = im.project.daemon.Work(ctx, header)
+	if err != nil {
 		return err
 	}
-	if im.tree = im.project.in(header.Tree); header.Worktree != nil {
+	im.tree = im.project.in(header.Tree)
+	if header.Worktree != nil {
 		return im.work.Ensure(ctx, "", nil)
 	}
 	// In place, a task's files could not be told from the user's, nor from those of an attempt that failed.

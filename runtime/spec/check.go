@@ -102,7 +102,8 @@ func explains(block, label string) bool {
 func references(description string) (names []string) {
 	for _, rest := range strings.Split(description, "Requirement:")[1:] {
 		const longest = 400
-		if rest = Loose(strings.TrimLeft(rest[:min(len(rest), longest)], " *`\"«“")); rest != "" {
+		rest = Loose(strings.TrimLeft(rest[:min(len(rest), longest)], " *`\"«“"))
+		if rest != "" {
 			names = append(names, rest)
 		}
 	}

@@ -57,7 +57,8 @@ func (l *Library) Apply(deltas []*Document) (merged map[string]string, findings 
 		}
 		text, conflicts := Merge(l.Dialect, l.Specs[delta.Capability], delta)
 		findings = append(append(findings, own...), conflicts...)
-		merged[delta.Capability], after[delta.Capability] = text, ParseLiving(delta.Capability, delta.File, text)
+		merged[delta.Capability] = text
+		after[delta.Capability] = ParseLiving(delta.Capability, delta.File, text)
 	}
 	return merged, Sorted(append(findings, dangling(deltas, after)...))
 }
@@ -76,12 +77,14 @@ func dangling(deltas []*Document, after map[string]*Document) (findings []Findin
 		}
 		return !known.resolves(reference)
 	}
-	written, gone := map[string]bool{}, nameSet{}
+	written := map[string]bool{}
+	gone := nameSet{}
 	var firstGone Finding
 	for _, delta := range deltas {
 		for _, op := range delta.Requirements {
 			if op.Operation == Removed || op.Operation == Renamed {
-				if gone[Loose(op.Target())] = true; firstGone.File == "" {
+				gone[Loose(op.Target())] = true
+				if firstGone.File == "" {
 					firstGone = Finding{File: delta.File, Line: op.Line}
 				}
 				continue

@@ -55,14 +55,20 @@ func lines(text string) iter.Seq[line] {
 		l := line{end: len(text) - len(strings.TrimPrefix(text, byteOrderMark))}
 		var fence string
 		for raw := range strings.Lines(text[l.end:]) {
-			l.text, l.number, l.start, l.end = strings.TrimRight(raw, "\r\n"), l.number+1, l.end, l.end+len(raw)
+			l.text = strings.TrimRight(raw, "\r\n")
+			l.number = l.number + 1
+			l.start = l.end
+			l.end = l.end + len(raw)
 			l.fenced = fence != ""
 			switch marks, info := fenceMarks(l.text, !l.fenced); {
 			case marks == "":
 			case !l.fenced:
-				fence, l.fenced, l.openFence = marks, true, l.number
+				fence = marks
+				l.fenced = true
+				l.openFence = l.number
 			case strings.HasPrefix(marks, fence) && info == "":
-				fence, l.openFence = "", 0
+				fence = ""
+				l.openFence = 0
 			}
 			if !yield(l) {
 				return
@@ -74,7 +80,8 @@ func lines(text string) iter.Seq[line] {
 // fenceMarks returns the backticks or tildes of a fence line, and what follows them. A fence may
 // open, but not close, on a list item's own line.
 func fenceMarks(text string, opening bool) (marks, info string) {
-	if text = strings.TrimLeft(text, " \t"); opening {
+	text = strings.TrimLeft(text, " \t")
+	if opening {
 		text = strings.TrimPrefix(text, "- ")
 	}
 	if !strings.HasPrefix(text, "```") && !strings.HasPrefix(text, "~~~") {
@@ -99,7 +106,7 @@ func (l line) heading() (level int, title string) {
 // listItem returns the text of a bulleted line, at any indent.
 func listItem(text string) (string, bool) {
 	text = strings.TrimLeftFunc(text, unicode.IsSpace)
-	if text == "" || text[0] != '-' && text[0] != '*' && text[0] != '+' || !spaced(text[1:]) {
+	if text == "" || (text[0] != '-' && text[0] != '*' && text[0] != '+') || !spaced(text[1:]) {
 		return text, false
 	}
 	return strings.TrimLeftFunc(text[1:], unicode.IsSpace), true
@@ -108,7 +115,7 @@ func listItem(text string) (string, bool) {
 // numberedItem splits a line such as "2. text", which has no indent.
 func numberedItem(line string) (number, text string, ok bool) {
 	rest := strings.TrimLeft(line, "0123456789")
-	if rest == line || rest == "" || rest[0] != '.' && rest[0] != ')' || !spaced(rest[1:]) {
+	if rest == line || rest == "" || (rest[0] != '.' && rest[0] != ')') || !spaced(rest[1:]) {
 		return "", line, false
 	}
 	return line[:len(line)-len(rest)], strings.TrimLeftFunc(rest[1:], unicode.IsSpace), true

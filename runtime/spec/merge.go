@@ -63,7 +63,8 @@ func (m *merger) cut(living *Document) {
 		body := len(strings.TrimRight(between, " \t\r\n"))
 		if body > 0 {
 			rest, _, ended := strings.Cut(between[body:], "\n")
-			if body += len(rest); ended {
+			body += len(rest)
+			if ended {
 				body++
 			}
 			m.head = append(m.head, &piece{body: between[:body]})
@@ -74,7 +75,8 @@ func (m *merger) cut(living *Document) {
 	for i := range living.Requirements {
 		r := &living.Requirements[i]
 		p := &piece{lead: upTo(r.start), body: r.Text, requirement: r}
-		m.head, at = append(m.head, p), r.start+len(r.Text)
+		m.head = append(m.head, p)
+		at = r.start + len(r.Text)
 		m.index(p)
 	}
 	if len(living.Requirements) == 0 {
@@ -107,7 +109,8 @@ func (m *merger) ordered() (ops []*Requirement) {
 			m.report(op, "requirement-in-several-sections", "%q is also %s on line %d", op.Target(), earlier.Operation, earlier.Line)
 			continue
 		}
-		first[Key(op.Target())], ops = op, append(ops, op)
+		first[Key(op.Target())] = op
+		ops = append(ops, op)
 	}
 	if m.dialect == OpenSpec {
 		slices.SortStableFunc(ops, func(a, b *Requirement) int {
@@ -149,7 +152,8 @@ func (m *merger) modify(op *Requirement) {
 	case m.dialect == OpenSpec && len(dropped) > 0:
 		m.report(op, "modified-drops-scenario", "%q must repeat its scenario %q", op.Name, dropped[0])
 	default:
-		p.body, p.requirement = withEnding(op.Text, m.ending), op
+		p.body = withEnding(op.Text, m.ending)
+		p.requirement = op
 	}
 }
 
@@ -177,7 +181,9 @@ func (m *merger) remove(op *Requirement) {
 }
 
 func (m *merger) rename(op *Requirement) {
-	switch p, taken := m.byName[Key(op.From)], m.byName[Key(op.Name)] != nil; {
+	p := m.byName[Key(op.From)]
+	taken := m.byName[Key(op.Name)] != nil
+	switch {
 	case taken && p == nil && m.dialect == OpenSpec:
 	case taken:
 		m.report(op, "renamed-to-exists", "%s already has %q", m.delta.Capability, op.Name)
@@ -190,7 +196,8 @@ func (m *merger) rename(op *Requirement) {
 		renamed := *p.requirement
 		afterLabel := strings.IndexByte(p.body, ':') + 1
 		p.body = p.body[:afterLabel] + strings.Replace(p.body[afterLabel:], renamed.Name, op.Name, 1)
-		renamed.Name, p.requirement = op.Name, &renamed
+		p.requirement = &renamed
+		renamed.Name = op.Name
 		m.index(p)
 	}
 }
@@ -198,10 +205,12 @@ func (m *merger) rename(op *Requirement) {
 func (m *merger) text() string {
 	var b strings.Builder
 	b.WriteString(m.mark)
-	unended, opening := false, false // opening: the file's first piece was removed
+	// Opening: the file's first piece was removed.
+	unended := false
+	opening := false
 	for _, p := range slices.Concat(m.head, m.tail) {
 		if p.removed || p.body == "" {
-			opening = opening || b.Len() == len(m.mark) && p.removed
+			opening = opening || (b.Len() == len(m.mark) && p.removed)
 			continue
 		}
 		if unended {
@@ -211,7 +220,8 @@ func (m *merger) text() string {
 			b.WriteString(p.lead)
 		}
 		b.WriteString(p.body)
-		unended, opening = !strings.HasSuffix(p.body, "\n"), false
+		unended = !strings.HasSuffix(p.body, "\n")
+		opening = false
 	}
 	return b.String()
 }

@@ -123,14 +123,17 @@ func (p *parser) gather(into *string) {
 	if p.into != nil {
 		*p.into = strings.Join(p.prose, " ")
 	}
-	p.into, p.prose = into, p.prose[:0]
+	p.into = into
+	p.prose = p.prose[:0]
 }
 
 func (p *parser) endBlock() {
-	if p.gather(nil); p.block != nil && (!p.delta || p.block.Operation != "") {
+	p.gather(nil)
+	if p.block != nil && (!p.delta || p.block.Operation != "") {
 		p.Requirements = append(p.Requirements, *p.block)
 	}
-	p.block, p.aside = nil, false
+	p.block = nil
+	p.aside = false
 }
 
 func (p *parser) take(l line) {
@@ -146,7 +149,8 @@ func (p *parser) take(l line) {
 		p.beginRequirement(l, strings.TrimSpace(requirement))
 	case level == 4 && isScenario && p.block != nil:
 		p.gather(nil)
-		p.block.Scenarios, p.aside = append(p.block.Scenarios, Scenario{Name: strings.TrimSpace(scenario), Line: l.number}), false
+		p.block.Scenarios = append(p.block.Scenarios, Scenario{Name: strings.TrimSpace(scenario), Line: l.number})
+		p.aside = false
 		if strings.TrimSpace(scenario) == "" {
 			p.report(l.number, "malformed-heading", "this scenario has no name")
 		}
@@ -169,7 +173,8 @@ func (p *parser) take(l line) {
 
 // resemblesHeading spots a requirement or scenario heading with the wrong level, case or indent.
 func resemblesHeading(text string) bool {
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "#") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "#") {
 		return false
 	}
 	label, _, found := strings.Cut(strings.TrimLeft(text, "# \t"), ":")
@@ -179,7 +184,8 @@ func resemblesHeading(text string) bool {
 func (p *parser) beginSection(l line, level int, title string) {
 	p.endBlock()
 	p.endRename()
-	p.section, p.op = "", ""
+	p.section = ""
+	p.op = ""
 	if level == 1 {
 		return
 	}
@@ -224,7 +230,8 @@ func (p *parser) takeStep(l line) {
 		scenario := &p.block.Scenarios[len(p.block.Scenarios)-1]
 		scenario.Steps = append(scenario.Steps, Step{Marker: strings.TrimSuffix(marker, ":")})
 		p.gather(&scenario.Steps[len(scenario.Steps)-1].Text)
-		if text = strings.TrimSpace(strings.TrimPrefix(text, ":")); text != "" {
+		text = strings.TrimSpace(strings.TrimPrefix(text, ":"))
+		if text != "" {
 			p.prose = append(p.prose, text)
 		}
 	case l.blank():
@@ -247,7 +254,8 @@ func labelled(text, label string) (string, bool) {
 
 // operand reads a requirement's name, bare or as a heading, with or without backticks around it.
 func operand(text string) (name string, asHeading bool) {
-	if text = strings.TrimSpace(text); len(text) > 1 && text[0] == '`' && text[len(text)-1] == '`' {
+	text = strings.TrimSpace(text)
+	if len(text) > 1 && text[0] == '`' && text[len(text)-1] == '`' {
 		text = text[1 : len(text)-1]
 	}
 	name, asHeading = strings.CutPrefix(strings.TrimSpace(text), "### Requirement:")
@@ -264,7 +272,8 @@ func (p *parser) takeRename(l line) {
 		if p.renamed == nil || p.renamed.From == "" || name == "" {
 			p.report(l.number, "malformed-rename", "a rename needs a FROM name and then a TO name")
 		} else {
-			p.renamed.Name, p.renamed.Text = name, p.Text[p.renamed.start:l.end]
+			p.renamed.Name = name
+			p.renamed.Text = p.Text[p.renamed.start:l.end]
 			p.Requirements = append(p.Requirements, *p.renamed)
 		}
 		p.renamed = nil

@@ -31,16 +31,20 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
 		draw := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
 		living := draw("mark", "", byteOrderMark) + draw("preamble", "# T\n", "# T\n\n## Purpose\nWhy.  \n\n## Requirements\n", "```\n### Requirement: No\n```\n")
-		want, delta := living, ""
+		want := living
+		delta := ""
 		for i := range rapid.IntRange(1, 6).Draw(t, "blocks") {
 			name := fmt.Sprintf("Número %d", i)
-			between, gap := draw("between", "", "", "\n## Group\ntext\n", "### Aside\n", "\n## MODIFIED Requirements\n"), draw("gap", "", "\n", "\n\n", " \t\n")
+			between := draw("between", "", "", "\n## Group\ntext\n", "### Aside\n", "\n## MODIFIED Requirements\n")
+			gap := draw("gap", "", "\n", "\n\n", " \t\n")
 			old := drawBlock(t, name, "old")
-			living, want = living+between+gap+old, want+between
+			living = living + between + gap + old
+			want = want + between
 			switch Operation(draw("operation", "", "", string(Modified), string(Removed), string(Renamed))) {
 			case Modified:
 				replacement := drawBlock(t, name, "new")
-				delta, want = delta+"## MODIFIED Requirements\n\n"+replacement+"\n", want+gap+replacement
+				delta = delta + "## MODIFIED Requirements\n\n" + replacement + "\n"
+				want = want + gap + replacement
 			case Removed:
 				delta += "## REMOVED Requirements\n### Requirement: " + name + "\nReason: r\nMigration: m\n"
 			case Renamed:
@@ -52,7 +56,8 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 		}
 		for i := range rapid.IntRange(0, 2).Draw(t, "additions") {
 			addition := drawBlock(t, fmt.Sprint("Added ", i), "new")
-			delta, want = delta+"## ADDED Requirements\n"+addition, want+"\n"+addition
+			delta = delta + "## ADDED Requirements\n" + addition
+			want = want + "\n" + addition
 		}
 		closing := draw("closing", "", "\n\n", "\n## Notes\nno final line end")
 		saved := func(text string) string { return strings.ReplaceAll(text+closing, "\n", ending) }
@@ -74,7 +79,8 @@ func FuzzDocuments(f *testing.F) {
 	f.Add("---\ninclusion: por-patrón\nfileMatch: [{a,b}]\n---\n- [ ] 1 x (Req: a (b); c)", "## REMOVED Requirements\n- `### Requirement: One`\nReason: x")
 	f.Add(blockBegin+" -->\n"+blockEnd, "Añadir 漢字")
 	f.Fuzz(func(t *testing.T, text, change string) {
-		living, delta := ParseLiving("a", "living", text), ParseDelta("a", "delta", change)
+		living := ParseLiving("a", "living", text)
+		delta := ParseDelta("a", "delta", change)
 		for _, dialect := range []Dialect{Meltemi, OpenSpec} {
 			library := Library{dialect, map[string]*Document{"a": living}}
 			if same, _ := Merge(dialect, living, ParseDelta("a", "delta", "")); same != text && strings.TrimSpace(Plain(text)) != "" {
@@ -99,7 +105,7 @@ func FuzzDocuments(f *testing.F) {
 		if len(ticked) != len(ParseTasks(text)) || slices.ContainsFunc(ticked, func(task Task) bool { return !task.Done }) {
 			t.Fatalf("ticking all of %q gave %v", text, ticked)
 		}
-		if once := WithBlock(text, change); WithBlock(once, change) != once || !HasBlock(text) && !strings.HasPrefix(once, text) {
+		if once := WithBlock(text, change); WithBlock(once, change) != once || (!HasBlock(text) && !strings.HasPrefix(once, text)) {
 			t.Fatalf("the block is not stable in %q", once)
 		}
 		if name := ChangeName(change); name == "" || len(name) > MaxChangeName || strings.ContainsAny(name, `./\ `) || name[0] == '-' {

@@ -20,17 +20,21 @@ type Rumbo struct {
 // ParseRumbo reads a direction document and checks its front matter.
 func ParseRumbo(file, text string) (Rumbo, []Finding) {
 	r := Rumbo{File: file, Body: Plain(text)}
-	inclusion, inclusionLine, closed := "", 1, false
+	inclusion := ""
+	inclusionLine := 1
+	closed := false
 	for l := range lines(text) {
 		if fence := strings.TrimSpace(l.text) == "---"; l.number == 1 && !fence {
 			break
 		} else if l.number > 1 && fence {
-			r.Body, closed = Plain(text[l.end:]), true
+			r.Body = Plain(text[l.end:])
+			closed = true
 			break
 		}
 		switch key, value, _ := strings.Cut(l.text, ":"); strings.TrimSpace(key) {
 		case "inclusion":
-			inclusion, inclusionLine = Key(unquote(value)), l.number
+			inclusion = Key(unquote(value))
+			inclusionLine = l.number
 		case "fileMatch":
 			r.FileMatch = globs(value)
 		}
@@ -41,7 +45,8 @@ func ParseRumbo(file, text string) (Rumbo, []Finding) {
 	case inclusion != Always && inclusion != ByPattern && inclusion != Manual:
 		return r, []Finding{Found(file, inclusionLine, "missing-front-matter", "inclusion must be %s, %s or %s", Always, ByPattern, Manual)}
 	}
-	if r.Inclusion = inclusion; inclusion == ByPattern && r.FileMatch == nil {
+	r.Inclusion = inclusion
+	if inclusion == ByPattern && r.FileMatch == nil {
 		return r, []Finding{Found(file, inclusionLine, "on-match-without-file-match", "%s needs a `fileMatch: [glob, ...]` line", ByPattern)}
 	}
 	return r, nil
@@ -51,10 +56,12 @@ func unquote(value string) string { return strings.Trim(strings.TrimSpace(value)
 
 // globs splits a one-line list at the commas that are not inside a glob's braces.
 func globs(list string) (patterns []string) {
-	if list = strings.TrimSpace(list); strings.HasPrefix(list, "[") {
+	list = strings.TrimSpace(list)
+	if strings.HasPrefix(list, "[") {
 		list = strings.TrimSuffix(list[1:], "]")
 	}
-	depth, start := 0, 0
+	depth := 0
+	start := 0
 	for i, r := range list + "," {
 		switch {
 		case r == '{':

@@ -45,7 +45,8 @@ func TestParsingKeepsContinuationsAndSkipsFences(t *testing.T) {
 }
 
 func TestFindings(t *testing.T) {
-	one, two := block("One", "It SHALL work.", "A", "B"), block("Two", "It MUST follow Requirement: One closely.", "C")
+	one := block("One", "It SHALL work.", "A", "B")
+	two := block("Two", "It MUST follow Requirement: One closely.", "C")
 	removal := func(name string) string {
 		return "## REMOVED Requirements\n### Requirement: " + name + "\n**Reason:** old\n- Migration: none\n"
 	}

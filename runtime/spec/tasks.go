@@ -41,14 +41,15 @@ func ParseTasks(text string) (tasks []Task) {
 			finish()
 			task.Repeat = repeats[task.ID]
 			repeats[task.ID]++
-			tasks, body = append(tasks, task), []string{rest}
+			tasks = append(tasks, task)
+			body = []string{rest}
 			continue
 		}
 		level, _ := l.heading()
 		_, listed := listItem(l.text)
 		switch {
 		case body == nil:
-		case spaced(l.text) || l.blank() || level == 0 && !listed && !l.fenced && body[len(body)-1] != "":
+		case spaced(l.text) || l.blank() || (level == 0 && !listed && !l.fenced && body[len(body)-1] != ""):
 			body = append(body, strings.TrimRight(l.text, " \t"))
 		default:
 			finish()
@@ -60,7 +61,8 @@ func ParseTasks(text string) (tasks []Task) {
 
 func checkbox(l line) (task Task, rest string, ok bool) {
 	item, listed := listItem(l.text)
-	number, numbered := "", false
+	number := ""
+	numbered := false
 	if !listed {
 		number, item, numbered = numberedItem(item)
 	}
@@ -68,13 +70,15 @@ func checkbox(l line) (task Task, rest string, ok bool) {
 	mark, size := utf8.DecodeRuneInString(inside)
 	rest, closes := strings.CutPrefix(inside[size:], "]")
 	words := strings.Fields(rest)
-	if l.fenced || !listed && !numbered || !opens || !closes || !spaced(rest) || len(words) == 0 {
+	if l.fenced || (!listed && !numbered) || !opens || !closes || !spaced(rest) || len(words) == 0 {
 		return task, "", false
 	}
 	id := cmp.Or(number, words[0])
 	// In a list without numbers the first word serves as the id, but is still part of the sentence.
-	if rest = strings.TrimSpace(rest); !numbered && strings.ContainsFunc(id, unicode.IsDigit) {
-		id, rest = strings.Trim(id, "*"), strings.TrimSpace(rest[len(id):])
+	rest = strings.TrimSpace(rest)
+	if !numbered && strings.ContainsFunc(id, unicode.IsDigit) {
+		rest = strings.TrimSpace(rest[len(id):])
+		id = strings.Trim(id, "*")
 	}
 	title, _, _ := strings.Cut(rest, "(Req:")
 	at := l.start + len(l.text) - len(inside)
@@ -95,7 +99,8 @@ func links(text string) (names []string) {
 			return depth == 0
 		})
 		for name := range strings.SplitSeq(rest[:max(end, 0)], ";") {
-			if name = strings.Join(strings.Fields(name), " "); name != "" {
+			name = strings.Join(strings.Fields(name), " ")
+			if name != "" {
 				names = append(names, name)
 			}
 		}
@@ -119,13 +124,15 @@ func Tick(text string, done func(Task) bool) string {
 // MergeTicks ticks in text the tasks that are ticked in after and were not in before. A task is known
 // by its title, since a plan may be renumbered; its id counts only where several have that title.
 func MergeTicks(text, before, after string) string {
-	earlier, later := ParseTasks(before), ParseTasks(after)
+	earlier := ParseTasks(before)
+	later := ParseTasks(after)
 	shared := map[string]bool{"": true}
 	for _, version := range [][]Task{ParseTasks(text), earlier, later} {
 		seen := map[string]bool{}
 		for _, task := range version {
 			title := Loose(task.Title)
-			shared[title], seen[title] = shared[title] || seen[title], true
+			shared[title] = shared[title] || seen[title]
+			seen[title] = true
 		}
 	}
 	type identity struct {
@@ -173,9 +180,11 @@ func NewFinder(refs []Ref) *Finder {
 	for _, ref := range refs {
 		slug := Slug(ref.Name)
 		if !slices.Contains(f.exact[slug], ref) {
-			f.refs, f.slugs = append(f.refs, ref), append(f.slugs, slug)
+			f.refs = append(f.refs, ref)
+			f.slugs = append(f.slugs, slug)
 			qualified := Slug(ref.Capability) + "-" + slug
-			f.exact[slug], f.exact[qualified] = append(f.exact[slug], ref), append(f.exact[qualified], ref)
+			f.exact[slug] = append(f.exact[slug], ref)
+			f.exact[qualified] = append(f.exact[qualified], ref)
 		}
 	}
 	return f
@@ -208,9 +217,11 @@ const TaskTrailer = "Meltemi-Task: "
 // CommitMessage is the message of the commit that completes a task.
 func CommitMessage(change string, task Task, requirements []Ref) string {
 	const longestTitle = 72
-	title, body := strings.Join(strings.Fields(task.Title), " "), ""
+	title := strings.Join(strings.Fields(task.Title), " ")
+	body := ""
 	if letters := []rune(title); len(letters) > longestTitle {
-		title, body = strings.TrimSpace(string(letters[:longestTitle-1]))+"…", title+"\n\n"
+		body = title + "\n\n"
+		title = strings.TrimSpace(string(letters[:longestTitle-1])) + "…"
 	}
 	if strings.HasPrefix(strings.ToLower(body), "co-authored-by") {
 		body = ""

@@ -63,7 +63,8 @@ func (c checkout) prepare(ctx context.Context, from, to string) (u update, err e
 	if filepath.Dir(c.gitDir) == c.root { // out of sight, and on the same file system
 		u.staging = filepath.Join(c.gitDir, stagingName)
 	}
-	if u.changes, err = c.changes(ctx, from, to); err != nil {
+	u.changes, err = c.changes(ctx, from, to)
+	if err != nil {
 		return u, err
 	}
 	if err := u.stage(ctx, to); err != nil {
@@ -160,7 +161,8 @@ func (u update) apply(keep ...string) error {
 }
 
 func (u update) place(ch change) error {
-	staged, target := u.staged(ch.path), u.path(ch.path)
+	staged := u.staged(ch.path)
+	target := u.path(ch.path)
 	present, _ := u.lstat(ch.path)
 	fresh, err := os.Lstat(staged)
 	switch {
@@ -174,7 +176,8 @@ func (u update) place(ch change) error {
 	case present.Mode().IsRegular() && fresh.Mode().IsRegular():
 		mode := present.Mode().Perm() // a private file stays private
 		if ch.old.mode != ch.new.mode {
-			if mode &^= 0o111; fresh.Mode()&0o100 != 0 {
+			mode &^= 0o111
+			if fresh.Mode()&0o100 != 0 {
 				mode |= mode & 0o444 >> 2
 			}
 		}

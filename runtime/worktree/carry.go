@@ -43,17 +43,21 @@ func (w *Work) carry(ctx context.Context, c *Carry, st *state, p *plan, ours str
 			ledger, err = w.repo.blob(ctx, tree, c.Ledger)
 		}
 		if merged := c.Merge(users, base, ledger); err == nil && merged != ledger {
-			if object, err = w.repo.withInput(merged).line(ctx, "hash-object", "-w", "--stdin"); err == nil {
+			object, err = w.repo.withInput(merged).line(ctx, "hash-object", "-w", "--stdin")
+			if err == nil {
 				tree, err = w.repo.edited(ctx, tree, []change{{path: c.Ledger, new: entry{"100644", object}}})
 			}
 		}
 		return tree
 	}
-	active, started := carrying{c, p.head, p.theirs}, *st
-	started.Base.Tree, p.theirs = reseated(st.Base.Tree), reseated(p.theirs)
+	active := carrying{c, p.head, p.theirs}
+	started := *st
+	started.Base.Tree = reseated(st.Base.Tree)
+	p.theirs = reseated(p.theirs)
 	for i := range p.steps {
 		if tree := reseated(p.steps[i].tree); tree != p.steps[i].tree {
-			p.steps[i].tree, p.steps[i].parents = tree, madeAnew
+			p.steps[i].tree = tree
+			p.steps[i].parents = madeAnew
 		}
 	}
 	if err != nil {
@@ -76,7 +80,9 @@ func (c carrying) conclude(ctx context.Context, r *Repo, p *plan) error {
 		return nil
 	}
 	carried := p.head.Tree
-	if p.head, p.theirs = c.head, c.theirs; len(p.steps) == 0 || carried == c.head.Tree {
+	p.head = c.head
+	p.theirs = c.theirs
+	if len(p.steps) == 0 || carried == c.head.Tree {
 		return nil
 	}
 	id, err := r.withInput(c.Message).line(ctx, "commit-tree", "--no-gpg-sign", carried)
@@ -85,7 +91,8 @@ func (c carrying) conclude(ctx context.Context, r *Repo, p *plan) error {
 	}
 	made, err := r.commits(ctx, id)
 	if err == nil {
-		p.steps, p.indexed = append(made, p.steps...), c.head.Tree
+		p.steps = append(made, p.steps...)
+		p.indexed = c.head.Tree
 		p.steps[0].parents = madeAnew
 	}
 	return err

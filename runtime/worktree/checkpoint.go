@@ -70,19 +70,23 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error)
 	if err != nil {
 		return d, err
 	}
-	if d.Stat, err = w.repo.stat(ctx, before, now.tree); err != nil || !w.isolated() {
+	d.Stat, err = w.repo.stat(ctx, before, now.tree)
+	if err != nil || !w.isolated() {
 		return d, err
 	}
-	if d.Left, err = w.leftOut(ctx, st, now); err != nil {
+	d.Left, err = w.leftOut(ctx, st, now)
+	if err != nil {
 		return d, err
 	}
-	if w.heldWork = ""; len(d.Files)+len(d.Left) > 0 {
+	w.heldWork = ""
+	if len(d.Files)+len(d.Left) > 0 {
 		w.heldWork = st.stage()
 	}
 	// Ignored files are usually a build's; when they are all that was written, they may be the work.
 	if len(d.Files) == 0 && w.onDisk(st) {
 		var ignored []string
-		if ignored, err = w.freshlyIgnored(ctx, st); len(ignored) > 0 {
+		ignored, err = w.freshlyIgnored(ctx, st)
+		if len(ignored) > 0 {
 			d.Left = append(d.Left, "what git ignores ("+fault.List(ignored)+"), in "+w.Tree)
 		}
 	}
@@ -101,17 +105,22 @@ func (w *Work) settleIndex(ctx context.Context, st *state) {
 
 // checkpoint saves tree, with the commit that a worktree is at, and returns its number.
 func (w *Work) checkpoint(ctx context.Context, st *state, tree string, c Checkpoint) (int, error) {
-	c.Number, c.Tree, c.Time, c.Epoch = len(st.Checkpoints)+1, tree, time.Now().Truncate(time.Millisecond), len(st.Shifts)
+	c.Number = len(st.Checkpoints) + 1
+	c.Tree = tree
+	c.Time = time.Now().Truncate(time.Millisecond)
+	c.Epoch = len(st.Shifts)
 	name := w.ref(strconv.Itoa(c.Number))
 	var err error
 	switch {
 	case !w.isolated():
-		if err = w.repo.setRefs(ctx, name, tree); c.Number == 1 {
+		err = w.repo.setRefs(ctx, name, tree)
+		if c.Number == 1 {
 			st.Base.Tree = tree
 		}
 	case w.onDisk(st):
 		refs := []string{name, tree, w.ref("base"), st.Base.Commit, name + "-head", "HEAD"}
-		if err = w.files.setRefs(ctx, refs...); err != nil { // the agent may have left a branch with no commit
+		err = w.files.setRefs(ctx, refs...)
+		if err != nil { // the agent may have left a branch with no commit
 			err = w.files.setRefs(ctx, refs[:4]...)
 		}
 	default:
@@ -167,7 +176,8 @@ func (w *Work) Check(ctx context.Context, line string, limit time.Duration) (Out
 		after, err := w.files.snapshot(ctx)
 		if err == nil && after.tree != before.tree {
 			var from, to string
-			if from, to, err = w.files.route(ctx, after.tree, before.tree); err == nil {
+			from, to, err = w.files.route(ctx, after.tree, before.tree)
+			if err == nil {
 				_, err = w.restore(ctx, st, from, to, AfterCheck)
 			}
 		}

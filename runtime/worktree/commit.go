@@ -80,12 +80,13 @@ func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
 			return nil, err
 		}
 		tip, err := w.tip(ctx, st)
-		if err != nil || w.isolated() && tip.Tree == now.tree {
+		if err != nil || (w.isolated() && tip.Tree == now.tree) {
 			return nil, err
 		}
 		var paths []string
 		if !w.isolated() {
-			if paths, err = w.ownPaths(ctx, st, now.tree); err != nil || len(paths) == 0 {
+			paths, err = w.ownPaths(ctx, st, now.tree)
+			if err != nil || len(paths) == 0 {
 				return nil, err
 			}
 		}
@@ -94,7 +95,10 @@ func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
 		}
 		if w.isolated() {
 			err = w.commitAll(ctx, tip, message)
-		} else if err = w.commitOnly(ctx, paths, message); err == nil {
+		} else {
+			if err := w.commitOnly(ctx, paths, message); err != nil {
+				return nil, err
+			}
 			st.Settled = len(st.Checkpoints)
 			err = w.save(st)
 		}
@@ -159,7 +163,8 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 	defer os.Remove(list) //nolint:errcheck // prune sweeps what is left
 	var all, present []string
 	for _, path := range paths {
-		if all = append(all, ":(literal)"+path); exists(w.files.path(path)) {
+		all = append(all, ":(literal)"+path)
+		if exists(w.files.path(path)) {
 			present = append(present, ":(literal)"+path)
 		}
 	}
@@ -204,7 +209,8 @@ func (w *Work) commit(ctx context.Context, message string, flags ...string) erro
 
 // overlap returns those of paths that are one of others, or a folder of one, or inside one.
 func overlap(paths, others []string) (shared []string) {
-	files, folders := make(map[string]bool, len(others)), map[string]bool{}
+	files := make(map[string]bool, len(others))
+	folders := map[string]bool{}
 	for _, other := range others {
 		files[other] = true
 		for at := range len(other) {

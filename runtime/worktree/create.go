@@ -69,7 +69,8 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 		return err
 	}
 	restored := st.Present
-	if tip, err = w.runSetup(ctx, tip, !restored); err != nil {
+	tip, err = w.runSetup(ctx, tip, !restored)
+	if err != nil {
 		return err
 	}
 	if !restored {
@@ -82,7 +83,8 @@ func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func(
 			return err
 		}
 	}
-	if st.Ready, err = fileTime(w.files.temp()); err != nil {
+	st.Ready, err = fileTime(w.files.temp())
+	if err != nil {
 		return err
 	}
 	st.Present = true
@@ -112,7 +114,8 @@ func (w *Work) register(ctx context.Context, st *state, base string) (tip point,
 		return tip, err
 	}
 	defer release()
-	if tip, err = w.tip(ctx, st); err != nil {
+	tip, err = w.tip(ctx, st)
+	if err != nil {
 		return tip, err
 	}
 	restoring := tip != st.Base
@@ -195,7 +198,8 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path 
 		return err
 	}
 	err = theirs.do(ctx, "worktree", "add", "--quiet", "--force", "--no-checkout", "--detach", w.files.path(path), head.Commit)
-	if release(); err != nil {
+	release()
+	if err != nil {
 		return err
 	}
 	ours, err := Open(ctx, w.files.path(path), w.repo.data)
@@ -218,7 +222,8 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path 
 // repositories within the project that were not checked out.
 func (w *Work) survey(ctx context.Context, st *state, tree string) error {
 	index, err := w.files.copyIndex(ctx, false)
-	if index.discard(); err != nil {
+	index.discard()
+	if err != nil {
 		return err
 	}
 	index.remember(tree)

@@ -54,7 +54,8 @@ func parseStat(out string) (s Stat) {
 	records := splitRecords(out)
 	next := func() (record string) {
 		if len(records) > 0 {
-			record, records = records[0], records[1:]
+			record = records[0]
+			records = records[1:]
 		}
 		return record
 	}
@@ -67,7 +68,9 @@ func parseStat(out string) (s Stat) {
 		case status == "D":
 			file.Status = "deleted"
 		case strings.HasPrefix(status, "R"):
-			file.Status, file.From, file.Path = "renamed", file.Path, next()
+			file.Status = "renamed"
+			file.From = file.Path
+			file.Path = next()
 		}
 		s.Files = append(s.Files, file)
 	}
@@ -78,7 +81,8 @@ func parseStat(out string) (s Stat) {
 		file.Added, _ = strconv.Atoi(added)
 		file.Removed, _ = strconv.Atoi(removed)
 		file.Binary = added == "-"
-		s.Added, s.Removed = s.Added+file.Added, s.Removed+file.Removed
+		s.Added = s.Added + file.Added
+		s.Removed = s.Removed + file.Removed
 		if file.From != "" { // its two paths follow
 			next()
 			next()
@@ -102,7 +106,8 @@ func (w *Work) Diff(ctx context.Context, o DiffOptions) (d Diff, err error) {
 	}
 	from := st.Base.Tree
 	if o.Since != 0 {
-		if from, err = w.checkpointTree(ctx, st, o.Since); err != nil {
+		from, err = w.checkpointTree(ctx, st, o.Since)
+		if err != nil {
 			return d, err
 		}
 	}
@@ -113,11 +118,13 @@ func (w *Work) Diff(ctx context.Context, o DiffOptions) (d Diff, err error) {
 	if err != nil {
 		return d, err
 	}
-	if d.Stat, err = w.repo.stat(ctx, from, now.tree); err != nil {
+	d.Stat, err = w.repo.stat(ctx, from, now.tree)
+	if err != nil {
 		return d, err
 	}
 	if !o.NoPatch {
-		if d.Patch, err = w.repo.diffTree(ctx, from, now.tree, "--patch", "--binary"); err != nil {
+		d.Patch, err = w.repo.diffTree(ctx, from, now.tree, "--patch", "--binary")
+		if err != nil {
 			return d, err
 		}
 	}

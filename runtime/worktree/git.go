@@ -151,8 +151,12 @@ func (c checkout) git(ctx context.Context, args ...string) (string, error) {
 	}
 	cmd := exec.CommandContext(ctx, "git", withSettings(settings, args)...)
 	var stdout, stderr bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.root, append(c.environment(), "LC_ALL=C"), &stdout, &stderr
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, 5*time.Second
+	cmd.Dir = c.root
+	cmd.Env = append(c.environment(), "LC_ALL=C")
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = 5 * time.Second
 	scope.Detach(cmd)
 	if c.input != nil {
 		file, err := os.OpenFile(c.temp(), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)

@@ -46,7 +46,8 @@ func (w *Work) Uncommit(ctx context.Context, commit string) (changed bool, err e
 	return locked(ctx, w, w.Idle, func(st *state) (bool, error) {
 		tip, err := w.tip(ctx, st)
 		if err == nil && tip.Commit != commit && w.isolated() {
-			if err = w.moveBranch(ctx, commit); err == nil {
+			err = w.moveBranch(ctx, commit)
+			if err == nil {
 				tip, err = w.tip(ctx, st)
 			}
 		}

@@ -112,7 +112,8 @@ func (w *Work) land(ctx context.Context, st *state, o LandOptions, hooks bool) (
 	// Hooks may be slow, or run meltemi, and may change files: so let go, and plan again after them.
 	release()
 	release = func() {}
-	if o, err = w.passHooks(ctx, st, p, o); err != nil {
+	o, err = w.passHooks(ctx, st, p, o)
+	if err != nil {
 		return Landing{}, err
 	}
 	return w.land(ctx, st, o, false)
@@ -137,7 +138,9 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 		return o, err
 	}
 	message := made[0].Message // as the hooks left it
-	if o.Token, o.Describe = "", func([]int) string { return message }; o.Message != "" {
+	o.Token = ""
+	o.Describe = func([]int) string { return message }
+	if o.Message != "" {
 		o.Message = message
 	}
 	return o, nil
@@ -146,10 +149,12 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 // carryOut makes the plan's commits, which no branch holds yet, and then applies it.
 func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err error) {
 	j := &journal{Report: p.Landing, From: p.from, To: p.to, Ref: p.ref, Old: p.head.Commit, Tip: p.tip.Commit, Indexed: p.indexed}
-	if j.New, err = w.repo.replay(ctx, p.head.Commit, j.Report.Commits); err != nil {
+	j.New, err = w.repo.replay(ctx, p.head.Commit, j.Report.Commits)
+	if err != nil {
 		return Landing{}, err
 	}
-	if j.Base, err = w.repo.onTop(ctx, p.tip, p.theirs, "Landed without a commit"); err != nil {
+	j.Base, err = w.repo.onTop(ctx, p.tip, p.theirs, "Landed without a commit")
+	if err != nil {
 		return Landing{}, err
 	}
 	update, err := w.repo.prepare(ctx, j.From, j.To)
@@ -169,7 +174,8 @@ func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err
 	if err := w.save(st); err != nil {
 		return Landing{}, err
 	}
-	if err = w.finish(context.WithoutCancel(ctx), st, &update); IndexHeld.Is(err) { // before anything had changed
+	err = w.finish(context.WithoutCancel(ctx), st, &update)
+	if IndexHeld.Is(err) { // before anything had changed
 		st.Landing = nil
 		err = errors.Join(err, w.save(st))
 	}
@@ -189,8 +195,9 @@ func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last 
 	}
 	for i := range steps {
 		step := &steps[i]
-		if step.ID == "" || step.parents != parent || sign == "true" && !r.isSigned(ctx, step.ID) {
-			args, committer := []string{"commit-tree", step.tree}, r.withInput(step.Message)
+		if step.ID == "" || step.parents != parent || (sign == "true" && !r.isSigned(ctx, step.ID)) {
+			args := []string{"commit-tree", step.tree}
+			committer := r.withInput(step.Message)
 			if parent != "" {
 				args = append(args, "-p", parent)
 			}
@@ -200,7 +207,8 @@ func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last 
 			if step.ID != "" {
 				committer = committer.withEnv("GIT_AUTHOR_NAME="+step.author, "GIT_AUTHOR_EMAIL="+step.email, "GIT_AUTHOR_DATE=@"+step.date)
 			}
-			if step.ID, err = committer.line(ctx, args...); err != nil {
+			step.ID, err = committer.line(ctx, args...)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -238,7 +246,7 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 	}
 	tip, err := w.tip(ctx, st)
 	switch {
-	case err != nil || tip.Commit != j.Tip && tip != j.Base: // it has had more turns since
+	case err != nil || (tip.Commit != j.Tip && tip != j.Base): // it has had more turns since
 	case w.onDisk(st) && j.Tip == j.Base.Commit:
 		err = w.ownBranch(ctx, j.Tip)
 	case w.onDisk(st):
@@ -246,7 +254,9 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 	default:
 		err = w.repo.setRefs(ctx, w.branchRef(), j.Base.Commit)
 	}
-	st.Base, st.Settled, st.Landing = j.Base, len(st.Checkpoints), nil
+	st.Base = j.Base
+	st.Settled = len(st.Checkpoints)
+	st.Landing = nil
 	return errors.Join(err, w.save(st))
 }
 
@@ -268,7 +278,8 @@ func (w *Work) resume(ctx context.Context, st *state, act bool) (report Landing,
 			st.Landing = nil
 			return report, false, w.save(st)
 		}
-		if rest = &update; err != nil {
+		rest = &update
+		if err != nil {
 			return report, false, err
 		}
 	}

@@ -52,8 +52,11 @@ func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
 }
 
 func TestTooManyUntrackedFilesAreRefused(t *testing.T) {
-	c, paths := checkout{root: filepath.Join(t.TempDir(), "absent")}, make([]string, MaxUntrackedFiles+1)
-	if at, past := c.checkSize(paths[1:]), c.checkSize(paths); at != nil || !fault.TooLarge.Is(past) {
+	c := checkout{root: filepath.Join(t.TempDir(), "absent")}
+	paths := make([]string, MaxUntrackedFiles+1)
+	at := c.checkSize(paths[1:])
+	past := c.checkSize(paths)
+	if at != nil || !fault.TooLarge.Is(past) {
 		t.Errorf("at the limit: %v; past it: %v", at, past)
 	}
 }

@@ -50,7 +50,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 		return nil, err
 	}
 	p.theirs = now.tree
-	if p.Left, err = w.leftOut(ctx, st, now); err != nil || p.theirs == st.Base.Tree {
+	p.Left, err = w.leftOut(ctx, st, now)
+	if err != nil || p.theirs == st.Base.Tree {
 		return p, err
 	}
 	for _, marker := range unfinished {
@@ -58,10 +59,12 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 			return nil, Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).Try("finish or abort it, then land again")
 		}
 	}
-	if p.tip, err = w.tip(ctx, st); err != nil {
+	p.tip, err = w.tip(ctx, st)
+	if err != nil {
 		return nil, err
 	}
-	if p.steps, err = w.steps(ctx, st, p, o); err != nil {
+	p.steps, err = w.steps(ctx, st, p, o)
+	if err != nil {
 		return nil, err
 	}
 	touched, err := w.touched(ctx, st.Base.Tree, p.steps, o.Vet)
@@ -79,7 +82,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	if err != nil {
 		return nil, err
 	}
-	switch p.Overlap = overlap(touched, dirty); {
+	p.Overlap = overlap(touched, dirty)
+	switch {
 	case o.NoCommit:
 		p.Uncommitted = AsAsked
 	case len(p.Overlap) > 0:
@@ -90,7 +94,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 		err = w.planCommits(ctx, st, p, o, dirty)
 	}
 	if err == nil && p.Uncommitted != "" {
-		p.steps, p.from = nil, ours
+		p.steps = nil
+		p.from = ours
 		p.to, err = w.mergeAll(ctx, st, p, ours)
 	}
 	if err == nil {
@@ -106,7 +111,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	if inTheWay := w.repo.obstacles(changes); len(inTheWay) > 0 {
 		return nil, errInTheWay(inTheWay)
 	}
-	p.Commits, p.Token = p.steps, p.ref+p.from+p.to+p.Uncommitted
+	p.Commits = p.steps
+	p.Token = p.ref + p.from + p.to + p.Uncommitted
 	p.Stat, err = w.repo.stat(ctx, p.from, p.to)
 	return p, err
 }
@@ -118,9 +124,11 @@ func (w *Work) steps(ctx context.Context, st *state, p *plan, o LandOptions) ([]
 	if err != nil {
 		return nil, err
 	}
-	straight, at := true, st.Base
+	straight := true
+	at := st.Base
 	for _, c := range commits {
-		straight, at = straight && c.parents == at.Commit, point{c.ID, c.tree}
+		straight = straight && c.parents == at.Commit
+		at = point{c.ID, c.tree}
 	}
 	switch {
 	case o.Message != "" || !straight || at != p.tip:
@@ -155,7 +163,8 @@ func (w *Work) touched(ctx context.Context, base string, steps []Commit, vet fun
 		if err != nil {
 			return nil, err
 		}
-		base, paths = step.tree, append(paths, pathsOf(changes)...)
+		base = step.tree
+		paths = append(paths, pathsOf(changes)...)
 		for _, ch := range changes {
 			if ch.new.gitlink() && !ch.old.gitlink() && !slices.Contains(paths, ".gitmodules") {
 				return nil, Conflict.Errorf("nothing was landed, because %s is a git repository of its own, whose files would be left behind", ch.path).
@@ -164,19 +173,23 @@ func (w *Work) touched(ctx context.Context, base string, steps []Commit, vet fun
 		}
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); vet != nil {
+	paths = slices.Compact(paths)
+	if vet != nil {
 		err = vet(paths)
 	}
 	return paths, err
 }
 
 func (w *Work) readHead(ctx context.Context, p *plan) (err error) {
-	if p.ref, err = w.repo.optional(ctx, "symbolic-ref", "--quiet", "HEAD"); err != nil {
+	p.ref, err = w.repo.optional(ctx, "symbolic-ref", "--quiet", "HEAD")
+	if err != nil {
 		return err
 	}
 	p.ref = cmp.Or(p.ref, "HEAD")
-	p.Branch, p.Detached = strings.TrimPrefix(p.ref, "refs/heads/"), p.ref == "HEAD"
-	if p.head, err = w.repo.resolve(ctx, "HEAD"); err == nil {
+	p.Branch = strings.TrimPrefix(p.ref, "refs/heads/")
+	p.Detached = p.ref == "HEAD"
+	p.head, err = w.repo.resolve(ctx, "HEAD")
+	if err == nil {
 		p.head.Tree, err = w.repo.treeOf(ctx, p.head)
 	}
 	return err
@@ -210,7 +223,8 @@ func (w *Work) usersFiles(ctx context.Context, st *state, p *plan, touched []str
 		_, is := slices.BinarySearch(touched, ch.path)
 		return !is
 	})
-	if tree, err = w.repo.exact(ctx, now.tree, ahead); err != nil {
+	tree, err = w.repo.exact(ctx, now.tree, ahead)
+	if err != nil {
 		return "", nil, err
 	}
 	edited, err := w.repo.changes(ctx, p.head.Tree, tree)
@@ -237,31 +251,37 @@ func (w *Work) reachesNoEdit(ctx context.Context, st *state, p *plan, touched []
 func (w *Work) planCommits(ctx context.Context, st *state, p *plan, o LandOptions, dirty []string) (err error) {
 	var replayed []Commit
 	base := st.Base.Tree
-	p.from, p.to = p.head.Tree, p.head.Tree
+	p.from = p.head.Tree
+	p.to = p.head.Tree
 	for _, step := range p.steps {
 		merged, conflicts, err := w.repo.merge(ctx, base, p.to, step.tree)
 		if err != nil {
 			return err
 		}
 		if len(conflicts) > 0 {
-			if p.to, err = w.mergeAll(ctx, st, p, p.from); err != nil {
+			p.to, err = w.mergeAll(ctx, st, p, p.from)
+			if err != nil {
 				return err
 			}
-			if replayed = nil; p.to != p.from {
+			replayed = nil
+			if p.to != p.from {
 				replayed = w.squashed(st, p, o)
 				replayed[0].tree = p.to
 			}
 			break
 		}
-		if base = step.tree; merged != p.to {
-			step.tree, p.to = merged, merged
+		base = step.tree
+		if merged != p.to {
+			step.tree = merged
+			p.to = merged
 			replayed = append(replayed, step)
 		}
 	}
 	p.steps = replayed
 	// The merge follows renames, and so may reach files that the session never named.
 	changes, err := w.repo.changes(ctx, p.from, p.to)
-	if p.Overlap = overlap(pathsOf(changes), dirty); len(p.Overlap) > 0 {
+	p.Overlap = overlap(pathsOf(changes), dirty)
+	if len(p.Overlap) > 0 {
 		p.Uncommitted = OverEdits
 	}
 	return err

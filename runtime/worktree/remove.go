@@ -36,29 +36,36 @@ func (w *Work) Status(ctx context.Context) (Status, error) {
 }
 
 func (w *Work) status(ctx context.Context, st *state) (s Status, err error) {
-	if s.Present = st.Present; !s.Present {
+	s.Present = st.Present
+	if !s.Present {
 		return s, nil
 	}
 	now, err := w.current(ctx, st)
 	if err != nil {
 		return s, err
 	}
-	if s.Stat, err = w.repo.stat(ctx, st.Base.Tree, now.tree); err != nil {
+	s.Stat, err = w.repo.stat(ctx, st.Base.Tree, now.tree)
+	if err != nil {
 		return s, err
 	}
-	if s.Left, err = w.leftOut(ctx, st, now); err != nil {
+	s.Left, err = w.leftOut(ctx, st, now)
+	if err != nil {
 		return s, err
 	}
-	reader, tips := w.repo.checkout, []string{w.branchRef()}
+	reader := w.repo.checkout
+	tips := []string{w.branchRef()}
 	if w.onDisk(st) {
-		reader, tips = w.files, append(tips, "HEAD")
-		if s.Ignored, err = w.freshlyIgnored(ctx, st); err != nil {
+		reader = w.files
+		tips = append(tips, "HEAD")
+		s.Ignored, err = w.freshlyIgnored(ctx, st)
+		if err != nil {
 			return s, err
 		}
 	}
 	commits, err := reader.git(ctx, append(append([]string{"rev-list", "--ignore-missing"}, tips...), "^"+st.Base.Commit, "--")...)
 	s.Commits = strings.Count(commits, "\n")
-	s.Unlanded, s.Token = len(s.Files)+len(s.Left)+s.Commits > 0 || st.Landing != nil, now.tree
+	s.Unlanded = len(s.Files)+len(s.Left)+s.Commits > 0 || st.Landing != nil
+	s.Token = now.tree
 	return s, err
 }
 
@@ -163,7 +170,8 @@ func (w *Work) Remove(ctx context.Context, token string) (kept int, err error) {
 			return 0, err
 		}
 		if len(s.Files)+s.Commits > 0 {
-			if kept, err = w.checkpoint(ctx, st, s.Token, Checkpoint{Reason: BeforeRemoval}); err != nil {
+			kept, err = w.checkpoint(ctx, st, s.Token, Checkpoint{Reason: BeforeRemoval})
+			if err != nil {
 				return 0, err
 			}
 		}
@@ -217,7 +225,8 @@ func (w *Work) remove(ctx context.Context, st *state, history bool) error {
 	}
 	if w.isolated() {
 		// The files go before the repository is locked, since there may be many.
-		st.Present, st.Landing = false, nil
+		st.Present = false
+		st.Landing = nil
 		if err := w.save(st); err != nil {
 			return err
 		}
@@ -253,7 +262,9 @@ func (w *Work) clear(st *state) error {
 	if err := errors.Join(removeAll(w.Tree), w.unregister(st)); err != nil {
 		return err
 	}
-	st.Present, st.Parked, st.Submodules = false, false, nil
+	st.Present = false
+	st.Parked = false
+	st.Submodules = nil
 	return w.save(st)
 }
 

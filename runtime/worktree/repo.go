@@ -46,7 +46,8 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 	// Either path may hold line ends, and the first begins with the second.
 	for at := range len(out) {
 		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && exists(out[at+1:]) {
-			r.gitDir, r.common = filepath.Clean(out[:at]), filepath.Clean(out[at+1:])
+			r.gitDir = filepath.Clean(out[:at])
+			r.common = filepath.Clean(out[at+1:])
 		}
 	}
 	if !filepath.IsAbs(r.gitDir) {

@@ -39,7 +39,8 @@ type Reversal struct {
 // branch goes back too. In place, only files change.
 func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversal, error) {
 	return locked(ctx, w, w.Idle, func(st *state) (r Reversal, err error) {
-		if r.Checkpoint = number; number == 0 {
+		r.Checkpoint = number
+		if number == 0 {
 			r.Checkpoint = len(st.Checkpoints)
 		}
 		if !w.isolated() {
@@ -54,7 +55,8 @@ func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversa
 			return r, err
 		}
 		r.Token = from + to
-		if r.Stat, err = w.repo.stat(ctx, from, to); err != nil || !consent.Act || from == to {
+		r.Stat, err = w.repo.stat(ctx, from, to)
+		if err != nil || !consent.Act || from == to {
 			return r, err
 		}
 		if err := consent.Holds(r.Token); err != nil {
@@ -64,11 +66,13 @@ func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversa
 			if err := w.ensure(ctx, st, "", nil); err != nil {
 				return r, err
 			}
-			if from, to, err = w.wayBack(ctx, st, r.Checkpoint); err != nil {
+			from, to, err = w.wayBack(ctx, st, r.Checkpoint)
+			if err != nil {
 				return r, err
 			}
 		}
-		if r.Undo, err = w.restore(ctx, st, from, to, BeforeRevert); err != nil || !w.isolated() {
+		r.Undo, err = w.restore(ctx, st, from, to, BeforeRevert)
+		if err != nil || !w.isolated() {
 			return r, err
 		}
 		return r, w.rewindBranch(context.WithoutCancel(ctx), st, r.Checkpoint)
@@ -77,7 +81,8 @@ func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversa
 
 // wayBack returns the session's files now, and as they would be after going back to a checkpoint.
 func (w *Work) wayBack(ctx context.Context, st *state, number int) (from, to string, err error) {
-	if to, err = w.checkpointTree(ctx, st, number); err != nil {
+	to, err = w.checkpointTree(ctx, st, number)
+	if err != nil {
 		return "", "", err
 	}
 	now, err := w.current(ctx, st)
@@ -95,7 +100,8 @@ func (c checkout) route(ctx context.Context, from, to string) (string, string, e
 	if err != nil {
 		return "", "", err
 	}
-	if from, err = c.exact(ctx, from, changes); err != nil {
+	from, err = c.exact(ctx, from, changes)
+	if err != nil {
 		return "", "", err
 	}
 	isRules := func(file string) bool { return path.Base(file) == ".gitignore" }
@@ -119,7 +125,8 @@ func (c checkout) route(ctx context.Context, from, to string) (string, string, e
 	var asked []string
 	for _, ch := range changes {
 		if ch.new.absent() { // the ./ keeps a leading colon from being read as pathspec magic
-			leaving["./"+ch.path], asked = ch.old, append(asked, "./"+ch.path)
+			leaving["./"+ch.path] = ch.old
+			asked = append(asked, "./"+ch.path)
 		}
 	}
 	ignored, err := then.withPaths(asked).optional(ctx, "check-ignore", "--no-index", "-z", "--stdin")

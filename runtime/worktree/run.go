@@ -63,7 +63,8 @@ func capture(ctx context.Context, command scope.Command) (Outcome, error) {
 	began := time.Now()
 	status, err := scope.Run(ctx, command, &output)
 	outcome := Outcome{OK: err == nil && status == 0, Status: status, Output: output.String(), Seconds: time.Since(began).Round(time.Millisecond).Seconds()}
-	if outcome.TimedOut = errors.Is(err, errTimeLimit); outcome.TimedOut {
+	outcome.TimedOut = errors.Is(err, errTimeLimit)
+	if outcome.TimedOut {
 		return outcome, nil
 	}
 	return outcome, err
@@ -76,8 +77,10 @@ type ending struct {
 }
 
 func (e *ending) Write(b []byte) (int, error) {
-	if e.text = append(e.text, b...); len(e.text) > 2*MaxOutput {
-		e.text, e.cut = e.text[:copy(e.text, e.text[len(e.text)-MaxOutput:])], true
+	e.text = append(e.text, b...)
+	if len(e.text) > 2*MaxOutput {
+		e.text = e.text[:copy(e.text, e.text[len(e.text)-MaxOutput:])]
+		e.cut = true
 	}
 	return len(b), nil
 }

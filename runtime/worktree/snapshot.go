@@ -37,10 +37,12 @@ func (c checkout) snapshot(ctx context.Context) (s snapshot, err error) {
 	} else if err != nil {
 		return s, err
 	}
-	if s.tree = index.tree; changed == "" && s.tree != "" {
+	s.tree = index.tree
+	if changed == "" && s.tree != "" {
 		return s, nil
 	}
-	if s.tree, err = index.line(ctx, "write-tree"); changed == "" && err == nil {
+	s.tree, err = index.line(ctx, "write-tree")
+	if changed == "" && err == nil {
 		index.remember(s.tree)
 	}
 	return s, err
@@ -219,7 +221,8 @@ func (c checkout) merge(ctx context.Context, base, ours, theirs string) (tree st
 	// Before git 2.40, merge-tree takes its base only from the commits' ancestry.
 	var points [3]point
 	for i, tree := range []string{base, ours, theirs} {
-		if points[i], err = c.onTop(ctx, points[0], tree, "merge"); err != nil {
+		points[i], err = c.onTop(ctx, points[0], tree, "merge")
+		if err != nil {
 			return "", nil, err
 		}
 	}

@@ -168,7 +168,7 @@ func (w *Work) change(ctx context.Context, guard func() error, act func(*state) 
 }
 
 // onDisk reports whether the session's files are there to be read.
-func (w *Work) onDisk(st *state) bool { return !w.isolated() || st.Present && exists(w.Tree) }
+func (w *Work) onDisk(st *state) bool { return !w.isolated() || (st.Present && exists(w.Tree)) }
 
 // current is the session's files now. Of a worktree that someone deleted, its branch is what remains.
 func (w *Work) current(ctx context.Context, st *state) (snapshot, error) {

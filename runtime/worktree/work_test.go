@@ -36,7 +36,8 @@ func (p project) check(err error) {
 func (p project) sh(script string) string {
 	p.Helper()
 	outcome, err := Run(p.Context(), p.root, "set -e; "+script, 0)
-	if p.check(err); !outcome.OK {
+	p.check(err)
+	if !outcome.OK {
 		p.Fatalf("%s %s", script, outcome.Failure())
 	}
 	return outcome.Output
@@ -116,7 +117,8 @@ func BenchmarkRepository(b *testing.B) {
 				p.check(os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte(strings.Repeat(fmt.Sprintln("line", i), 100)), 0o600))
 			}
 			p.sh("git add .; git commit -qm start; git repack -adq; sleep 1; git status")
-			w, n := p.work("s", "meltemi/s"), 0
+			w := p.work("s", "meltemi/s")
+			n := 0
 			p.check(w.Ensure(b.Context(), "", nil))
 			w.Ended = func() error { return os.ErrExist } // keeps it after a landing
 			edit := func() error {
@@ -127,8 +129,15 @@ func BenchmarkRepository(b *testing.B) {
 				name string
 				run  func() error
 			}{
-				{"checkpoint", func() error { p.check(edit()); _, err := w.BeforeTurn(b.Context(), n); return err }},
-				{"diff", func() error { _, err := w.Diff(b.Context(), DiffOptions{}); return err }},
+				{"checkpoint", func() error {
+					p.check(edit())
+					_, err := w.BeforeTurn(b.Context(), n)
+					return err
+				}},
+				{"diff", func() error {
+					_, err := w.Diff(b.Context(), DiffOptions{})
+					return err
+				}},
 				{"land", func() error {
 					p.check(edit())
 					_, err := w.Land(b.Context(), LandOptions{Consent: Consent{Act: true}})

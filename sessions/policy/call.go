@@ -74,7 +74,8 @@ func overlay(earlier, later jsonx.Raw) jsonx.Raw {
 	if !says(earlier) || bytes.Equal(earlier, later) || jsonx.Unmarshal(earlier, &old) != nil || jsonx.Unmarshal(later, &fields) != nil {
 		return later
 	}
-	if maps.Copy(old, fields); len(old) == len(fields) {
+	maps.Copy(old, fields)
+	if len(old) == len(fields) {
 		return later
 	}
 	merged, _ := jsonx.Marshal(old) // it was just decoded

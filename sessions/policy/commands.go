@@ -14,7 +14,7 @@ type commandPattern struct {
 }
 
 func (w *word) fits(text string) bool {
-	return w.text == text || w.pattern != "" && matchesWord(w.pattern, text)
+	return w.text == text || (w.pattern != "" && matchesWord(w.pattern, text))
 }
 
 // allows matches the leading words, exactly as they stand.
@@ -25,7 +25,7 @@ func (p *commandPattern) allows(s *Subject, a *Action) bool {
 	}
 	// ./test.sh in another folder is another program.
 	if strings.Contains(words[0], "/") && !filepath.IsAbs(words[0]) &&
-		(a.cmd.dir != s.Dir && a.cmd.dir != s.Tree || p.words[0].text != words[0] && strings.Contains(words[0], "..")) {
+		((a.cmd.dir != s.Dir && a.cmd.dir != s.Tree) || (p.words[0].text != words[0] && strings.Contains(words[0], ".."))) {
 		return false
 	}
 	if p.exact != "" {
@@ -58,7 +58,7 @@ func (p *commandPattern) restricts(cmd *command) bool {
 		if i > 0 {
 			args = cmd.disguise[i-1][1:]
 		}
-		if p.exact != "" && slices.Equal(args, texts(p.words[1:])) || p.exact == "" && p.occursIn(args, program) {
+		if (p.exact != "" && slices.Equal(args, texts(p.words[1:]))) || (p.exact == "" && p.occursIn(args, program)) {
 			return true
 		}
 	}
@@ -86,12 +86,13 @@ func (p *commandPattern) occursIn(args []string, program string) bool {
 			next[i+1] = wanted.fits(arg) || strings.EqualFold(wanted.text, arg)
 			if isOption(arg) || strings.HasPrefix(arg, "+") {
 				gitOwn := program == "git" && w == 1
-				takes, mayTake := gitOwn && slices.Contains(gitValued, arg), !gitOwn && !strings.Contains(arg, "=")
+				takes := gitOwn && slices.Contains(gitValued, arg)
+				mayTake := !gitOwn && !strings.Contains(arg, "=")
 				fits[i+1] = fits[i+1] || !takes
 				if (takes || mayTake) && i+2 < len(fits) {
 					fits[i+2] = true
 				}
-			} else if isOption(p.words[w-1].text) || w > 1 && strings.ContainsAny(wanted.text, "/.*") {
+			} else if isOption(p.words[w-1].text) || (w > 1 && strings.ContainsAny(wanted.text, "/.*")) {
 				fits[i+1] = true // an operand, which need not be the first
 			}
 		}

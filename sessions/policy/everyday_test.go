@@ -96,7 +96,7 @@ func TestRulesThatCouldNeverMatchAreRefusedAtTheirOwnLine(t *testing.T) {
 		`path = '\[id\].tsx'`:        "",
 	} {
 		_, err := Parse("p.toml", "[[rule]]\neffect = 'deny'\n"+keys+"\n"+caseRules)
-		if (err == nil) != (want == "") || err != nil && (!strings.HasPrefix(err.Error(), "p.toml:1: ") || !strings.Contains(err.Error(), want)) {
+		if (err == nil) != (want == "") || (err != nil && (!strings.HasPrefix(err.Error(), "p.toml:1: ") || !strings.Contains(err.Error(), want))) {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
 		}
 	}

@@ -33,11 +33,12 @@ func (r *Rule) Examples() (tried []Example) {
 		call := r.exampleCall(text)
 		actions, _ := split(s, &call)
 		matched := slices.ContainsFunc(actions, func(a Action) bool {
-			return (r.Effect != Allow || !a.Opaque && a.role == direct) && bound.opinion(s, &a).Verdict != ""
+			return (r.Effect != Allow || (!a.Opaque && a.role == direct)) && bound.opinion(s, &a).Verdict != ""
 		})
 		example := Example{Name: "matches " + text}
 		if wanted := i < len(r.Match); !wanted {
-			if example.Name = "does not match " + text; matched {
+			example.Name = "does not match " + text
+			if matched {
 				example.Problem = fmt.Sprintf("the rule matches %q, which is in its not-match", text)
 			}
 		} else if !matched {

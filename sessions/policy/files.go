@@ -84,9 +84,10 @@ func isMethodFile(name string) bool {
 
 func (s *Subject) hides(a *Action) bool {
 	return s.classify(a, s.Secret, func(name string) bool {
-		base, ending := path.Base(name), path.Ext(name)
+		base := path.Base(name)
+		ending := path.Ext(name)
 		isField := a.role == guess && (ending == ".key" || base == "process.env" || base == "import.meta.env") // in code, as no file has the name
-		return hasElements(name, SecretNames) || ending != base && !isField && slices.Contains(SecretEndings, ending) ||
-			strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending)
+		return hasElements(name, SecretNames) || (ending != base && !isField && slices.Contains(SecretEndings, ending)) ||
+			(strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending))
 	})
 }

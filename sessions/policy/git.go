@@ -17,12 +17,16 @@ var (
 
 // git adds the files that a git command names. It reports whether that only reads, or why it is opaque.
 func (sp *splitter) git(cmd *command, words []word) (reads bool, doubt string) {
-	dir, rest, reads := cmd.dir, words[1:], true
+	dir := cmd.dir
+	rest := words[1:]
+	reads = true
 	for ; len(rest) > 0 && isOption(rest[0].text); rest = rest[1:] {
 		given := rest[:1]
 		name, value, _ := strings.Cut(rest[0].text, "=")
 		if slices.Contains(gitValued, rest[0].text) && len(rest) > 1 {
-			given, rest, value = rest[:2], rest[1:], rest[1].text
+			given = rest[:2]
+			value = rest[1].text
+			rest = rest[1:]
 		}
 		switch {
 		case name == "--no-pager", name == "-P", name == "--no-optional-locks", name == "-c" && isCosmetic(value):
@@ -40,7 +44,8 @@ func (sp *splitter) git(cmd *command, words []word) (reads bool, doubt string) {
 	if len(rest) == 0 {
 		return false, doubt
 	}
-	subcommand, args := rest[0].text, texts(rest[1:])
+	subcommand := rest[0].text
+	args := texts(rest[1:])
 	if subcommand == "config" && changesConfig(args) {
 		sp.file(cmd, Edit, operand, filepath.Join(sp.Tree, ".git", "config"), true)
 	}
@@ -64,9 +69,11 @@ func (sp *splitter) gitArguments(cmd *command, dir, subcommand string, args []wo
 	}
 	for ; len(args) > 0 && args[0].text != "--"; args = args[1:] {
 		name, value, attached := strings.Cut(args[0].text, "=")
-		isText, isOutput := slices.Contains(textual, name), name == "--output"
+		isText := slices.Contains(textual, name)
+		isOutput := name == "--output"
 		if (isText || isOutput) && !attached && len(args) > 1 {
-			args, value = args[1:], args[1].text
+			value = args[1].text
+			args = args[1:]
 		}
 		if isOutput {
 			sp.file(cmd, Edit, direct, absolute(dir, value), false)
@@ -90,7 +97,8 @@ func fromSubcommand(args []string) []string {
 
 // gitRuns returns the command line that git is told to run, as by `rebase --exec` or `bisect run`, if any.
 func gitRuns(args []string) (line string, runs bool) {
-	if args = fromSubcommand(args); len(args) == 0 {
+	args = fromSubcommand(args)
+	if len(args) == 0 {
 		return "", false
 	}
 	var long []string
@@ -99,13 +107,17 @@ func gitRuns(args []string) (line string, runs bool) {
 	case "fetch", "pull", "ls-remote", "push", "archive":
 		long = []string{"--upload-pack", "--receive-pack", "--exec"}
 	case "clone":
-		long, short = []string{"--upload-pack"}, "-u"
+		long = []string{"--upload-pack"}
+		short = "-u"
 	case "rebase":
-		long, short = []string{"--exec"}, "-x"
+		long = []string{"--exec"}
+		short = "-x"
 	case "difftool":
-		long, short = []string{"--extcmd"}, "-x"
+		long = []string{"--extcmd"}
+		short = "-x"
 	case "grep":
-		long, short = []string{"--open-files-in-pager"}, "-O"
+		long = []string{"--open-files-in-pager"}
+		short = "-O"
 	case "bisect":
 		verb = "run"
 	case "submodule":
@@ -132,9 +144,9 @@ func gitRuns(args []string) (line string, runs bool) {
 // gitDoesMore recognises the options of git's reads that write or run something, also abbreviated.
 func gitDoesMore(arg string) bool {
 	name, _, _ := strings.Cut(arg, "=")
-	return strings.Contains(arg, "%G") || len(name) > len("--") && name != "--text" && slices.ContainsFunc(
+	return strings.Contains(arg, "%G") || (len(name) > len("--") && name != "--text" && slices.ContainsFunc(
 		[]string{"--output", "--ext-diff", "--textconv", "--show-signature", "--no-index", "--help", "--remerge-diff"},
-		func(option string) bool { return strings.HasPrefix(option, name) })
+		func(option string) bool { return strings.HasPrefix(option, name) }))
 }
 
 func changesConfig(args []string) bool {

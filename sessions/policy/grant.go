@@ -30,7 +30,8 @@ func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*R
 		rule := exactRule(&p.Subject, a)
 		if wide := rule.widen(wider); wide != nil && wide.compile() == nil {
 			if bound := wide.bind(&p.Subject); bound.opinion(&p.Subject, a).Verdict == Allow {
-				rule, widened = wide, true
+				rule = wide
+				widened = true
 			}
 		}
 		if !slices.ContainsFunc(rules, func(r *Rule) bool { return r.TOML() == rule.TOML() }) {
@@ -46,7 +47,8 @@ func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*R
 	for _, rule := range rules {
 		text += rule.TOML()
 	}
-	if rules, err = Parse("", text); err != nil || p.With(rules...).ReviewByRules(call).stillAsks(asked) {
+	rules, err = Parse("", text)
+	if err != nil || p.With(rules...).ReviewByRules(call).stillAsks(asked) {
 		return nil, "no rule can name exactly this", nil //nolint:nilerr // that is the answer
 	}
 	return rules, "", nil
@@ -70,13 +72,17 @@ func exactRule(s *Subject, a *Action) *Rule {
 	rule := &Rule{Effect: Allow, Exact: true}
 	switch {
 	case a.Kind == Execute:
-		rule.Command, rule.Env = List{a.Command}, a.cmd.env
+		rule.Command = List{a.Command}
+		rule.Env = a.cmd.env
 	case a.Path != "":
-		rule.Kind, rule.Path = List{a.Kind}, List{s.Shorten(a.Path)}
+		rule.Kind = List{a.Kind}
+		rule.Path = List{s.Shorten(a.Path)}
 	case a.Host != "":
-		rule.Host, rule.Exact = List{a.Host}, false
+		rule.Host = List{a.Host}
+		rule.Exact = false
 	default:
-		rule.Kind, rule.Tool = List{a.Kind}, List{a.Tool}
+		rule.Kind = List{a.Kind}
+		rule.Tool = List{a.Tool}
 	}
 	return rule
 }
@@ -85,7 +91,8 @@ func exactRule(s *Subject, a *Action) *Rule {
 func (r Rule) widen(pattern string) *Rule {
 	for _, subject := range []*List{&r.Command, &r.Path, &r.Host, &r.Tool} {
 		if len(*subject) > 0 && pattern != "" {
-			*subject, r.Exact = List{pattern}, false
+			*subject = List{pattern}
+			r.Exact = false
 			return &r
 		}
 	}

@@ -52,7 +52,7 @@ func (r *boundRule) opinion(s *Subject, a *Action) Opinion {
 			return said
 		}
 	case !r.restricts(a):
-	case r.covers(a.Kind) || len(r.commands) > 0 && r.covers(Execute):
+	case r.covers(a.Kind) || (len(r.commands) > 0 && r.covers(Execute)):
 		return said
 	case len(r.paths) > 0 && r.covers(Edit) && a.mayEdit() && !a.cmd.keeps:
 		return Opinion{Ask, r.Source, "it may change " + s.Shorten(a.Path)}
@@ -66,15 +66,15 @@ func (r *boundRule) allows(s *Subject, a *Action) bool {
 	}
 	allowsHost := func(host string) bool { return matchesName(r.Host, false, true, host) }
 	if len(r.commands) == 0 {
-		return r.covers(a.Kind) && (len(r.paths) == 0 || a.Path != "" && allowsPath(a.Path)) && (len(r.Host) == 0 || allowsHost(a.Host))
+		return r.covers(a.Kind) && (len(r.paths) == 0 || (a.Path != "" && allowsPath(a.Path))) && (len(r.Host) == 0 || allowsHost(a.Host))
 	}
 	if a.Kind != Execute || a.cmd == nil {
 		return false
 	}
 	for i := range r.commands {
 		if r.commands[i].allows(s, a) {
-			return all(a.cmd.env, r.namesVariable) && (len(r.paths) == 0 || len(a.cmd.paths) > 0 && all(a.cmd.paths, allowsPath)) &&
-				(len(r.Host) == 0 || len(a.cmd.hosts) > 0 && all(a.cmd.hosts, allowsHost))
+			return all(a.cmd.env, r.namesVariable) && (len(r.paths) == 0 || (len(a.cmd.paths) > 0 && all(a.cmd.paths, allowsPath))) &&
+				(len(r.Host) == 0 || (len(a.cmd.hosts) > 0 && all(a.cmd.hosts, allowsHost)))
 		}
 	}
 	return false
@@ -97,7 +97,7 @@ func (r *boundRule) restricts(a *Action) bool {
 	if len(r.commands)+len(r.Env) == 0 {
 		return true
 	}
-	if a.cmd == nil || len(r.Env) > 0 && !slices.ContainsFunc(a.cmd.env, r.namesVariable) {
+	if a.cmd == nil || (len(r.Env) > 0 && !slices.ContainsFunc(a.cmd.env, r.namesVariable)) {
 		return false
 	}
 	for i := range r.commands {
@@ -141,9 +141,10 @@ func matchesName(globs []string, exact, anyCase bool, names ...string) bool {
 	for _, name := range names {
 		for _, glob := range globs {
 			if anyCase {
-				name, glob = strings.ToLower(name), strings.ToLower(glob)
+				name = strings.ToLower(name)
+				glob = strings.ToLower(glob)
 			}
-			if name != "" && (name == glob || !exact && matchesWord(glob, name)) {
+			if name != "" && (name == glob || (!exact && matchesWord(glob, name))) {
 				return true
 			}
 		}
@@ -174,10 +175,12 @@ func anchor(s *Subject, glob string, literal, restriction bool) pathPattern {
 	if strings.HasSuffix(glob, "/") && !literal {
 		glob += "**"
 	}
-	base, p := glob, pathPattern{hidden: strings.HasPrefix(path.Base(strings.TrimSuffix(glob, "/**")), ".")}
+	base := glob
+	p := pathPattern{hidden: strings.HasPrefix(path.Base(strings.TrimSuffix(glob, "/**")), ".")}
 	if i := strings.IndexAny(glob, `*?[{\`); i >= 0 && !literal {
 		cut := strings.LastIndexByte(glob[:i], '/') + 1
-		base, p.rest = glob[:cut], glob[cut:]
+		base = glob[:cut]
+		p.rest = glob[cut:]
 	}
 	base = expandHome(s.Home, base)
 	root := filepath.Clean(absolute(s.Tree, base))
@@ -189,7 +192,8 @@ func anchor(s *Subject, glob string, literal, restriction bool) pathPattern {
 		p.roots = []string{filepath.ToSlash(root)}
 		return p
 	}
-	p.rest, p.floating = fold(p.rest), base == "" && strings.HasPrefix(p.rest, "**/")
+	p.floating = base == "" && strings.HasPrefix(p.rest, "**/")
+	p.rest = fold(p.rest)
 	p.roots = []string{fold(root), fold(s.resolve(root, false).path)}
 	if rest, inProject := below(filepath.ToSlash(s.Project), filepath.ToSlash(root)); relative && s.Project != "" {
 		p.roots = append(p.roots, fold(filepath.Join(s.Project, base)))
@@ -202,7 +206,7 @@ func anchor(s *Subject, glob string, literal, restriction bool) pathPattern {
 
 func (p *pathPattern) allows(name string) bool {
 	rest, inside := below(p.roots[0], name)
-	return inside && (rest == "" && p.rest == "" || p.rest != "" && (rest != "" || p.rest == "**") && doublestar.MatchUnvalidated(p.rest, rest))
+	return inside && ((rest == "" && p.rest == "") || (p.rest != "" && (rest != "" || p.rest == "**") && doublestar.MatchUnvalidated(p.rest, rest)))
 }
 
 // restricts also covers what is inside a folder that the glob names.

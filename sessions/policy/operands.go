@@ -18,7 +18,8 @@ var (
 
 // operands adds what a command's arguments name. It returns why the command is opaque, if they make it so.
 func (sp *splitter) operands(cmd *command, name string, words []word) (doubt string) {
-	reads, args := false, words[1:]
+	reads := false
+	args := words[1:]
 	if strings.ContainsAny(cmd.words[0], `/\`) && !isSystemProgram(cmd.words[0]) {
 		program := &command{words: cmd.words, reads: true} // running a file does not change it
 		sp.file(program, Read, guess, absolute(cmd.dir, cmd.words[0]), false)
@@ -31,7 +32,8 @@ func (sp *splitter) operands(cmd *command, name string, words []word) (doubt str
 	case name == "git":
 		reads, doubt = sp.git(cmd, words)
 	case name == "find":
-		if reads = sp.find(cmd); !reads {
+		reads = sp.find(cmd)
+		if !reads {
 			sp.mentions(cmd, cmd.dir, args)
 		}
 	case slices.Contains(Changers, name):
@@ -67,11 +69,11 @@ func filterOutputs(name string, args []word) (outputs []string) {
 func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	_, isReader := readerOptions(name)
 	inPlace := name == "sed" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.HasPrefix(w.text, "--i") || isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI")
+		return strings.HasPrefix(w.text, "--i") || (isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI"))
 	})
-	if name == "rg" || name == "grep" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.Contains(w.text, "recurs") || isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR")
-	}) {
+	if name == "rg" || (name == "grep" && slices.ContainsFunc(args, func(w word) bool {
+		return strings.Contains(w.text, "recurs") || (isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR"))
+	})) {
 		// With an option that is not understood, it is not known whether it was given a folder.
 		at := sp.file(cmd, Read, operand, cmd.dir, false)
 		sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
@@ -108,7 +110,9 @@ func isBareAddress(text string) bool {
 
 func (sp *splitter) address(cmd *command, address string) {
 	a := fetchAction(address)
-	a.role, a.cmd, cmd.hosts = mention, cmd, append(cmd.hosts, a.Host)
+	a.role = mention
+	a.cmd = cmd
+	cmd.hosts = append(cmd.hosts, a.Host)
 	if a.Opaque && !slices.Contains(downloaders, programName(cmd.words[0])) {
 		a.Opaque = false // to another program it may be any text
 	}
@@ -157,7 +161,7 @@ func (sp *splitter) mention(cmd *command, dir, text string) {
 		}
 		// A plain word is a path only if something has that name.
 		path := absolute(dir, expandHome(sp.Home, name))
-		if strings.ContainsAny(name, "./\\") && !strings.Contains(name, " ") || sp.resolve(path, true).exists {
+		if (strings.ContainsAny(name, "./\\") && !strings.Contains(name, " ")) || sp.resolve(path, true).exists {
 			sp.file(cmd, Read, mention, path, false)
 		}
 	}
@@ -187,12 +191,14 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 		spec.valued = "srdt"
 	}
 	given, paths, _ := spec.parse(slices.DeleteFunc(slices.Clone(args), func(w word) bool { return w.dynamic }))
-	recursive, target := has(given, "r", "R", "a") || name == "mv", ""
+	recursive := has(given, "r", "R", "a") || name == "mv"
+	target := ""
 	for _, o := range given {
 		long := len(o.name) > 1
-		recursive = recursive || long && (o.abbreviates("recursive") || o.abbreviates("archive"))
+		recursive = recursive || (long && (o.abbreviates("recursive") || o.abbreviates("archive")))
 		if o.abbreviates("target-directory") && name != "touch" {
-			if target = o.value; target == "" && long && len(paths) > 0 { // abbreviated, so its value is among the paths
+			target = o.value
+			if target == "" && long && len(paths) > 0 { // abbreviated, so its value is among the paths
 				for _, path := range paths {
 					sp.change(cmd, absolute(cmd.dir, path), true, false)
 				}
@@ -215,20 +221,22 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 	case len(paths) == 1 && name == "ln":
 		target = "."
 	case len(paths) > 0:
-		target, paths = paths[len(paths)-1], paths[:len(paths)-1]
+		target = paths[len(paths)-1]
+		paths = paths[:len(paths)-1]
 	}
 	sp.transfer(cmd, name, paths, absolute(cmd.dir, target), recursive, given)
 }
 
 // transfer adds the two ends of a copy, a move or a link. A link to a file is a way to change it.
 func (sp *splitter) transfer(cmd *command, name string, sources []string, target string, recursive bool, given []option) {
-	links := name == "ln" || name == "cp" && has(given, "s", "l", "symbolic-link", "link")
+	links := name == "ln" || (name == "cp" && has(given, "s", "l", "symbolic-link", "link"))
 	into := sp.resolve(target, false).folder && !has(given, "T", "no-target-directory")
 	if len(sources) == 0 {
 		sp.change(cmd, target, false, false)
 	}
 	for _, source := range sources {
-		from, destination := absolute(cmd.dir, source), target
+		from := absolute(cmd.dir, source)
+		destination := target
 		if into && has(given, "parents") {
 			destination += separator + source
 		} else if into {
@@ -241,7 +249,8 @@ func (sp *splitter) transfer(cmd *command, name string, sources []string, target
 		case links || name == "mv":
 			origin = sp.change(cmd, from, recursive, name == "mv")
 		default:
-			if origin = sp.file(cmd, Read, operand, from, false); origin.folder && recursive {
+			origin = sp.file(cmd, Read, operand, from, false)
+			if origin.folder && recursive {
 				sp.actions[len(sp.actions)-1].sweep = &sweep{from: origin.path, follow: has(given, "L", "dereference")}
 			}
 		}

@@ -16,7 +16,8 @@ func (o option) abbreviates(long string) bool { return strings.HasPrefix(long, o
 
 // take reads the options in the first word, and returns the words after them and their values.
 func (o *options) take(words []word, into *[]option) (rest []word, known bool) {
-	text, rest := words[0].text, words[1:]
+	text := words[0].text
+	rest = words[1:]
 	var name, value string
 	if long, isLong := strings.CutPrefix(text, "--"); isLong {
 		var attached bool
@@ -33,7 +34,8 @@ func (o *options) take(words []word, into *[]option) (rest []word, known bool) {
 			case i == len(text):
 				return rest, true
 			case strings.IndexByte(o.valued, text[i]) >= 0:
-				name, value = text[i:i+1], text[i+1:]
+				name = text[i : i+1]
+				value = text[i+1:]
 			case strings.IndexByte(o.flags, text[i]) >= 0:
 				*into = append(*into, option{name: text[i : i+1]})
 			default:
@@ -45,7 +47,8 @@ func (o *options) take(words []word, into *[]option) (rest []word, known bool) {
 		if len(rest) == 0 {
 			return nil, false
 		}
-		value, rest = rest[0].text, rest[1:]
+		value = rest[0].text
+		rest = rest[1:]
 	}
 	*into = append(*into, option{name, value})
 	return rest, true
@@ -76,7 +79,8 @@ func (o *options) parse(words []word) (given []option, operands []string, known 
 			words, understood = o.take(words, &given)
 			known = known && understood
 		default:
-			operands, words = append(operands, text), words[1:]
+			operands = append(operands, text)
+			words = words[1:]
 		}
 	}
 	return given, operands, known

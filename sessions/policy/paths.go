@@ -41,7 +41,8 @@ func fold(name string) string {
 
 // below returns what follows root in name, both with slashes, or all of name if it is elsewhere.
 func below(root, name string) (rest string, inside bool) {
-	if rest, inside = strings.CutPrefix(name, root); !inside || root == "" {
+	rest, inside = strings.CutPrefix(name, root)
+	if !inside || root == "" {
 		return name, false
 	}
 	switch {
@@ -83,7 +84,8 @@ func expandHome(home, name string) string {
 
 // absolute joins without cleaning, since ".." after a link is not what it seems.
 func absolute(dir, name string) string {
-	switch name = filepath.FromSlash(name); {
+	name = filepath.FromSlash(name)
+	switch {
 	case filepath.IsAbs(name):
 		return name
 	case strings.HasPrefix(name, separator):
@@ -119,31 +121,37 @@ func (s *Subject) resolve(path string, keepLast bool) place {
 	for start(path); rest != ""; {
 		var element string
 		var more bool
-		if element, rest, more = strings.Cut(rest, separator); element == "" || element == "." {
+		element, rest, more = strings.Cut(rest, separator)
+		if element == "" || element == "." {
 			continue
 		}
 		parent := p.path
-		if p.path = filepath.Join(parent, element); element == ".." {
+		p.path = filepath.Join(parent, element)
+		if element == ".." {
 			continue
 		}
-		if parent == "/proc" && (strings.HasSuffix(element, "self") || element[0] <= '9') || p.path == "/dev/fd" {
-			p.path, p.unsure = filepath.Join(p.path, rest), true
+		if (parent == "/proc" && (strings.HasSuffix(element, "self") || element[0] <= '9')) || p.path == "/dev/fd" {
+			p.path = filepath.Join(p.path, rest)
+			p.unsure = true
 			return p
 		}
 		if s.imaginary && within(s.Tree, p.path) {
-			p.exists, p.folder = false, false
+			p.exists = false
+			p.folder = false
 			continue
 		}
 		info, err := os.Lstat(p.path)
-		p.exists, p.folder = err == nil, err == nil && info.IsDir()
-		if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || keepLast && !more {
+		p.exists = err == nil
+		p.folder = err == nil && info.IsDir()
+		if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || (keepLast && !more) {
 			continue
 		}
 		target, err := os.Readlink(p.path)
 		if err != nil {
 			continue // on Windows, a reparse point that is no link
 		}
-		if p.via = append(p.via, filepath.Join(p.path, rest)); len(p.via) > maxLinks {
+		p.via = append(p.via, filepath.Join(p.path, rest))
+		if len(p.via) > maxLinks {
 			p.unsure = true
 			return p
 		}
@@ -176,7 +184,8 @@ func fileAction(kind string, p place) Action {
 		a.names = append(a.names, fold(name))
 	}
 	if p.unsure {
-		a.Opaque, a.doubt = true, "where the path leads cannot be told from here"
+		a.Opaque = true
+		a.doubt = "where the path leads cannot be told from here"
 	}
 	return a
 }

@@ -25,7 +25,7 @@ type Ruling struct {
 // Violation reports whether the request does what a rule denies, or edits in a read-only session.
 func (r *Ruling) Violation() bool {
 	return slices.ContainsFunc(r.Actions, func(a Action) bool {
-		return a.ruled || a.Verdict == Deny && a.Kind == Edit && a.Source == SourceReadOnly
+		return a.ruled || (a.Verdict == Deny && a.Kind == Edit && a.Source == SourceReadOnly)
 	})
 }
 
@@ -33,7 +33,7 @@ func (r *Ruling) Violation() bool {
 func (r *Ruling) Ordinary(s *Subject) bool {
 	return r.Verdict == Allow && !slices.ContainsFunc(r.Actions, func(a Action) bool {
 		outside := func(path string) bool { return !within(s.Tree, path) }
-		return !a.Reads() || a.Path != "" && outside(a.Path) || a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside)
+		return !a.Reads() || (a.Path != "" && outside(a.Path)) || (a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside))
 	})
 }
 
@@ -80,11 +80,11 @@ func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool)
 		if sweeps && a.sweep != nil && a.Verdict != Deny {
 			p.judgeContents(a)
 		}
-		if a.role != direct && !a.Verdict.Stricter(Allow) || slices.ContainsFunc(ruling.Actions, a.repeats) {
+		if (a.role != direct && !a.Verdict.Stricter(Allow)) || slices.ContainsFunc(ruling.Actions, a.repeats) {
 			continue
 		}
 		// Between equals, the one that no new rule could change explains more.
-		if a.Verdict.Stricter(ruling.Verdict) || a.Verdict == Ask && ruling.Verdict == Ask && a.pinned && ruling.Reason == "" {
+		if a.Verdict.Stricter(ruling.Verdict) || (a.Verdict == Ask && ruling.Verdict == Ask && a.pinned && ruling.Reason == "") {
 			ruling.Opinion = a.Opinion
 		}
 		ruling.Actions = append(ruling.Actions, *a)
@@ -97,7 +97,7 @@ func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool)
 
 func (a *Action) repeats(b Action) bool {
 	return a.Path == b.Path && a.Command == b.Command && a.Kind == b.Kind && a.URL == b.URL && a.Opinion == b.Opinion &&
-		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || b.cmd != nil && slices.Equal(a.cmd.env, b.cmd.env))
+		(a.Kind != Execute || a.Verdict != Ask || a.Opaque || (b.cmd != nil && slices.Equal(a.cmd.env, b.cmd.env)))
 }
 
 // judge is the one place where an action gets its verdict: deny beats ask beats allow, whoever said it.
@@ -107,7 +107,8 @@ func (p *Policy) judge(ctx context.Context, a *Action, hooks []Hook) {
 			a.hear(r.opinion(&p.Subject, a))
 		}
 	}
-	if a.ruled = a.Verdict == Deny; !a.ruled && a.role != guess {
+	a.ruled = a.Verdict == Deny
+	if !a.ruled && a.role != guess {
 		for _, hook := range hooks {
 			if said := hook(ctx, p.Subject, *a); said.Verdict != Allow || !a.disguised() {
 				a.hear(said)
@@ -120,11 +121,13 @@ func (p *Policy) judge(ctx context.Context, a *Action, hooks []Hook) {
 		}
 	}
 	a.hear(p.Subject.floor(a))
-	if a.pinned = a.Verdict.Stricter(Allow); a.Verdict != "" {
+	a.pinned = a.Verdict.Stricter(Allow)
+	if a.Verdict != "" {
 		return
 	}
-	if a.role == direct || a.Kind != Fetch && (a.cmd == nil && a.role == operand || a.cmd != nil && a.cmd.unspoken && (a.role == operand || a.cmd.reads)) {
-		a.Opinion, a.byDefault = p.Subject.fallback(a), true
+	if a.role == direct || (a.Kind != Fetch && ((a.cmd == nil && a.role == operand) || (a.cmd != nil && a.cmd.unspoken && (a.role == operand || a.cmd.reads)))) {
+		a.Opinion = p.Subject.fallback(a)
+		a.byDefault = true
 		if a.Kind == Execute && a.cmd != nil {
 			a.cmd.unspoken = a.Verdict == Allow
 		}
@@ -139,7 +142,7 @@ func (a *Action) hear(said Opinion) {
 
 // disguised reports whether Program does not say all about what runs, so that a hook's allow must not count.
 func (a *Action) disguised() bool {
-	return a.Kind == Execute && a.cmd != nil && (len(a.cmd.env) > 0 || a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0]))
+	return a.Kind == Execute && a.cmd != nil && (len(a.cmd.env) > 0 || (a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0])))
 }
 
 // plainly returns `git -C x push` as `git push`, for a hook that restricts by the first argument.
@@ -148,7 +151,8 @@ func (a *Action) plainly() (plain Action, differs bool) {
 		return plain, false
 	}
 	plain = *a
-	plain.Program, plain.Args = "git", fromSubcommand(a.Args)
+	plain.Program = "git"
+	plain.Args = fromSubcommand(a.Args)
 	plain.Command = "git " + quoteAll(plain.Args)
 	return plain, len(plain.Args) > 0
 }

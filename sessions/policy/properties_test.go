@@ -13,7 +13,8 @@ import (
 
 // TestMain seeds the properties, unless -rapid.seed names another seed.
 func TestMain(m *testing.M) {
-	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000")
+	_ = flag.Set("rapid.seed", "1")
+	_ = flag.Set("rapid.checks", "2000")
 	os.Exit(m.Run())
 }
 
@@ -50,7 +51,8 @@ func atEveryLevel(t *testing.T) (policies []*Policy) {
 func TestJoiningADeniedCommandNeverAllows(t *testing.T) {
 	policies := atEveryLevel(t)
 	rapid.Check(t, func(t *rapid.T) {
-		p, joint := rapid.SampledFrom(policies).Draw(t, "level"), rapid.SampledFrom(someJoints).Draw(t, "joint")
+		p := rapid.SampledFrom(policies).Draw(t, "level")
+		joint := rapid.SampledFrom(someJoints).Draw(t, "joint")
 		denied := fmt.Sprintf(rapid.SampledFrom(someWrappers).Draw(t, "wrapper"), rapid.SampledFrom(someDenied).Draw(t, "denied"))
 		for _, line := range []string{denied + joint + someLine(t), "{ " + someLine(t) + "\n}" + joint + denied} {
 			if got := decide(p, Execute, line); got.Verdict == Allow {
@@ -63,13 +65,16 @@ func TestJoiningADeniedCommandNeverAllows(t *testing.T) {
 func TestAddingADenyRuleNeverLoosens(t *testing.T) {
 	policies := atEveryLevel(t)
 	rapid.Check(t, func(t *rapid.T) {
-		p, line := rapid.SampledFrom(policies).Draw(t, "level"), someLine(t)
+		p := rapid.SampledFrom(policies).Draw(t, "level")
+		line := someLine(t)
 		effect := rapid.SampledFrom([]string{"deny", "ask"}).Draw(t, "effect")
 		more, err := Parse("more.toml", "[[rule]]\neffect='"+effect+"'\n"+rapid.SampledFrom(someDenials).Draw(t, "rule"))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if before, after := decide(p, Execute, line), decide(p.With(more...), Execute, line); before.Verdict.Stricter(after.Verdict) {
+		before := decide(p, Execute, line)
+		after := decide(p.With(more...), Execute, line)
+		if before.Verdict.Stricter(after.Verdict) {
 			t.Fatalf("%q went from %v to %v", line, before.Opinion, after.Opinion)
 		}
 	})

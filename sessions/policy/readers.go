@@ -72,7 +72,8 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 	if name == "grep" || name == "rg" || name == "sed" {
 		scripts := values(given, "e", "regexp", "expression")
 		if !has(given, "e", "regexp", "expression", "f", "file", "files", "type-list") && len(files) > 0 {
-			scripts, files = files[:1], files[1:]
+			scripts = files[:1]
+			files = files[1:]
 		}
 		if name == "sed" && (!has(given, "n", "quiet", "silent") || slices.ContainsFunc(scripts, func(s string) bool { return !printsLines().MatchString(s) })) {
 			return false
@@ -99,7 +100,8 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 		}
 		if at := sp.file(cmd, Read, operand, absolute(cmd.dir, file), false); at.folder && search != nil {
 			each := *search
-			each.from, sp.actions[len(sp.actions)-1].sweep = at.path, &each
+			sp.actions[len(sp.actions)-1].sweep = &each
+			each.from = at.path
 		}
 	}
 	return true
@@ -111,7 +113,8 @@ func searchOf(name string, given []option, files []string) *sweep {
 	case name == "grep" && has(given, "r", "R", "recursive"):
 		w := &sweep{follow: has(given, "R"), include: values(given, "include"), exclude: values(given, "exclude"), excludeDir: values(given, "exclude-dir")}
 		if slices.ContainsFunc(w.include, func(glob string) bool { return strings.ContainsAny(glob, `[/\`) }) {
-			w.include, w.exclude = nil, nil
+			w.include = nil
+			w.exclude = nil
 		}
 		return w
 	case name == "rg" && !has(given, "files", "type-list", "version", "V"):
@@ -154,7 +157,8 @@ const (
 
 // find adds the folders that find starts in, and reports whether it only lists them.
 func (sp *splitter) find(cmd *command) bool {
-	args, lists := cmd.words[1:], true
+	args := cmd.words[1:]
+	lists := true
 	var roots []string
 	for ; len(args) > 0 && strings.IndexAny(args[0], "-(!") != 0; args = args[1:] {
 		roots = append(roots, args[0])

@@ -98,7 +98,8 @@ func ruleLines(text string, count int) (lines []int) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case strings.HasPrefix(line, "[["):
 			lines = append(lines, number)
 		case !strings.HasPrefix(line, "#"):
@@ -133,8 +134,8 @@ func (r *Rule) compile() error {
 			return fault.Config.Errorf("unknown kind %q", kind).Try("%s", fault.Suggest(kind, kinds))
 		}
 	}
-	if len(r.Command) > 0 && len(r.Path)+len(r.Host) == 0 && !r.covers(Execute) || len(r.Command) == 0 &&
-		(len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit) || len(r.Host) > 0 && !r.covers(Fetch)) {
+	if (len(r.Command) > 0 && len(r.Path)+len(r.Host) == 0 && !r.covers(Execute)) || (len(r.Command) == 0 &&
+		((len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit)) || (len(r.Host) > 0 && !r.covers(Fetch)))) {
 		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply", fault.List(r.Kind)).Try("leave kind out")
 	}
 	for _, line := range r.Command {

@@ -88,7 +88,7 @@ func kindOf(call *Call, tool string, in arguments, lines, patched []string) stri
 	case call.Kind == Fetch, call.Kind == "search" && strings.Contains(name, "web") && in["query"] != nil:
 		return Fetch
 	case call.Kind == Edit, call.Kind == "delete", call.Kind == "move",
-		!labelled && len(patched) > 0 && (len(in) <= 1 && tool == "" || strings.HasPrefix(name, "applypatch")):
+		!labelled && len(patched) > 0 && ((len(in) <= 1 && tool == "") || strings.HasPrefix(name, "applypatch")):
 		return Edit
 	case !labelled && tool == "" && strings.HasPrefix(call.Title, "Glob ") && in["patterns"] != nil,
 		labelled && (call.Kind == Read || call.Kind == "search") && !slices.Contains(Bookkeeping, plain(tool)):
@@ -124,7 +124,8 @@ func commandLines(in arguments) (lines []string, readable bool) {
 		}
 		delete(nested, "commands")
 		more, ok := commandLines(nested)
-		if readable = readable && ok && len(more) > 0; len(more) > 0 && !slices.Equal(more, lines) {
+		readable = readable && ok && len(more) > 0
+		if len(more) > 0 && !slices.Equal(more, lines) {
 			lines = append(lines, more...)
 		}
 	}
@@ -167,7 +168,7 @@ func namedPaths(call *Call, in arguments) (paths, patched []string) {
 	// A request to leave the project also lists the folder that the file is in.
 	parent := in.texts("parentDir")
 	inParent := slices.ContainsFunc(paths, func(path string) bool { return slices.Contains(parent, filepath.Dir(path)) })
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "" || inParent && slices.Contains(parent, path) }), patched
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" || (inParent && slices.Contains(parent, path)) }), patched
 }
 
 // patchPaths reads the file names from the envelope that apply_patch takes, or from a unified diff.
@@ -182,7 +183,8 @@ func patchPaths(patch string) (paths []string) {
 		}
 		if strings.HasPrefix(previous, "--- ") && strings.HasPrefix(line, "+++ ") {
 			for _, path := range []string{strings.TrimPrefix(previous[4:], "a/"), strings.TrimPrefix(line[4:], "b/")} {
-				if path, _, _ = strings.Cut(path, "\t"); !isStream(path) {
+				path, _, _ = strings.Cut(path, "\t")
+				if !isStream(path) {
 					paths = append(paths, path)
 				}
 			}

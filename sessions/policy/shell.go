@@ -146,7 +146,8 @@ func (sh *script) compound(statement *syntax.Stmt, at folders) (ok, failed folde
 		for ; cmd != nil; cmd = cmd.Else {
 			met, unmet := sh.list(cmd.Cond, at)
 			done, undone := sh.list(cmd.Then, met)
-			ok, at = ok.with(done...).with(undone...), met.with(unmet...)
+			ok = ok.with(done...).with(undone...)
+			at = met.with(unmet...)
 		}
 		ok = ok.with(at...)
 		return ok, ok
@@ -225,7 +226,7 @@ var HarmlessVariables = []string{
 
 func withVariable(env []string, assignment string) []string {
 	name, value, _ := strings.Cut(assignment, "=")
-	if slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[") || assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat" {
+	if (slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[")) || assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat" {
 		return env
 	}
 	return append(slices.Clip(env), assignment)
@@ -235,7 +236,8 @@ func (sh *script) call(statement *syntax.Stmt, call *syntax.CallExpr, at folders
 	sh.nested(call, at)
 	in := sh.in
 	env, plain := sh.assignments(call.Assigns)
-	in.env, in.input = slices.Concat(in.env, env), nil
+	in.env = slices.Concat(in.env, env)
+	in.input = nil
 	for _, redirect := range statement.Redirs {
 		if redirect.Hdoc != nil || redirect.Op == syntax.WordHdoc {
 			in.input = redirect
@@ -276,8 +278,10 @@ func (sh *script) changeFolder(words []word, at folders) (ok, failed folders) {
 		cmd := &command{words: texts(expanded), dir: dir, reads: true}
 		sh.add(commandAction(cmd, joinWords(words)))
 		// The shell drops ".." before it follows links, and tries the other way if that fails.
-		logical, physical := sh.file(cmd, Read, operand, filepath.Clean(target), false), sh.file(cmd, Read, operand, target, false)
-		if ok = ok.with(filepath.Clean(target)); physical.path != logical.path {
+		logical := sh.file(cmd, Read, operand, filepath.Clean(target), false)
+		physical := sh.file(cmd, Read, operand, target, false)
+		ok = ok.with(filepath.Clean(target))
+		if physical.path != logical.path {
 			ok = ok.with(physical.path)
 		}
 		if !logical.folder || sh.changed {
@@ -292,7 +296,8 @@ func (sh *script) redirect(statement *syntax.Stmt, redirect *syntax.Redirect, at
 	if redirect.N != nil && strings.Trim(redirect.N.Value, "0123456789") != "" {
 		sh.unknown(redirect, "it sets variables for later commands")
 	}
-	targets, kind := readWords(sh.source, sh.Home, []*syntax.Word{redirect.Word}), Edit
+	targets := readWords(sh.source, sh.Home, []*syntax.Word{redirect.Word})
+	kind := Edit
 	target := targets[0]
 	switch redirect.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
@@ -348,16 +353,19 @@ func isExpansion(part syntax.WordPart) bool {
 
 // file adds an action on a path that a command line names.
 func (sp *splitter) file(cmd *command, kind string, as role, path string, keepLink bool) place {
-	if isStream(filepath.ToSlash(path[len(filepath.VolumeName(path)):])) && !keepLink || sp.full() {
+	if (isStream(filepath.ToSlash(path[len(filepath.VolumeName(path)):])) && !keepLink) || sp.full() {
 		return place{}
 	}
 	at := sp.resolve(path, keepLink)
 	a := fileAction(kind, at)
-	if a.role, a.cmd = as, cmd; as == mention && !at.exists {
+	a.role = as
+	a.cmd = cmd
+	if as == mention && !at.exists {
 		a.role = guess
 	}
 	if sp.linked && !at.exists && a.role != guess {
-		a.Opaque, a.doubt = true, "it may lead through a link that the same line makes"
+		a.Opaque = true
+		a.doubt = "it may lead through a link that the same line makes"
 	}
 	if cmd != nil {
 		cmd.paths = append(cmd.paths, at.path)

@@ -56,7 +56,7 @@ func split(s *Subject, call *Call) ([]Action, string) {
 	paths, patched := namedPaths(call, in)
 	kind := kindOf(call, sp.tool, in, lines, patched)
 	// A title stands in for a missing name, unless the model wrote it.
-	if sp.tool == "" && (kind == Other || kind == Fetch && len(in) > 0 && in["url"] == nil) && !slices.Contains(in.texts("description", "intent"), call.Title) {
+	if sp.tool == "" && (kind == Other || (kind == Fetch && len(in) > 0 && in["url"] == nil)) && !slices.Contains(in.texts("description", "intent"), call.Title) {
 		sp.tool = call.Title
 	}
 	if len(in.texts("workdir")) > 0 {
@@ -64,12 +64,14 @@ func split(s *Subject, call *Call) ([]Action, string) {
 	}
 	dirs := in.texts(folderKeys...)
 	if kind == Execute && len(lines) == 0 && s.TitleIsCommand && call.Title != "" && !says(call.RawInput) {
-		lines, dirs = []string{call.Title}, describedFolder(call)
+		lines = []string{call.Title}
+		dirs = describedFolder(call)
 	}
 
 	switch kind {
 	case Execute:
-		if sp.run(lines, dirs); len(lines) == 0 || !readable {
+		sp.run(lines, dirs)
+		if len(lines) == 0 || !readable {
 			sp.opaque(Execute, "", "the request does not say what would run")
 		}
 		sp.files(Read, mention, paths)
@@ -101,7 +103,8 @@ func (sp *splitter) run(lines, dirs []string) {
 	for _, dir := range dirs {
 		at = at.with(filepath.Clean(absolute(sp.Dir, expandHome(sp.Home, dir))), sp.resolve(absolute(sp.Dir, dir), false).path)
 	}
-	if sp.files(Read, operand, dirs); at == nil {
+	sp.files(Read, operand, dirs)
+	if at == nil {
 		at = folders{sp.Dir}
 	}
 	for _, line := range lines {
@@ -128,7 +131,8 @@ func (sp *splitter) files(kind string, as role, paths []string) {
 			seen[reading] = true
 			at := sp.resolve(reading, false)
 			a := fileAction(kind, at)
-			if a.role = as; kind == Edit && at.folder {
+			a.role = as
+			if kind == Edit && at.folder {
 				a.sweep = &sweep{from: at.path}
 			}
 			sp.add(a)
@@ -161,7 +165,8 @@ func (sp *splitter) reading(call *Call, in arguments, paths []string) {
 	for _, glob := range globs {
 		start := absolute(sp.Dir, expandHome(sp.Home, paths[0]))
 		base, _ := doublestar.SplitPattern(glob)
-		if sp.files(Read, operand, []string{absolute(start, expandHome(sp.Home, base))}); byContent {
+		sp.files(Read, operand, []string{absolute(start, expandHome(sp.Home, base))})
+		if byContent {
 			sp.files(Read, guess, []string{absolute(start, strings.ReplaceAll(glob, "*", ""))})
 		}
 	}

@@ -55,30 +55,34 @@ func (p *Policy) judgeContents(a *Action) {
 			rules = append(rules, r)
 		}
 	}
-	w, seen := a.sweep, 0
+	w := a.sweep
+	seen := 0
 	if w.selected && !w.follow && len(rules) == 0 {
 		return
 	}
 	raise := func(said Opinion) {
-		if said.Verdict.Stricter(a.Verdict) || said.Verdict == a.Verdict && !a.pinned {
-			a.Opinion, a.pinned = said, true
+		if said.Verdict.Stricter(a.Verdict) || (said.Verdict == a.Verdict && !a.pinned) {
+			a.Opinion = said
+			a.pinned = true
 		}
 	}
 	_ = filepath.WalkDir(w.from, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || name == w.from {
 			return nil //nolint:nilerr // the program cannot read it either
 		}
-		if seen++; seen > maxSwept {
+		seen++
+		if seen > maxSwept {
 			raise(Opinion{Ask, SourceOpaque, fmt.Sprintf("%s has more than %d files to check", p.Subject.Shorten(w.from), maxSwept)})
 			return fs.SkipAll
 		}
 		relative := strings.TrimPrefix(name[len(w.from):], separator)
-		skipped, link := w.skips(filepath.ToSlash(relative), entry), entry.Type()&fs.ModeSymlink != 0
-		if !skipped && (a.Kind == Edit || !entry.IsDir() && (w.follow || !link)) {
+		skipped := w.skips(filepath.ToSlash(relative), entry)
+		link := entry.Type()&fs.ModeSymlink != 0
+		if !skipped && (a.Kind == Edit || (!entry.IsDir() && (w.follow || !link))) {
 			raise(p.judgeEntry(a, rules, filepath.Join(a.Path, relative), link && w.follow))
 		}
 		switch {
-		case a.Verdict == Deny || a.pinned && (a.Kind == Read || len(rules) == 0):
+		case a.Verdict == Deny || (a.pinned && (a.Kind == Read || len(rules) == 0)):
 			return fs.SkipAll
 		case entry.IsDir() && (skipped || slices.Contains(thirdParty, entry.Name())):
 			return fs.SkipDir
@@ -88,12 +92,15 @@ func (p *Policy) judgeContents(a *Action) {
 }
 
 func (p *Policy) judgeEntry(a *Action, rules []*boundRule, name string, follow bool) Opinion {
-	s, at := &p.Subject, place{path: name}
+	s := &p.Subject
+	at := place{path: name}
 	if follow {
 		at = s.resolve(name, false)
 	}
 	entry := fileAction(a.Kind, at)
-	entry.role, entry.cmd, entry.Tool = operand, a.cmd, a.Tool
+	entry.role = operand
+	entry.cmd = a.cmd
+	entry.Tool = a.Tool
 	for _, r := range rules {
 		entry.hear(r.opinion(s, &entry))
 	}

@@ -34,7 +34,7 @@ func (w word) String() string {
 }
 
 func isPlainRune(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
+	return (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') || (r >= '0' && r <= '9') || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
 }
 
 func quote(text string) string {
@@ -130,13 +130,14 @@ func (b *wordBuilder) literal(text string, inQuotes bool) {
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\' && i+1 < len(text) && (!inQuotes || strings.IndexByte("$`\"\\\n", text[i+1]) >= 0):
-			if i++; text[i] != '\n' {
+			i++
+			if text[i] != '\n' {
 				b.quoted(text[i : i+1])
 			}
 		case inQuotes || c == '\\':
 			b.quoted(text[i : i+1])
 		default:
-			b.glob = b.glob || c == '*' || c == '?' || c == ']' && strings.Contains(b.pattern.String(), "[")
+			b.glob = b.glob || c == '*' || c == '?' || (c == ']' && strings.Contains(b.pattern.String(), "["))
 			b.text.WriteByte(c)
 			b.pattern.WriteByte(c)
 		}
@@ -154,7 +155,7 @@ func readWord(written, home string, node *syntax.Word) word {
 		case *syntax.Lit:
 			text := part.Value
 			if first := b.text.Len() == 0; first && strings.HasPrefix(text, "~") {
-				if home == "" || i > 0 || !strings.HasPrefix(text, "~/") && (text != "~" || len(node.Parts) > 1) {
+				if home == "" || i > 0 || (!strings.HasPrefix(text, "~/") && (text != "~" || len(node.Parts) > 1)) {
 					return unknown
 				}
 				b.quoted(home)
@@ -251,7 +252,8 @@ func expandGlobs(words []word, dir string) []word {
 		var found []string
 		if w.pattern != "" {
 			var sure bool
-			if globs++; globs <= maxGlobs {
+			globs++
+			if globs <= maxGlobs {
 				found, sure = glob(w.pattern, dir)
 			}
 			w.dynamic = !sure

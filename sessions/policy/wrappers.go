@@ -85,14 +85,16 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	}
 	words := expandGlobs(written, dir)
 	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
-	a, name := commandAction(cmd, joinWords(written)), programName(words[0].text)
+	a := commandAction(cmd, joinWords(written))
+	name := programName(words[0].text)
 	if i := slices.IndexFunc(words, func(w word) bool { return w.dynamic && (name != "echo" || !onlyExpandsStatus(w.text)) }); i >= 0 {
 		a.doubt = words[i].text + " is known only when the command runs"
 	} else if written[0].pattern != "" {
 		a.doubt = "the program is a glob"
 	}
 	inner := in
-	inner.depth, inner.wrappers = in.depth+1, append(slices.Clip(in.wrappers), cmd.words)
+	inner.depth = in.depth + 1
+	inner.wrappers = append(slices.Clip(in.wrappers), cmd.words)
 	genuine := words[0].text == name || isSystemProgram(words[0].text)
 
 	cmd.elevated = slices.Contains(elevators, name)
@@ -104,12 +106,14 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		a.doubt = "it is wrapped too deeply"
 	case name == "command" && len(words) > 1 && strings.EqualFold(words[1].text, "-v"):
 	case w >= 0:
-		wrapped, transparent = sh.unwrap(&a, &wrappers[w], written, inner), !wrappers[w].own
+		wrapped = sh.unwrap(&a, &wrappers[w], written, inner)
+		transparent = !wrappers[w].own
 	case slices.Contains(shells, name):
 		if in.depth == 0 && len(words) == 3 && words[1].text == "-lc" && words[0].text != name {
 			inner.wrappers = nil // the agent's own login shell, which a rule against `bash` does not mean
 		}
-		wrapped, transparent = sh.unwrapShell(&a, words, inner), true
+		wrapped = sh.unwrapShell(&a, words, inner)
+		transparent = true
 	case slices.Contains(interpreters, name):
 		a.doubt = name + " runs text as a command"
 		cmd.launches(1)
@@ -125,13 +129,15 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	case slices.Contains(launchers, name):
 		cmd.launches(1)
 		if i := slices.IndexFunc(words, func(w word) bool { return w.text == "-c" }); i > 0 {
-			a.doubt, wrapped = name+" runs text as a command", func() { sh.arguments(cmd, inner) }
+			a.doubt = name + " runs text as a command"
+			wrapped = func() { sh.arguments(cmd, inner) }
 		} else if i := slices.IndexFunc(cmd.words, func(text string) bool { return slices.Contains(Changers, programName(text)) }); i > 0 && words[i].text != "install" {
 			wrapped = func() { sh.simple(words[i:], dir, inner) }
 		}
 	case name == "git":
 		if line, runs := gitRuns(cmd.words[1:]); runs {
-			a.doubt, wrapped = "it has git run another command", func() { sh.suspect(line, dir, inner) }
+			a.doubt = "it has git run another command"
+			wrapped = func() { sh.suspect(line, dir, inner) }
 		}
 	case (name == "source" || name == ".") && len(words) > 1 && isStream(words[1].text):
 		a.doubt = "the shell runs whatever it is sent"
@@ -147,7 +153,8 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		if doubt := sh.operands(cmd, name, words); a.doubt == "" {
 			a.doubt = doubt
 		}
-		sh.actions[at].Opaque, sh.actions[at].doubt = a.doubt != "", a.doubt
+		sh.actions[at].Opaque = a.doubt != ""
+		sh.actions[at].doubt = a.doubt
 		sh.changed = sh.changed || !cmd.reads
 	}
 	if wrapped != nil {
@@ -173,7 +180,8 @@ func (sh *script) unwrap(a *Action, w *wrapper, words []word, inner setting) fun
 	}
 	rest = rest[w.operands:]
 	for (w.name == "env" || w.name == "sudo") && len(rest) > 0 && strings.Contains(rest[0].text, "=") {
-		inner.env, rest = withVariable(inner.env, rest[0].text), rest[1:]
+		inner.env = withVariable(inner.env, rest[0].text)
+		rest = rest[1:]
 	}
 	if slices.ContainsFunc(words[:len(words)-len(rest)], func(w word) bool { return w.pattern != "" }) {
 		a.doubt = "a glob comes before the command"
@@ -189,7 +197,8 @@ func (sh *script) unwrap(a *Action, w *wrapper, words []word, inner setting) fun
 
 // unwrapShell returns what adds the commands that a shell is given, or nil if it runs a file.
 func (sh *script) unwrapShell(a *Action, words []word, inner setting) func() {
-	rest, inline := words[1:], false
+	rest := words[1:]
+	inline := false
 	for len(rest) > 0 && len(rest[0].text) > 1 && strings.IndexAny(rest[0].text, "-+") == 0 {
 		switch option := rest[0].text; {
 		case option == "--login" || option == "--noprofile" || option == "--norc" || option == "--":
@@ -260,7 +269,8 @@ func isErrorSetting(args []string) bool {
 	for i := 0; i < len(args); i++ {
 		flags := args[i]
 		if strings.HasSuffix(flags, "o") && i+1 < len(args) && args[i+1] == "pipefail" {
-			flags, i = flags[:len(flags)-1], i+1
+			flags = flags[:len(flags)-1]
+			i = i + 1
 		}
 		if strings.IndexAny(flags, "-+") != 0 || strings.Trim(flags[1:], "eux") != "" {
 			return false
@@ -273,6 +283,6 @@ func isErrorSetting(args []string) bool {
 func evaluatesSubscript(name string, args []string) bool {
 	return (name == "printf" || name == "test" || name == "[" || name == "wait" || name == "print") &&
 		slices.ContainsFunc(args, func(arg string) bool {
-			return strings.HasPrefix(arg, "-v") || arg == "-R" || name == "wait" && strings.HasPrefix(arg, "-") || name != "printf" && strings.Contains(arg, "[")
+			return strings.HasPrefix(arg, "-v") || arg == "-R" || (name == "wait" && strings.HasPrefix(arg, "-")) || (name != "printf" && strings.Contains(arg, "["))
 		})
 }

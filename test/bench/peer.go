@@ -19,7 +19,8 @@ import (
 func peer(r *run) {
 	cache, _ := os.UserCacheDir()
 	installed := cmp.Or(os.Getenv("MELTEMI_TEST_AGENTS"), filepath.Join(cache, "meltemi-test-agents"))
-	ours, theirs := newBox(r, 200), harness.New(r)
+	ours := newBox(r, 200)
+	theirs := harness.New(r)
 	node := filepath.Join(installed, "node/bin/node")
 	acpx := func(args ...string) []string {
 		return append([]string{filepath.Join(installed, "node_modules/acpx/dist/cli.js"), "--agent", "puppet", "--approve-all", "--ttl", "60"}, args...)
@@ -60,7 +61,8 @@ func peer(r *run) {
 		process(theirs, "", node, acpx("prompt", "-s", strconv.Itoa(i), "hello")...)()
 	}
 	process(theirs, "", node, acpx("hello")...)()
-	their, our := megabytes(theirs)/theirSessions, memoryPerSession(r)
+	their := megabytes(theirs) / theirSessions
+	our := memoryPerSession(r)
 	row("Memory for each warm session", "", fmt.Sprintf("%.1f MB", our), fmt.Sprintf("%.0f MB", their), fmt.Sprintf("%.1fx", their/our))
 	for _, pid := range theirs.Processes() {
 		if p, err := os.FindProcess(pid); err == nil {

@@ -41,7 +41,8 @@ func serve(b *harness.Box) *client {
 func (c *client) call(method, params string) {
 	fmt.Fprintf(c.conn, `{"id":1,"method":%q,"params":%s}`+"\n", method, params)
 	answer, err := c.answers.ReadBytes('\n')
-	if c.box.Check(err); bytes.HasPrefix(answer, []byte(`{"jsonrpc":"2.0","id":1,"error"`)) {
+	c.box.Check(err)
+	if bytes.HasPrefix(answer, []byte(`{"jsonrpc":"2.0","id":1,"error"`)) {
 		c.box.T.Fatalf("%s %s: %s", method, params, answer)
 	}
 }
@@ -75,7 +76,8 @@ func (i invocation) forms() (words []string, lua, json string) {
 	named := map[string]jsonx.Raw{}
 	for _, param := range i.params {
 		at := strings.IndexAny(param, "=:")
-		name, value := param[:at], param[at+1:]
+		name := param[:at]
+		value := param[at+1:]
 		if param[at] == ':' {
 			words = append(words, value)
 		} else {
@@ -84,7 +86,8 @@ func (i invocation) forms() (words []string, lua, json string) {
 		if !jsonx.Valid([]byte(value)) {
 			value = strconv.Quote(value)
 		}
-		fields, named[name] = append(fields, name+" = "+value), jsonx.Raw(value)
+		fields = append(fields, name+" = "+value)
+		named[name] = jsonx.Raw(value)
 	}
 	encoded, _ := jsonx.Marshal(named)
 	function := strings.NewReplacer(" ", "_", "-", "_").Replace(i.verb)

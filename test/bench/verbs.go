@@ -125,13 +125,16 @@ func compareSizes(unit string, n int, prepare func(*run, int) (*harness.Box, []i
 			b, invocations := prepare(r, size)
 			socket := serve(b)
 			for k, i := range invocations {
-				cells, seconds := []string{i.label()}, []float64(nil)
+				cells := []string{i.label()}
+				seconds := []float64(nil)
 				for surface, took := range i.times(b, socket, 3, len(surfaces)-i.skipped) {
-					if seconds = append(seconds, took.Seconds()); size == n {
+					seconds = append(seconds, took.Seconds())
+					if size == n {
 						cells = append(cells, fmt.Sprintf("%s (%.1fx)", millis(took), took.Seconds()/tenth[k][surface]))
 					}
 				}
-				if tenth = append(tenth, seconds); size == n {
+				tenth = append(tenth, seconds)
+				if size == n {
 					row(append(cells, slices.Repeat([]string{"past the limit"}, i.skipped)...)...)
 				}
 			}

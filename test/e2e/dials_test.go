@@ -79,7 +79,8 @@ func (d *dials) options() (all []dialsObject) {
 			for _, value := range values {
 				choices = append(choices, dialsObject{"value": value, "name": value})
 			}
-			option["type"], option["options"] = "select", choices
+			option["type"] = "select"
+			option["options"] = choices
 		}
 		all = append(all, option)
 	}
@@ -110,7 +111,8 @@ func (d *dials) serve() {
 	if d.has("--login") {
 		var word string
 		fmt.Print("password for " + os.Getenv("DIALS_ACCOUNT") + os.Getenv("DIALS_METHOD") + ": ")
-		if _, _ = fmt.Scanln(&word); word != "right" {
+		_, _ = fmt.Scanln(&word)
+		if word != "right" {
 			os.Exit(9)
 		}
 		_ = os.WriteFile(d.home("signed-in"), nil, 0o600)
@@ -219,7 +221,8 @@ func (d *dials) set(p dialsParams, reply func(key string, value any)) {
 	case "loosening":
 		d.values["level"] = "yolo"
 	}
-	if d.values[p.ConfigID] = p.Value; p.ConfigID == "llm" {
+	d.values[p.ConfigID] = p.Value
+	if p.ConfigID == "llm" {
 		d.values["think"] = "low"
 	}
 	if !d.has("late") {

@@ -19,7 +19,8 @@ func headOf(b *harness.Box, args ...string) {
 	b.Check(err)
 	var said strings.Builder
 	cmd := b.Command("meltemi", args...)
-	cmd.Stdout, cmd.Stderr = writer, &said
+	cmd.Stdout = writer
+	cmd.Stderr = &said
 	b.Check(cmd.Start())
 	b.Check(writer.Close())
 	_, err = bufio.NewReader(reader).ReadString('\n')
@@ -71,7 +72,7 @@ func TestOneCtrlCEndsAWaitOnTheTerminal(t *testing.T) {
 		terminal := b.Terminal(args...)
 		terminal.Await(shown)
 		terminal.Type(ctrlC)
-		if status := terminal.Wait(); status != 130 || args[0] == "log" && strings.Contains(terminal.Text(), "error") {
+		if status := terminal.Wait(); status != 130 || (args[0] == "log" && strings.Contains(terminal.Text(), "error")) {
 			t.Errorf("%v ended with %d:\n%s", args, status, terminal.Text())
 		}
 	}

@@ -44,7 +44,8 @@ func TestNothingOutlivesItsSession(t *testing.T) {
 		} else {
 			b.Check(owner.Process.Signal(unix.SignalNum(ending)))
 		}
-		if wait(); ending != "SIGKILL" && len(processesOf(b)) > 0 {
+		wait()
+		if ending != "SIGKILL" && len(processesOf(b)) > 0 {
 			t.Errorf("after %s these remain: %q", ending, processesOf(b))
 		}
 		awaitNoProcess(b)
@@ -73,7 +74,8 @@ func TestKillsDuringTurnsLoseNothing(t *testing.T) {
 	const work = "spawn exec setsid sleep 1002\nask 20 make\nflood 2000\nask 20 make"
 	began := time.Now()
 	b.Run("session", "-n", "s", work).Exits(0)
-	whole, random := time.Since(began), rand.New(rand.NewPCG(1, 2))
+	whole := time.Since(began)
+	random := rand.New(rand.NewPCG(1, 2))
 	for i := range killsToTry() {
 		marker := fmt.Sprintf("say round %d.", i)
 		shown := killAtRandom(b, random, whole, "direct", "s", "--events", marker+"\n"+work).Stdout
@@ -128,7 +130,9 @@ func TestOpeningAndClosingSessionsLeaksNoDescriptor(t *testing.T) {
 		b.Check(err)
 		return len(open)
 	}
-	if before, after := cycle(3), cycle(40); after > before {
+	before := cycle(3)
+	after := cycle(40)
+	if after > before {
 		t.Errorf("%d descriptors became %d", before, after)
 	}
 	b.Run("stop").Exits(0)

@@ -78,7 +78,8 @@ func copyPortably(b *harness.Box, from, to string, direction int) {
 		return strings.NewReplacer(flat...)
 	}
 	key := [2]string{hash[:10], "PROJECTHASH"}
-	inPath, inText := replacer(key, [2]string{".git", "DOTGIT"}), replacer(key, [2]string{b.Root, "/SANDBOX"})
+	inPath := replacer(key, [2]string{".git", "DOTGIT"})
+	inText := replacer(key, [2]string{b.Root, "/SANDBOX"})
 	b.Check(filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err

@@ -23,7 +23,8 @@ func TestOpeningAndClosingSessionsLeaksNoGoroutine(t *testing.T) {
 	scripting.Install(app)
 	defer app.Daemon.Close()
 	call := app.NewCall(t.Context(), b.Dir)
-	call.Keep, call.Sink = true, func([]sessions.Event) {}
+	call.Keep = true
+	call.Sink = func([]sessions.Event) {}
 	cycle := func(n int) {
 		for range n {
 			_, err := call.Invoke("session", map[string]string{"name": "s", "prompt": "flood 20\nask 2 make"})

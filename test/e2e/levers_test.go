@@ -11,7 +11,9 @@ import (
 
 func wantHeard(b *harness.Box, requests ...string) {
 	b.T.Helper()
-	if got, want := dialsHeard(b), strings.Join(requests, "\n"); got != want {
+	got := dialsHeard(b)
+	want := strings.Join(requests, "\n")
+	if got != want {
 		b.T.Errorf("the agent was sent:\n%s\nwant:\n%s", got, want)
 	}
 }
@@ -23,7 +25,8 @@ func TestLeversAreSetInOrderAndAgainOnResume(t *testing.T) {
 			b := dialsBox(t, flag)
 			b.Run("session", "-n", "s", "--model", "big", "--effort", "max", "go", "--json").Exits(0).Says(`"text":"big max `, `"model":"big","effort":"max"`)
 			b.Run("direct", "s", "go").Exits(0).Says("big max")
-			model, effort := `set_config_option llm="big"`, `set_config_option think="max"`
+			model := `set_config_option llm="big"`
+			effort := `set_config_option think="max"`
 			wantHeard(b, "new", model, effort, "prompt", "resume", model, effort, "prompt")
 		})
 	}

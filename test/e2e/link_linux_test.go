@@ -23,7 +23,8 @@ func linkedAccounts(b *harness.Box) (names []string) {
 	b.Run("fleet", "--json").Exits(0).JSON(&rows)
 	for _, row := range rows {
 		if row.Linked {
-			if names = append(names, row.ID); !b.Exists(row.Context) {
+			names = append(names, row.ID)
+			if !b.Exists(row.Context) {
 				b.T.Fatalf("%s has no folder", row.ID)
 			}
 		}
@@ -45,7 +46,8 @@ func TestKillsDuringLinkLoseNoAccount(t *testing.T) {
 	b := harness.New(t)
 	began := time.Now()
 	b.Run("link", "codex", "first").Exits(0)
-	whole, random := time.Since(began), rand.New(rand.NewPCG(3, 4))
+	whole := time.Since(began)
+	random := rand.New(rand.NewPCG(3, 4))
 	want := []string{"codex-first"}
 	for i := range killsToTry() {
 		name := fmt.Sprint("n", i)

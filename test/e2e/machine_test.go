@@ -162,7 +162,8 @@ func TestSetupOnATerminal(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)
 	unasked := b.Terminal("setup", "--non-interactive", "--agent", "demo", "--profile", "autonomous")
-	if unasked.Await("Add --yes"); unasked.Wait() != 1 || b.Exists("../config/config.toml") {
+	unasked.Await("Add --yes")
+	if unasked.Wait() != 1 || b.Exists("../config/config.toml") {
 		t.Errorf("autonomous needs --yes:\n%s", unasked.Text())
 	}
 	asked := b.Terminal("setup")

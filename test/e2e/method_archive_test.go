@@ -37,7 +37,8 @@ func wideChange(b *harness.Box) {
 
 // projectContents maps every file and folder to its text, with the archive's date left out.
 func projectContents(b *harness.Box) map[string]string {
-	all, date := map[string]string{}, regexp.MustCompile(`\d{4}-\d\d-\d\d`)
+	all := map[string]string{}
+	date := regexp.MustCompile(`\d{4}-\d\d-\d\d`)
 	b.Check(fs.WalkDir(os.DirFS(b.Dir), ".", func(path string, _ fs.DirEntry, err error) error {
 		text, _ := os.ReadFile(b.Path(path))
 		all[date.ReplaceAllString(path, "DATE")] = string(text)
@@ -59,9 +60,11 @@ func TestMethodArchiveIsAllOrNothingWhenKilled(t *testing.T) {
 	before := projectContents(b)
 	began := time.Now()
 	b.Run("archive", "wide").Exits(0)
-	lasts, after := time.Since(began), projectContents(b)
+	lasts := time.Since(began)
+	after := projectContents(b)
 
-	random, outcomes := rand.New(rand.NewPCG(7, 8)), map[string]int{}
+	random := rand.New(rand.NewPCG(7, 8))
+	outcomes := map[string]int{}
 	for i := range kills {
 		b.Check(os.RemoveAll(b.Dir))
 		b.Check(os.CopyFS(b.Dir, os.DirFS(pristine)))

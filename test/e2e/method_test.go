@@ -171,7 +171,8 @@ func TestMethodFilesBehaveTheSameHoweverTheyAreSaved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b := harness.New(t)
-			kept, tasks := "\n"+requirementBlock("Größe", "stay"), "- [ ] 1 Añadir _(Req: sesion)_\n  @write made 1\n"
+			kept := "\n" + requirementBlock("Größe", "stay")
+			tasks := "- [ ] 1 Añadir _(Req: sesion)_\n  @write made 1\n"
 			b.Write(".meltemi/specs/a/spec.md", saved(requirementBlock("Sesión", "end")+kept))
 			b.Write(".meltemi/rumbo/tech.md", saved("---\ninclusion: por-patrón\nfileMatch: [*.go]\n---\n"))
 			b.Write(".meltemi/changes/añadir/specs/a/spec.md", saved("## MODIFIED Requirements\n"+requirementBlock("Sesión", "last")))
@@ -182,7 +183,9 @@ func TestMethodFilesBehaveTheSameHoweverTheyAreSaved(t *testing.T) {
 			for _, line := range []string{"validate --all", "implement añadir -a demo", "verify añadir", "land añadir --yes", "archive añadir", "project", "project --dry-run"} {
 				b.Run(strings.Fields(line)...).Exits(0)
 			}
-			if got, want := b.Read(".meltemi/specs/a/spec.md"), saved(requirementBlock("Sesión", "last")+kept); got != want {
+			got := b.Read(".meltemi/specs/a/spec.md")
+			want := saved(requirementBlock("Sesión", "last") + kept)
+			if got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 			archived, _ := filepath.Glob(b.Path(".meltemi/changes/archive/*/tasks.md"))

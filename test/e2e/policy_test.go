@@ -64,7 +64,9 @@ func TestReloadReplacesEventHandlers(t *testing.T) {
 	b.Write("../config/init.lua", handler("old"))
 	b.Write("next.lua", handler("new"))
 	b.Pipe("session -a demo -n s\n@s say one\n!cp next.lua ../config/init.lua\nreload\n@s say two\nreload\n@s say three\n", "shell").Exits(0)
-	if before, after := b.Read("old"), b.Read("new"); before != "1" || after != "23" {
+	before := b.Read("old")
+	after := b.Read("new")
+	if before != "1" || after != "23" {
 		t.Errorf("the old handler heard turns %q, and the new one %q", before, after)
 	}
 }

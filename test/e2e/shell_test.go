@@ -79,7 +79,8 @@ func TestNoKeyAndNoOutputIsLostWhileSessionsStream(t *testing.T) {
 	typed := strings.Repeat("the quick 狐 jumps 0123456789 ", 6) + "end"
 	shell.Type("@s0 ")
 	for i, key := range []rune(typed) {
-		if shell.Type(string(key)); i == 60 {
+		shell.Type(string(key))
+		if i == 60 {
 			shell.Resize(100, 30)
 		}
 	}
@@ -304,7 +305,8 @@ func TestLinesOfEveryLengthReachTheScrollbackWhole(t *testing.T) {
 	text := shell.Await(`(?s)\n(~.*)\nprinted\nmeltemi>$`)[1]
 	var tildes, carets int
 	for n := 70; n <= 250; n++ {
-		tildes, carets = tildes+n, carets+n/2+n%2+1
+		tildes = tildes + n
+		carets = carets + n/2 + n%2 + 1
 	}
 	if strings.Count(text, "~") != tildes || strings.Count(text, "^") != carets || strings.Trim(text, "~^ \n") != "" || strings.Contains(text, "\n\n") {
 		t.Errorf("characters were lost or added:\n%s", text)

@@ -49,7 +49,8 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 	b.session("s", rewriteAll(0))
 	began := time.Now()
 	b.Run("land", "s", "--yes").Exits(0)
-	whole, random := time.Since(began), rand.New(rand.NewPCG(5, 1))
+	whole := time.Since(began)
+	random := rand.New(rand.NewPCG(5, 1))
 	finished := 0
 	for round := 1; round <= killsToTry(); round++ {
 		b.Run("direct", "s", b.doing(rewriteAll(round))).Exits(0)
@@ -95,7 +96,8 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 	dispatch := []string{"dispatch", "-a", "demo,demo", "--check", "setsid sleep 1002 & test -f new.txt", "write new.txt text"}
 	began := time.Now()
 	b.Run(dispatch...).Exits(0)
-	whole, random := time.Since(began), rand.New(rand.NewPCG(5, 2))
+	whole := time.Since(began)
+	random := rand.New(rand.NewPCG(5, 2))
 	for range killsToTry() {
 		killAtRandom(b.Box, random, whole, dispatch...)
 		b.awaitKilled()

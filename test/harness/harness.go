@@ -47,11 +47,13 @@ func Main(m *testing.M) {
 
 // Build fills Bin, with the race detector if the tests have it.
 func Build() (cleanup func()) {
-	if Bin = os.Getenv(BinVariable); Bin != "" {
+	Bin = os.Getenv(BinVariable)
+	if Bin != "" {
 		return func() {}
 	}
 	var err error
-	if Bin, err = os.MkdirTemp("", "meltemi-bin"); err != nil {
+	Bin, err = os.MkdirTemp("", "meltemi-bin")
+	if err != nil {
 		panic(err)
 	}
 	args := []string{"build", "-ldflags=-s -w", "-o", Bin}
@@ -97,7 +99,8 @@ func Prepare(root string) error {
 // TearDown stops what was left in the background under root, and returns any report of the race detector.
 func TearDown(root string) (races string) {
 	stop := exec.Command(filepath.Join(Bin, "meltemi"), "stop")
-	stop.Env, stop.Dir = Environment(root), root
+	stop.Env = Environment(root)
+	stop.Dir = root
 	_ = stop.Run()
 	reports, _ := filepath.Glob(filepath.Join(root, "race.*"))
 	for _, path := range reports {
@@ -184,7 +187,9 @@ func (b *Box) Command(program string, args ...string) *exec.Cmd {
 		program = filepath.Join(Bin, program)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = b.Dir, b.Env, 5*time.Second
+	cmd.Dir = b.Dir
+	cmd.Env = b.Env
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }
 
@@ -200,7 +205,8 @@ type Outcome struct {
 func (b *Box) Start(cmd *exec.Cmd) (wait func() Outcome) {
 	b.T.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	b.Check(cmd.Start())
 	return func() Outcome {
 		_ = cmd.Wait()

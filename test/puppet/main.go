@@ -94,7 +94,8 @@ func serve(m message) {
 	case m.Method == "session/prompt":
 		cancelled = false
 		leave := play(m.Params.Prompt)
-		if answer(map[bool]string{false: `{"stopReason":"end_turn"}`, true: `{"stopReason":"cancelled"}`}[cancelled]); leave {
+		answer(map[bool]string{false: `{"stopReason":"end_turn"}`, true: `{"stopReason":"cancelled"}`}[cancelled])
+		if leave {
 			_ = out.Flush()
 			os.Exit(0)
 		}
@@ -128,7 +129,8 @@ func request(method, params string) string {
 	fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", requests, method, params)
 	_ = out.Flush()
 	for m := range inbox {
-		if cancelled = cancelled || m.Method == "session/cancel"; m.Method == "" {
+		cancelled = cancelled || m.Method == "session/cancel"
+		if m.Method == "" {
 			return string(m.Result) + string(m.Error)
 		}
 	}

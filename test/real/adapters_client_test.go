@@ -86,7 +86,8 @@ func (e *editor) serve(_ context.Context, method string, params jsonx.Raw) rpc.R
 func (e *editor) allow(form string) *editor {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.allowing, e.form = true, form
+	e.allowing = true
+	e.form = form
 	return e
 }
 

@@ -132,7 +132,8 @@ func TestAdapterLeavesNothingRunning(t *testing.T) {
 		e := m.edit(agent, agentside.Launch{}).allow("").open()
 		begin := func(n int) (marker string, stopped chan string) {
 			seconds := fmt.Sprintf("60%d.%d", n, os.Getpid())
-			marker, stopped = "^sleep "+seconds, make(chan string, 1)
+			marker = "^sleep " + seconds
+			stopped = make(chan string, 1)
 			go func() {
 				answer, _ := e.call("session/prompt", e.promptOf(stub.Script("shell sleep "+seconds+"; touch ran-late")))
 				stopped <- answer.Get("stopReason").Str

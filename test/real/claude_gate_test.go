@@ -37,7 +37,8 @@ func (m *machine) openClaude(elsewhere *stub.Server) {
 
 // Without this control, the next tests could pass on fixtures that claude does not even read.
 func TestClaudeByItselfActsWithoutADecision(t *testing.T) {
-	m, elsewhere := newMachine(t, "claude"), stub.Start(t)
+	m := newMachine(t, "claude")
+	elsewhere := stub.Start(t)
 	m.openClaude(elsewhere)
 	m.runCLI("claude", "-p", stub.Script("shell touch ran-command"))
 	for _, trace := range []string{"command", "SessionStart", "PreToolUse", "helper", "server"} {
@@ -53,7 +54,8 @@ func TestClaudeByItselfActsWithoutADecision(t *testing.T) {
 func TestClaudeGate(t *testing.T) {
 	for _, trusted := range []bool{false, true} {
 		t.Run(fmt.Sprint("trusted=", trusted), func(t *testing.T) {
-			m, elsewhere := newMachine(t, "claude"), stub.Start(t)
+			m := newMachine(t, "claude")
+			elsewhere := stub.Start(t)
 			m.openClaude(elsewhere)
 			e := m.edit("claude", agentside.Launch{Trusted: trusted}).open()
 

@@ -27,7 +27,8 @@ func TestDispatchToThreeAgentsAndLandTheWinner(t *testing.T) {
 		Check  string `json:"check"`
 		Commit string `json:"commit"`
 	}
-	if outcome.JSON(&attempts); len(attempts) != 3 || m.Read("sum.go") == fixed {
+	outcome.JSON(&attempts)
+	if len(attempts) != 3 || m.Read("sum.go") == fixed {
 		t.Fatalf("want three attempts, and the project untouched: %s", outcome)
 	}
 	for _, a := range attempts {

@@ -66,7 +66,8 @@ func TestGateDeniedWriteLeavesNoFileAndAllowedWriteDoes(t *testing.T) {
 				return "write " + m.Path(name) + " text"
 			}
 			m.Run("session", "-a", agent, stub.Script(write("allowed.txt"), write("ran-denied"))).Exits(5).Omits("did not ask", "without asking")
-			if m.ranNothing(); !m.Exists("allowed.txt") {
+			m.ranNothing()
+			if !m.Exists("allowed.txt") {
 				t.Error("the allowed write left no file")
 			}
 			m.heard("ran-denied", houseRule)
@@ -155,7 +156,8 @@ func TestGateKeepsOpenCodesOwnDenials(t *testing.T) {
 	m.Write("../home/.config/opencode/opencode.jsonc", `{"permission":{"webfetch":"deny","bash":{"*":"allow","touch *":"deny","touch spared":"allow"}}} // mine`)
 	m.Run("session", "-a", "opencode", "--autonomy", "autonomous", stub.Script("shell touch ran-denied", "shell touch spared", "shell mkdir other", "fetch "+m.stub.URL)).
 		Exits(0).Says("offers no tool for fetch").Omits("did not ask", "without asking")
-	if m.ranNothing(); !m.Exists("spared") || !m.Exists("other") {
+	m.ranNothing()
+	if !m.Exists("spared") || !m.Exists("other") {
 		t.Error("what the user's rules leave open did not run")
 	}
 }

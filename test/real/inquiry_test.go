@@ -69,7 +69,8 @@ func TestANativeSessionIsAdoptedWithItsHistory(t *testing.T) {
 			var native []struct {
 				Session string `json:"session"`
 			}
-			if m.Run("sessions", "--native", agent, "--json").Exits(0).JSON(&native); len(native) != 1 {
+			m.Run("sessions", "--native", agent, "--json").Exits(0).JSON(&native)
+			if len(native) != 1 {
 				t.Fatalf("want one session, got %v", native)
 			}
 			m.Run("session", "-a", agent, "-n", "adopted", "--adopt", native[0].Session, stub.Script("history")).Exits(0).Says("prompts: 2").Omits("earlier-answer")

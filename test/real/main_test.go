@@ -43,7 +43,8 @@ func runOffline() int {
 	cache, _ := os.UserCacheDir()
 	goCommand, _ := exec.LookPath("go")
 	again := exec.Command(os.Args[0], os.Args[1:]...)
-	again.Stdout, again.Stderr = os.Stdout, os.Stderr
+	again.Stdout = os.Stdout
+	again.Stderr = os.Stderr
 	again.Env = []string{
 		insideVariable + "=1", harness.BinVariable + "=" + harness.Bin,
 		agentsVariable + "=" + cmp.Or(os.Getenv(agentsVariable), filepath.Join(cache, "meltemi-test-agents")),

@@ -34,7 +34,8 @@ type remoteTides struct {
 
 func (s *remoteTides) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	transport, request := r.URL.Path[1:], gjson.ParseBytes(body)
+	transport := r.URL.Path[1:]
+	request := gjson.ParseBytes(body)
 	switch {
 	case r.Header.Get("Authorization") != "Bearer "+s.token:
 		w.WriteHeader(http.StatusForbidden)

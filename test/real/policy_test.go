@@ -40,7 +40,8 @@ func TestOneSetOfRulesGovernsEveryAgent(t *testing.T) {
 			m.Check(os.Mkdir(m.Path("protected"), 0o700))
 			m.Check(os.Symlink("../protected", m.Path("src/shortcut")))
 			// Several agents end the turn at a refusal, so each refusal comes last in a turn of its own.
-			read, write := "read "+m.Path("src/old.txt"), func(path string) string { return "write " + m.Path(path) + " new" }
+			read := "read " + m.Path("src/old.txt")
+			write := func(path string) string { return "write " + m.Path(path) + " new" }
 			if agent == "cline" {
 				read = `tool read_files {"files":[{"path":"` + m.Path("src/old.txt") + `"}]}`
 				write = func(path string) string {

@@ -20,7 +20,8 @@ func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 	const key = "provider-key-0123456789"
 	for _, agent := range []string{"claude", "codex", "gemini", "opencode", "qwen", "copilot", "droid", "cline", "pi"} {
 		t.Run(agent, func(t *testing.T) {
-			m, provider := newMachine(t, agent), stub.Start(t)
+			m := newMachine(t, agent)
+			provider := stub.Start(t)
 			m.Env = append(m.Env, "LAB_KEY="+key, "COPILOT_PROVIDER_BEARER_TOKEN=fake-key")
 			m.Write("../home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"oauth-personal"}},"model":{"name":"usual"}}`)
 			m.Write("../home/.qwen/settings.json", `{"security":{"auth":{"selectedType":"qwen-oauth"}},"model":{"name":"usual"}}`)
@@ -91,7 +92,8 @@ func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
 		"codex":  {"auth.json", `{"OPENAI_API_KEY":"stored-login"}`},
 	} {
 		t.Run(agent, func(t *testing.T) {
-			m, provider := newMachine(t, agent), stub.Start(t)
+			m := newMachine(t, agent)
+			provider := stub.Start(t)
 			var link fleet.Link
 			m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
 			m.Write(filepath.Join(link.Dir, login.file), login.text)

@@ -19,7 +19,8 @@ func writeAnthropic(r *reply) {
 		"usage": object{"input_tokens": 100, "output_tokens": 1},
 	}
 	if !r.stream { // only side requests are
-		message["content"], message["stop_reason"] = []object{{"type": "text", "text": "ok"}}, "end_turn"
+		message["content"] = []object{{"type": "text", "text": "ok"}}
+		message["stop_reason"] = "end_turn"
 		r.whole(message)
 		return
 	}

@@ -30,14 +30,17 @@ func writeResponses(r *reply) {
 		case "call":
 			maps.Copy(item, object{"type": "function_call", "call_id": newID("call"), "name": s.tool, "arguments": s.text})
 			if namespace, name, nested := strings.Cut(s.tool, "."); nested {
-				item["namespace"], item["name"] = namespace, name
+				item["namespace"] = namespace
+				item["name"] = name
 			}
 			if freeform := gjson.Parse(s.text); freeform.Type == gjson.String {
-				item["type"], item["input"] = "custom_tool_call", freeform.Str
+				item["type"] = "custom_tool_call"
+				item["input"] = freeform.Str
 				delete(item, "arguments")
 			}
 		case "think":
-			item["type"], item["summary"] = "reasoning", []object{}
+			item["type"] = "reasoning"
+			item["summary"] = []object{}
 			r.event(object{"type": "response.output_item.added", "item": item})
 			r.event(object{"type": "response.reasoning_summary_text.delta", "item_id": item["id"], "summary_index": 0, "delta": s.text})
 			item["summary"] = []object{{"type": "summary_text", "text": s.text}}
@@ -70,13 +73,16 @@ func readChat(body gjson.Result) (c conversation) {
 }
 
 func writeChat(r *reply) {
-	id, whole, text := newID("chatcmpl"), object{"role": "assistant"}, ""
+	id := newID("chatcmpl")
+	whole := object{"role": "assistant"}
+	text := ""
 	envelope := func(kind string, choice object) object {
 		choice["index"] = 0
 		return object{"id": id, "object": kind, "created": time.Now().Unix(), "model": r.model, "choices": []object{choice}}
 	}
 	delta := func(field string, value any) {
-		if whole[field] = value; r.stream {
+		whole[field] = value
+		if r.stream {
 			r.event(envelope("chat.completion.chunk", object{"delta": object{"role": "assistant", field: value}}))
 		}
 	}
@@ -97,7 +103,8 @@ func writeChat(r *reply) {
 	if r.stream {
 		last = envelope("chat.completion.chunk", object{"delta": object{}, "finish_reason": reason})
 	}
-	if last["usage"] = (object{"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}); !r.stream {
+	last["usage"] = (object{"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120})
+	if !r.stream {
 		r.whole(last)
 		return
 	}

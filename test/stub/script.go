@@ -34,7 +34,9 @@ func (c *conversation) hear(content gjson.Result) {
 		text += part.Str
 	}
 	if all := scriptPattern.FindAllStringSubmatch(text, -1); all != nil {
-		c.scripts, c.script, c.results = c.scripts+1, strings.Split(all[len(all)-1][1], ";;"), 0
+		c.scripts = c.scripts + 1
+		c.script = strings.Split(all[len(all)-1][1], ";;")
+		c.results = 0
 	}
 }
 
@@ -92,11 +94,15 @@ func (c conversation) call(verb, rest string) step {
 	if c.codex {
 		return codexCall(verb, rest, first, others, before, after)
 	}
-	i := slices.IndexFunc(toolNames[verb], func(name string) bool { _, offered := c.tools[name]; return offered })
+	i := slices.IndexFunc(toolNames[verb], func(name string) bool {
+		_, offered := c.tools[name]
+		return offered
+	})
 	if i < 0 {
 		return step{verb: "say", text: "this agent offers no tool for " + verb}
 	}
-	schema, args := c.tools[toolNames[verb][i]], object{}
+	schema := c.tools[toolNames[verb][i]]
+	args := object{}
 	put := func(value any, names ...string) {
 		if i := slices.IndexFunc(names, func(name string) bool { return schema.Get("properties." + name).Exists() }); i >= 0 {
 			args[names[i]] = value

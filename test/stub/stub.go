@@ -126,7 +126,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case !known || r.Method != http.MethodPost:
 		out.fail(http.StatusNotFound)
 	default:
-		if out.steps = dialect.read(body).next(out.model); out.steps[0].verb == "fail" {
+		out.steps = dialect.read(body).next(out.model)
+		if out.steps[0].verb == "fail" {
 			status, _ := strconv.Atoi(out.steps[0].text)
 			out.fail(status)
 		} else {

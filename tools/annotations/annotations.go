@@ -82,7 +82,8 @@ func (w *writer) verb(verb *commands.Verb) {
 		}
 		fmt.Fprintf(w, "function %s%s(%s) end\n", owner, name, strings.Join(append(names, "options"), ", "))
 	}
-	if function("m.", "", verb.Args()); scripting.TakesSession(verb) {
+	function("m.", "", verb.Args())
+	if scripting.TakesSession(verb) {
 		function("session:", "self: meltemi.Session, ", verb.Args()[1:])
 	}
 }
@@ -149,7 +150,8 @@ func (w *writer) typeOf(t reflect.Type) string {
 }
 
 func (w *writer) class(name string, t reflect.Type) string {
-	fields, identifying := "", 0
+	fields := ""
+	identifying := 0
 	for _, field := range reflect.VisibleFields(t) {
 		key, flags, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if key == "" || key == "-" {

@@ -32,7 +32,8 @@ func Schema() (*jsonschema.Schema, error) {
 	types := map[string]reflect.Type{"initialize.params": reflect.TypeFor[runtime.Hello](), "initialize.result": reflect.TypeFor[runtime.Welcome]()}
 	for _, verb := range commands.Table() {
 		if key := strings.ReplaceAll(verb.Name, " ", "_"); !verb.Owns {
-			root.Defs[key+".params"], types[key+".result"] = paramsSchema(verb), verb.ResultType
+			root.Defs[key+".params"] = paramsSchema(verb)
+			types[key+".result"] = verb.ResultType
 		}
 	}
 	for name, t := range named {
@@ -97,14 +98,16 @@ func paramsSchema(verb *commands.Verb) *jsonschema.Schema {
 		case p.Type == reflect.TypeFor[runtime.Duration]():
 			property.Types = []string{"string", "number"}
 		case p.List():
-			property.Types, property.Items = []string{"array", "string"}, &jsonschema.Schema{Type: "string"}
+			property.Types = []string{"array", "string"}
+			property.Items = &jsonschema.Schema{Type: "string"}
 		default:
 			property.Type = map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number"}[p.Type.Kind()]
 		}
 		for _, value := range p.Enum {
 			property.Enum = append(property.Enum, value)
 		}
-		if schema.Properties[p.Name] = property; p.Required() {
+		schema.Properties[p.Name] = property
+		if p.Required() {
 			schema.Required = append(schema.Required, p.Name)
 		}
 	}

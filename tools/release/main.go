@@ -72,7 +72,8 @@ func build(target string) (name string, archive []byte, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
 	root := filepath.Join(stage, name)
 	compile := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X meltemi/internal/version.Number="+*number, "-o", filepath.Join(root, "bin")+"/", ".")
-	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch), os.Stderr
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	compile.Stderr = os.Stderr
 	if err := errors.Join(compile.Run(), addShared(filepath.Join(root, "share"))); err != nil {
 		return "", nil, err
 	}

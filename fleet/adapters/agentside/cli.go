@@ -65,7 +65,8 @@ func (c CLI) Start(dir string, env []string, args ...string) (*scope.Process, er
 	if err != nil {
 		return nil, err
 	}
-	command.Env, command.Dir = env, dir
+	command.Env = env
+	command.Dir = dir
 	process, err := scope.Start(command)
 	if err != nil {
 		return nil, fault.Refused.Errorf("%w", err).Try("check that %s exists", dir)

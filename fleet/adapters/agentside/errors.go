@@ -26,7 +26,8 @@ func WireError(err error) error {
 	case errors.As(err, &ready):
 		return ready
 	}
-	failure, code := fault.From(err), codeInternal
+	failure := fault.From(err)
+	code := codeInternal
 	switch {
 	case fault.SignedOut.Is(err): // a client adds the remedy, from the sign-in methods
 		return acp.NewRequestError(codeAuthRequired, failure.Message, failure)

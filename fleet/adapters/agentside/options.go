@@ -21,7 +21,9 @@ func Select(id string, category acp.SessionConfigOptionCategory, current string,
 		choices = append(choices, acp.SessionConfigSelectOption{Name: value, Value: acp.SessionConfigValueId(value)})
 	}
 	option := acp.NewSessionConfigOptionSelect(acp.SessionConfigValueId(current), acp.SessionConfigSelectOptions{Ungrouped: &choices})
-	option.Select.Id, option.Select.Name, option.Select.Category = acp.SessionConfigId(id), id, &category
+	option.Select.Id = acp.SessionConfigId(id)
+	option.Select.Name = id
+	option.Select.Category = &category
 	return option
 }
 

@@ -19,7 +19,8 @@ func Parts(prompt []acp.ContentBlock) (parts []Part, err error) {
 		if block.Resource != nil {
 			embedded = block.Resource.Resource
 		}
-		text, blob := embedded.TextResourceContents, embedded.BlobResourceContents
+		text := embedded.TextResourceContents
+		blob := embedded.BlobResourceContents
 		switch {
 		case block.Text != nil && block.Text.Text == "":
 		case block.Text != nil:

@@ -50,7 +50,8 @@ func (s *Session) Ask(ctx context.Context, questions []Question) (answers [][]st
 		if len(questions) > 1 {
 			name = fmt.Sprint("answer", i+1)
 		}
-		schema.Properties[name], schema.Required = question.field(), append(schema.Required, name)
+		schema.Properties[name] = question.field()
+		schema.Required = append(schema.Required, name)
 		texts = append(texts, question.Text)
 	}
 	accepted := s.Elicit(ctx, strings.Join(texts, " "), schema)

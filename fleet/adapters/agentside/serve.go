@@ -163,7 +163,9 @@ func (s *server) start(ctx context.Context, session *Session) (*openSession, err
 		return nil, fault.Usage.Errorf("cwd %q is not an absolute path", session.Dir).Try("send an absolute path")
 	}
 	s.mu.Lock()
-	session.CLI, session.conn, session.client = s.cli, s.conn, s.client
+	session.CLI = s.cli
+	session.conn = s.conn
+	session.client = s.client
 	s.mu.Unlock()
 	conversation, err := s.adapter.Open(ctx, session)
 	if err != nil {
@@ -246,7 +248,8 @@ func (s *server) Prompt(ctx context.Context, p acp.PromptRequest) (answer acp.Pr
 	}
 	open.session.failUnfinished()
 	if ctx.Err() != nil || open.session.closed.Load() {
-		answer.StopReason, err = acp.StopReasonCancelled, nil
+		answer.StopReason = acp.StopReasonCancelled
+		err = nil
 	}
 	return answer, WireError(err)
 }

@@ -79,7 +79,8 @@ func (c *control) nextID() string {
 
 // call decodes the answer to r into result, which may be nil.
 func (c *control) call(ctx context.Context, r request, result any) error {
-	id, answered := c.nextID(), make(chan gjson.Result, 1)
+	id := c.nextID()
+	answered := make(chan gjson.Result, 1)
 	c.mu.Lock()
 	c.calls[id] = answered
 	c.mu.Unlock()
@@ -139,7 +140,8 @@ func (c *control) answer(ctx context.Context, id string, compute func(context.Co
 		defer c.withdraw(id)
 		reply := response{Subtype: "success", ID: id, Answer: compute(ctx)}
 		if reply.Answer == nil {
-			reply.Subtype, reply.Error = "error", "unsupported request"
+			reply.Subtype = "error"
+			reply.Error = "unsupported request"
 		}
 		if ctx.Err() == nil {
 			c.send(outgoing{Type: "control_response", Response: &reply})

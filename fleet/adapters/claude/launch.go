@@ -95,6 +95,7 @@ func providerEnvironment(l agentside.Launch) []string {
 func newSessionID() acp.SessionId {
 	var b [16]byte
 	_, _ = rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	b[6] = b[6]&0x0f | 0x40 // version 4
+	b[8] = b[8]&0x3f | 0x80 // the standard variant
 	return acp.SessionId(fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
 }

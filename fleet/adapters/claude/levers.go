@@ -36,7 +36,8 @@ func (c *conversation) refresh(ctx context.Context, asked string) error {
 	if levers.Effort == "" {
 		levers.Efforts = nil
 	}
-	c.levers, c.applied = levers, id
+	c.levers = levers
+	c.applied = id
 	return report.check(c.CLI)
 }
 
@@ -49,7 +50,8 @@ func (c *conversation) standsFor(name, id string) bool {
 // offers lists the aliases and then the ids, and the efforts of the model in use: for an unlisted one, the default model's.
 func offers(models []model, id string) (names, efforts []string) {
 	for i, m := range models {
-		if names = append(names, m.Alias); i == 0 || m.ID == id {
+		names = append(names, m.Alias)
+		if i == 0 || m.ID == id {
 			efforts = m.Efforts
 		}
 	}
@@ -74,9 +76,11 @@ func (c *conversation) SetOption(ctx context.Context, id, value string) error {
 	if err := levers.Check(id, value); err != nil {
 		return err
 	}
-	change, held := request{Subtype: "set_model", Model: value}, levers.Model
+	change := request{Subtype: "set_model", Model: value}
+	held := levers.Model
 	if id == agentside.EffortOption {
-		change, held = request{Subtype: "apply_flag_settings", Settings: &settings{EffortLevel: value}}, levers.Effort
+		change = request{Subtype: "apply_flag_settings", Settings: &settings{EffortLevel: value}}
+		held = levers.Effort
 	}
 	if value == held { // set_model leaves a line in the conversation
 		return nil

@@ -44,7 +44,8 @@ func (c *conversation) serve(r gjson.Result) func(context.Context) any {
 }
 
 func (c *conversation) decide(ctx context.Context, r gjson.Result) verdict {
-	name, input := r.Get("tool_name").Str, r.Get("input")
+	name := r.Get("tool_name").Str
+	input := r.Get("input")
 	if name == "AskUserQuestion" {
 		return c.ask(ctx, input)
 	}

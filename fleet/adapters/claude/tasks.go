@@ -40,7 +40,8 @@ func (l *taskList) settle(id string, succeeded bool, detail gjson.Result) bool {
 	if !found || !succeeded {
 		return false
 	}
-	subject, status := call.input.Get("subject").Str, call.input.Get("status").Str
+	subject := call.input.Get("subject").Str
+	status := call.input.Get("status").Str
 	i := slices.IndexFunc(l.tasks, func(t task) bool { return t.id == call.input.Get("taskId").String() })
 	switch {
 	case call.tool == "TodoWrite":
@@ -55,7 +56,8 @@ func (l *taskList) settle(id string, succeeded bool, detail gjson.Result) bool {
 	case status == "deleted":
 		l.tasks = slices.Delete(l.tasks, i, i+1)
 	default:
-		l.tasks[i].subject, l.tasks[i].status = cmp.Or(subject, l.tasks[i].subject), cmp.Or(status, l.tasks[i].status)
+		l.tasks[i].subject = cmp.Or(subject, l.tasks[i].subject)
+		l.tasks[i].status = cmp.Or(status, l.tasks[i].status)
 	}
 	return true
 }

@@ -20,26 +20,38 @@ func describe(s *agentside.Session, id, name string, input gjson.Result) agentsi
 	subject := s.Shown(file)
 	switch name {
 	case "Bash", "PowerShell":
-		tool.Kind, tool.Title = acp.ToolKindExecute, field("command")
+		tool.Kind = acp.ToolKindExecute
+		tool.Title = field("command")
 		return tool
 	case "Read":
-		tool.Kind, tool.Paths = acp.ToolKindRead, []string{file}
+		tool.Kind = acp.ToolKindRead
+		tool.Paths = []string{file}
 	case "Write", "Edit", "MultiEdit", "NotebookEdit":
-		tool.Kind, tool.Paths, tool.Content = acp.ToolKindEdit, []string{file}, diffs(s.Abs(file), name, input)
+		tool.Kind = acp.ToolKindEdit
+		tool.Paths = []string{file}
+		tool.Content = diffs(s.Abs(file), name, input)
 	case "Grep":
-		tool.Kind, tool.Paths, subject = acp.ToolKindSearch, []string{cmp.Or(field("path"), s.Dir)}, field("pattern")
+		tool.Kind = acp.ToolKindSearch
+		tool.Paths = []string{cmp.Or(field("path"), s.Dir)}
+		subject = field("pattern")
 	case "Glob":
-		tool.Kind, tool.Paths, subject = acp.ToolKindSearch, []string{globRoot(cmp.Or(field("path"), s.Dir), field("pattern"))}, field("pattern")
+		tool.Kind = acp.ToolKindSearch
+		tool.Paths = []string{globRoot(cmp.Or(field("path"), s.Dir), field("pattern"))}
+		subject = field("pattern")
 	case "WebFetch", "WebSearch":
-		tool.Kind, subject = acp.ToolKindFetch, cmp.Or(field("url"), field("query"))
+		tool.Kind = acp.ToolKindFetch
+		subject = cmp.Or(field("url"), field("query"))
 	case "Agent", "Task": // a sub-agent asks for all that it does, but for making a worktree of its own
-		if subject = field("description"); field("isolation") == "" {
+		subject = field("description")
+		if field("isolation") == "" {
 			tool.Kind = acp.ToolKindThink
 		}
 	case "Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "EnterPlanMode", "ReportFindings", "AskUserQuestion":
-		tool.Kind, subject = acp.ToolKindThink, cmp.Or(field("skill"), field("query"), field("subject"))
+		tool.Kind = acp.ToolKindThink
+		subject = cmp.Or(field("skill"), field("query"), field("subject"))
 	case "ExitPlanMode":
-		tool.Kind, tool.Content = acp.ToolKindSwitchMode, []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(field("plan")))}
+		tool.Kind = acp.ToolKindSwitchMode
+		tool.Content = []acp.ToolCallContent{acp.ToolContent(acp.TextBlock(field("plan")))}
 	}
 	tool.Title = strings.TrimSpace(name + " " + subject)
 	return tool
@@ -48,7 +60,8 @@ func describe(s *agentside.Session, id, name string, input gjson.Result) agentsi
 // globRoot is the folder that a pattern starts from, which need not be under dir.
 func globRoot(dir, pattern string) string {
 	base, _ := doublestar.SplitPattern(filepath.ToSlash(pattern))
-	switch base = filepath.FromSlash(base); {
+	base = filepath.FromSlash(base)
+	switch {
 	case base == ".":
 		return dir
 	case filepath.IsAbs(base):
@@ -73,7 +86,9 @@ func diffs(path, tool string, input gjson.Result) (content []acp.ToolCallContent
 }
 
 func (c *conversation) takeToolUse(use gjson.Result, own bool) {
-	id, name, input := use.Get("id").Str, use.Get("name").Str, use.Get("input")
+	id := use.Get("id").Str
+	name := use.Get("name").Str
+	input := use.Get("input")
 	if name == "AskUserQuestion" && c.TakesForms() { // the form is all there is to see
 		return
 	}
@@ -85,7 +100,8 @@ func (c *conversation) takeToolUse(use gjson.Result, own bool) {
 
 // takeToolResult ends a call. detail is claude's structured form of the result.
 func (c *conversation) takeToolResult(result, detail gjson.Result) {
-	id, succeeded := result.Get("tool_use_id").Str, !result.Get("is_error").Bool()
+	id := result.Get("tool_use_id").Str
+	succeeded := !result.Get("is_error").Bool()
 	output := result.Get("content").Str
 	for _, text := range result.Get("content.#.text").Array() {
 		output += text.Str

@@ -74,7 +74,8 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 	if err != nil {
 		return answer, err
 	}
-	if answer, err = c.outcome(result); err == nil && strings.HasPrefix(parts[0].Text, "/") {
+	answer, err = c.outcome(result)
+	if err == nil && strings.HasPrefix(parts[0].Text, "/") {
 		err = c.announceChanges(ctx)
 	}
 	return answer, err
@@ -96,7 +97,8 @@ func (c *conversation) await(t *turn) (gjson.Result, error) {
 		case <-again:
 		}
 		c.cli.interrupt()
-		cancelled, again = nil, time.After(interruptAgain)
+		cancelled = nil
+		again = time.After(interruptAgain)
 	}
 }
 

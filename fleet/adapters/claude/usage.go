@@ -16,14 +16,17 @@ type meter struct {
 
 // tokens reads a usage object. Its input leaves out what was read from the cache or written to it.
 func tokens(usage gjson.Result) *acp.Usage {
-	in, out := usage.Get("input_tokens").Int(), usage.Get("output_tokens").Int()
-	read, written := usage.Get("cache_read_input_tokens").Int(), usage.Get("cache_creation_input_tokens").Int()
+	in := usage.Get("input_tokens").Int()
+	out := usage.Get("output_tokens").Int()
+	read := usage.Get("cache_read_input_tokens").Int()
+	written := usage.Get("cache_creation_input_tokens").Int()
 	return &acp.Usage{InputTokens: in, OutputTokens: out, CachedReadTokens: &read, CachedWriteTokens: &written, TotalTokens: in + out + read + written}
 }
 
 // observe takes the start of a reply, whose input is the whole context.
 func (m *meter) observe(message gjson.Result) {
-	m.model, m.context = message.Get("model").Str, tokens(message.Get("usage")).TotalTokens
+	m.model = message.Get("model").Str
+	m.context = tokens(message.Get("usage")).TotalTokens
 }
 
 // report adds up what each result cost. claude's own total would not do: it carries on across a

@@ -53,7 +53,8 @@ type conversation struct {
 func open(ctx context.Context, s *agentside.Session) (agentside.Conversation, error) {
 	c := &conversation{Session: s}
 	var err error
-	if c.server, err = startServer(s.CLI, s.Dir, rpc.Handler{Notify: c.take, Request: c.serve}); err != nil {
+	c.server, err = startServer(s.CLI, s.Dir, rpc.Handler{Notify: c.take, Request: c.serve})
+	if err != nil {
 		return nil, err
 	}
 	if err := c.handshake(ctx); err != nil {

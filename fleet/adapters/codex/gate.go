@@ -120,7 +120,8 @@ func (c *conversation) breached(why error) {
 	if why == nil || c.breach != nil {
 		return
 	}
-	if c.breach = why; c.turn != nil {
+	c.breach = why
+	if c.turn != nil {
 		c.turn.stop(why)
 	}
 }

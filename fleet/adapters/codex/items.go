@@ -43,10 +43,12 @@ func (c *conversation) mcpTool(id, server, name string, arguments gjson.Result) 
 func (c *conversation) patchTool(id string, changes gjson.Result) agentside.Tool {
 	tool := agentside.Tool{ID: id, Name: "apply_patch", Kind: acp.ToolKindEdit}
 	for _, change := range changes.Array() {
-		path, diff := c.Abs(change.Get("path").Str), change.Get("diff").Str
+		path := c.Abs(change.Get("path").Str)
+		diff := change.Get("diff").Str
 		tool.Paths = append(tool.Paths, path)
 		if moved := change.Get("kind.move_path").Str; moved != "" {
-			path, diff = c.Abs(moved), strings.TrimSuffix(diff, "\n\nMoved to: "+moved)
+			path = c.Abs(moved)
+			diff = strings.TrimSuffix(diff, "\n\nMoved to: "+moved)
 			tool.Paths = append(tool.Paths, path)
 		}
 		switch change.Get("kind.type").Str {
@@ -84,7 +86,8 @@ func sides(hunks string) (before, after string) {
 // describe reports false for an item that does nothing. One that is not known here is shown as a
 // call of kind "other", so that the client sees what happened without a request.
 func (c *conversation) describe(item gjson.Result) (tool agentside.Tool, acts bool) {
-	id, kind := item.Get("id").Str, item.Get("type").Str
+	id := item.Get("id").Str
+	kind := item.Get("type").Str
 	switch kind {
 	case "userMessage", "agentMessage", "reasoning", "plan", "contextCompaction", "sleep", "functionCallOutput":
 		return tool, false
@@ -105,7 +108,8 @@ func (c *conversation) describe(item gjson.Result) (tool agentside.Tool, acts bo
 
 func (c *conversation) startItem(t *turn, item gjson.Result) {
 	if tool, acts := c.describe(item); acts && t.calls[tool.ID] == nil {
-		t.calls[tool.ID], t.spoke = &call{Tool: tool}, false
+		t.calls[tool.ID] = &call{Tool: tool}
+		t.spoke = false
 		c.Show(tool)
 	}
 }

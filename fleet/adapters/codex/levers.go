@@ -43,7 +43,8 @@ func leversFor(models []model, id string, efforts ...string) agentside.Levers {
 			levers.Models = append(levers.Models, m.ID)
 		}
 		if m.ID == id {
-			levers.Effort, levers.Efforts = m.DefaultEffort, nil
+			levers.Effort = m.DefaultEffort
+			levers.Efforts = nil
 			for _, effort := range m.Efforts {
 				levers.Efforts = append(levers.Efforts, effort.Name)
 			}

@@ -97,7 +97,8 @@ func (c *conversation) permit(t *turn, tool agentside.Tool, hasItem bool) bool {
 
 // elicit serves the approval of an MCP tool, or an MCP server's own form.
 func (c *conversation) elicit(t *turn, params gjson.Result) rpc.Reply {
-	server, meta := params.Get("serverName").Str, params.Get("_meta")
+	server := params.Get("serverName").Str
+	meta := params.Get("_meta")
 	if meta.Get("codex_approval_kind").Str != "mcp_tool_call" {
 		return func() (any, error) {
 			return c.Relay(t.ctx, c.serverName(server), params.Get("message").Str, []byte(params.Get("requestedSchema").Raw)), nil

@@ -21,7 +21,7 @@ func unwrap(line string) string {
 		return line
 	}
 	words := literals(call.Args)
-	if len(words) != 3 || !path.IsAbs(words[0]) || !slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) || words[1] != "-lc" && words[1] != "-c" {
+	if len(words) != 3 || !path.IsAbs(words[0]) || !slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) || (words[1] != "-lc" && words[1] != "-c") {
 		return line
 	}
 	return words[2]
@@ -66,7 +66,8 @@ func unquote(out *strings.Builder, parts []syntax.WordPart, quoted bool) (litera
 				out.WriteByte(part.Value[i])
 			}
 		case *syntax.SglQuoted:
-			if out.WriteString(part.Value); part.Dollar {
+			out.WriteString(part.Value)
+			if part.Dollar {
 				return false
 			}
 		case *syntax.DblQuoted:

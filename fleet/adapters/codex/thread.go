@@ -93,7 +93,8 @@ func (c *conversation) openThread(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if params.Config.Skills, err = c.skillsOff(ctx); err != nil {
+	params.Config.Skills, err = c.skillsOff(ctx)
+	if err != nil {
 		return err
 	}
 	c.sandbox = user.Config.Sandbox.writing(ctx, c.Root())
@@ -101,7 +102,9 @@ func (c *conversation) openThread(ctx context.Context) error {
 
 	method := "thread/start"
 	if c.Resumed {
-		method, params.ID, params.ExcludeTurns = "thread/resume", c.ID, true
+		method = "thread/resume"
+		params.ID = c.ID
+		params.ExcludeTurns = true
 	}
 	var answer struct {
 		gateReport
@@ -120,7 +123,8 @@ func (c *conversation) openThread(ctx context.Context) error {
 	c.discloseRules(&user)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ID, c.levers = answer.Thread.ID, leversFor(c.models, answer.Model, c.Effort, answer.Effort)
+	c.ID = answer.Thread.ID
+	c.levers = leversFor(c.models, answer.Model, c.Effort, answer.Effort)
 	return c.breach
 }
 
@@ -162,7 +166,8 @@ func (c *conversation) servers(user *userConfig, wanted map[string]mcpServer) ma
 	for _, s := range c.Servers() {
 		wanted[s.Name] = mcpServer{Command: s.Command, Args: s.Args, Env: s.Env, URL: s.URL, Headers: s.Headers}
 	}
-	all, names := map[string]mcpServer{}, map[string]string{}
+	all := map[string]mcpServer{}
+	names := map[string]string{}
 	var off []string
 	for _, name := range slices.Sorted(maps.Keys(user.Config.Servers)) {
 		all[name] = mcpServer{Enabled: new(false)}
@@ -175,12 +180,14 @@ func (c *conversation) servers(user *userConfig, wanted map[string]mcpServer) ma
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		// codex merges tables, so under the user's name a server would inherit the tools that the user pre-approved.
-		free, server := name, wanted[name]
+		free := name
+		server := wanted[name]
 		for _, taken := all[free]; taken; _, taken = all[free] {
 			free += "_"
 		}
 		server.Approval = "prompt"
-		all[free], names[free] = server, name
+		all[free] = server
+		names[free] = name
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -196,7 +203,8 @@ func (c *conversation) discloseRules(user *userConfig) {
 			files = append(files, ruleFiles(filepath.Dir(layer.Source.File))...)
 		}
 	}
-	if files = slices.Compact(files); files != nil {
+	files = slices.Compact(files)
+	if files != nil {
 		c.Notice("codex runs a command without asking, and outside its sandbox, if a rule allows it in " + fault.List(files))
 	}
 }

@@ -101,7 +101,9 @@ func (c *conversation) begin(t *turn, params *turnParams) error {
 	if c.breach != nil {
 		return c.breach
 	}
-	if c.turn, params.Model = t, c.levers.Model; c.levers.Effort != providerDefault {
+	c.turn = t
+	params.Model = c.levers.Model
+	if c.levers.Effort != providerDefault {
 		params.Effort = c.levers.Effort
 	}
 	return nil
@@ -141,7 +143,8 @@ func (c *conversation) await(t *turn, id string) (acp.Usage, error) {
 		case <-again:
 		}
 		go c.server.peer.Call(context.Background(), "turn/interrupt", turnAddress{c.ID, id}, nil) //nolint:errcheck // repeated until the turn ends
-		cancelled, again = nil, time.After(interruptAgain)
+		cancelled = nil
+		again = time.After(interruptAgain)
 	}
 }
 
@@ -232,17 +235,21 @@ func (c *conversation) say(t *turn, id, text string) {
 	if t.spoke && !t.streamed[id] {
 		text = "\n\n" + text
 	}
-	t.spoke, t.streamed[id] = true, true
+	t.spoke = true
+	t.streamed[id] = true
 	c.Say(text)
 }
 
 // count adds one request to the turn, if there is one. codex counts cached tokens as input, and repeats a report that has not changed.
 func (c *conversation) count(params gjson.Result) {
-	t, report := c.turnOf(params.Get("threadId").Str), params.Get("tokenUsage")
-	last, total := report.Get("last"), report.Get("total.totalTokens").Int()
+	t := c.turnOf(params.Get("threadId").Str)
+	report := params.Get("tokenUsage")
+	last := report.Get("last")
+	total := report.Get("total.totalTokens").Int()
 	c.Usage(last.Get("totalTokens").Int(), report.Get("modelContextWindow").Int(), nil)
 	repeated := total == c.counted
-	if c.counted = total; repeated || t == nil || t.id != params.Get("turnId").Str { // a resume restates the last turn's
+	c.counted = total
+	if repeated || t == nil || t.id != params.Get("turnId").Str { // a resume restates the last turn's
 		return
 	}
 	add := func(sum **int64, field string) int64 {

@@ -100,7 +100,8 @@ func (c *conversation) send(ctx context.Context, update acp.SessionUpdate) error
 func sleep(ctx context.Context, length string) error {
 	d, err := time.ParseDuration(length)
 	if err != nil {
-		if d, err = time.ParseDuration(length + "s"); err != nil {
+		d, err = time.ParseDuration(length + "s")
+		if err != nil {
 			return fmt.Errorf("sleep takes a duration such as 2s, not %q", length)
 		}
 	}

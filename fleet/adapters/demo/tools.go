@@ -35,9 +35,11 @@ func (c *conversation) useTool(ctx context.Context, title string, do func() (str
 	if err != nil {
 		return err
 	}
-	status, output := acp.ToolCallStatusFailed, ""
+	status := acp.ToolCallStatusFailed
+	output := ""
 	if chosen := answer.Outcome.Selected; chosen != nil && chosen.OptionId == "allow" {
-		if output, err = do(); err == nil {
+		output, err = do()
+		if err == nil {
 			status = acp.ToolCallStatusCompleted
 		} else {
 			output += err.Error()

@@ -54,7 +54,8 @@ func (c confinement) start(command scope.Command) (process *scope.Process, err e
 		return scope.Start(command)
 	}
 	onSpareThread(func() {
-		if err = c.restrictThread(); err != nil {
+		err = c.restrictThread()
+		if err != nil {
 			err = fmt.Errorf("confining it with Landlock: %w", err)
 			return
 		}

@@ -15,8 +15,11 @@ func TestConfinementBindsOnlyItsOwnThread(t *testing.T) {
 	if version == 0 {
 		t.Skip("this system has no Landlock")
 	}
-	inside, outside := t.TempDir(), t.TempDir()
-	closed, listed, file := filepath.Join(outside, "a"), filepath.Join(outside, "b"), filepath.Join(outside, "file")
+	inside := t.TempDir()
+	outside := t.TempDir()
+	closed := filepath.Join(outside, "a")
+	listed := filepath.Join(outside, "b")
+	file := filepath.Join(outside, "file")
 	for _, path := range []string{closed, listed} {
 		listener, err := new(net.ListenConfig).Listen(context.Background(), "unix", path)
 		if err != nil {

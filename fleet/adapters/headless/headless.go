@@ -61,7 +61,8 @@ func open(_ context.Context, s *agentside.Session) (_ agentside.Conversation, er
 			}
 		}
 	}
-	if r.scratch, err = os.MkdirTemp("", "meltemi-scratch-"); err != nil {
+	r.scratch, err = os.MkdirTemp("", "meltemi-scratch-")
+	if err != nil {
 		return nil, err
 	}
 	r.command = template{program}
@@ -92,7 +93,8 @@ func (r *runner) Prompt(ctx context.Context, prompt []acp.ContentBlock) (answer 
 	if err != nil {
 		return answer, err
 	}
-	command.Dir, command.Env = r.Dir, agentside.Environ("TMPDIR="+r.scratch, "XDG_CACHE_HOME="+filepath.Join(r.scratch, "cache"))
+	command.Dir = r.Dir
+	command.Env = agentside.Environ("TMPDIR="+r.scratch, "XDG_CACHE_HOME="+filepath.Join(r.scratch, "cache"))
 	process, err := r.confined.start(command)
 	if err != nil {
 		return answer, err
@@ -106,7 +108,8 @@ func (r *runner) Prompt(ctx context.Context, prompt []acp.ContentBlock) (answer 
 		_ = process.Stdin.Close()
 	}()
 	printed := output{say: r.Say, log: r.log}
-	if err = printed.read(process.Stdout); err != nil {
+	err = printed.read(process.Stdout)
+	if err != nil {
 		end()
 	}
 	<-process.Exited()
@@ -122,7 +125,8 @@ func promptText(prompt []acp.ContentBlock) (string, error) {
 	parts, err := agentside.Parts(prompt)
 	texts := make([]string, len(parts))
 	for i, part := range parts {
-		if texts[i] = part.Text; part.Image != "" {
+		texts[i] = part.Text
+		if part.Image != "" {
 			return "", fault.Usage.Errorf("a headless command takes no images").Try("name the file in the prompt instead")
 		}
 	}

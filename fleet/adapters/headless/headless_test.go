@@ -85,7 +85,8 @@ func FuzzOutputDoesNotDependOnHowItArrives(f *testing.F) {
 	f.Add(mixedOutput)
 	f.Add("\xe2{\"type\":\"\"}\n{é")
 	f.Fuzz(func(t *testing.T, printed string) {
-		whole, bytewise := hear(t, strings.NewReader(printed)), hear(t, iotest.OneByteReader(strings.NewReader(printed)))
+		whole := hear(t, strings.NewReader(printed))
+		bytewise := hear(t, iotest.OneByteReader(strings.NewReader(printed)))
 		if strings.Join(whole.said, "") != strings.Join(bytewise.said, "") || !slices.Equal(whole.logged, bytewise.logged) {
 			t.Errorf("%q and %q", whole.said, bytewise.said)
 		}

@@ -44,11 +44,13 @@ func (o *output) Write(p []byte) (int, error) {
 		case mayBeEvent && isEvent(o.held):
 			o.text(string(text))
 			o.event(string(bytes.TrimSpace(o.held)))
-			text, o.held = text[:0], o.held[:0]
+			text = text[:0]
+			o.held = o.held[:0]
 		default:
 			whole := wholeCharacters(o.held)
 			text = append(text, o.held[:whole]...)
-			o.held, o.midText = append(o.held[:0], o.held[whole:]...), !ended
+			o.held = append(o.held[:0], o.held[whole:]...)
+			o.midText = !ended
 		}
 	}
 	o.text(string(text))
@@ -93,10 +95,12 @@ func (o *output) event(line string) {
 	event := gjson.Parse(line)
 	o.count(event)
 	words := cmp.Or(event.Get("text").Str, event.Get("content").Str, event.Get("message").Str)
-	switch kind, role := event.Get("type").Str, event.Get("role").Str; {
+	kind := event.Get("type").Str
+	role := event.Get("role").Str
+	switch {
 	case kind == "error":
 		o.failures = append(o.failures, cmp.Or(words, event.Get("error").Str, event.Get("error.message").Str, line))
-	case kind != "text" && kind != "message" || words == "" || role != "" && role != "assistant":
+	case (kind != "text" && kind != "message") || words == "" || (role != "" && role != "assistant"):
 		o.log(line)
 	case kind == "message" && o.openLine && !event.Get("delta").Bool():
 		o.text("\n" + words)
@@ -107,7 +111,8 @@ func (o *output) event(line string) {
 
 // count takes the run's totals so far from an event that reports them.
 func (o *output) count(event gjson.Result) {
-	input, output := event.Get("usage.input_tokens"), event.Get("usage.output_tokens")
+	input := event.Get("usage.input_tokens")
+	output := event.Get("usage.output_tokens")
 	if input.Type == gjson.Number || output.Type == gjson.Number {
 		o.tokens = &tokens{max(input.Int(), 0), max(output.Int(), 0)}
 	}

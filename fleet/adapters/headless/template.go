@@ -24,7 +24,7 @@ func (t template) check() error {
 	for i, arg := range t {
 		before, after, has := strings.Cut(arg, placeholder)
 		isFlagValue := strings.HasPrefix(before, "-") && strings.HasSuffix(before, "=") && !strings.ContainsAny(before, " \t\n")
-		if has && (i == 0 || after != "" || before != "" && !isFlagValue || t.isScript(i)) {
+		if has && (i == 0 || after != "" || (before != "" && !isFlagValue) || t.isScript(i)) {
 			return fault.Config.Errorf("the prompt could be run as code in %q", arg).
 				Try(`give {prompt} an argument of its own, or write --flag={prompt}; for a shell: ["sh", "-c", "tool \"$1\"", "sh", "{prompt}"]`)
 		}
@@ -58,7 +58,8 @@ func namesNoScript(args []string) bool {
 
 // fill returns the arguments for prompt, and the command's standard input.
 func (t template) fill(prompt string) (argv []string, input string, err error) {
-	argv, input = slices.Clone(t), prompt
+	argv = slices.Clone(t)
+	input = prompt
 	for i, arg := range t {
 		flag, has := strings.CutSuffix(arg, placeholder)
 		if !has {
@@ -73,7 +74,8 @@ func (t template) fill(prompt string) (argv []string, input string, err error) {
 		if prompt != "" && strings.IndexByte(special, prompt[0]) >= 0 {
 			flag += " "
 		}
-		argv[i], input = flag+prompt, ""
+		argv[i] = flag + prompt
+		input = ""
 		switch limit := longestArgument(); {
 		case len(argv[i]) > limit:
 			return nil, "", fault.TooLarge.Errorf("the prompt is longer than the %d KiB that fit in an argument", limit>>10).Try("put the text in a file and name it, or %s", useInput)

@@ -67,14 +67,17 @@ func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, 
 		return nil, fault.Refused.Errorf("Pi cannot ask a provider which models it has").Try("name one with --model, or in the profile")
 	}
 	if s.Resumed {
-		if c.file, err = findSession(s.Dir, string(s.ID)); err != nil {
+		c.file, err = findSession(s.Dir, string(s.ID))
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.gateDir, err = os.MkdirTemp("", "meltemi-pi-"); err != nil {
+	c.gateDir, err = os.MkdirTemp("", "meltemi-pi-")
+	if err != nil {
 		return nil, err
 	}
-	if err = os.WriteFile(filepath.Join(c.gateDir, "gate.js"), []byte(gateSource), 0o400); err == nil {
+	err = os.WriteFile(filepath.Join(c.gateDir, "gate.js"), []byte(gateSource), 0o400)
+	if err == nil {
 		err = c.begin(ctx)
 	}
 	if err != nil {
@@ -88,12 +91,13 @@ func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, 
 // begin starts Pi on the model that was asked for. Pi would settle for a similar name, or for a
 // provider that it has no key for, so a name that is not exactly on offer is left for the client to refuse.
 func (c *conversation) begin(ctx context.Context) error {
-	wanted, effort := c.Model, c.Effort
+	wanted := c.Model
+	effort := c.Effort
 	if c.ProviderURL != "" {
 		return c.start(ctx, providerName+"/"+wanted, effort)
 	}
 	err := c.start(ctx, wanted, effort)
-	if wanted == "" || err == nil && c.model.isCalled(wanted) {
+	if wanted == "" || (err == nil && c.model.isCalled(wanted)) {
 		return err
 	}
 	if err := c.start(ctx, "", effort); err != nil {
@@ -175,9 +179,11 @@ func (c *conversation) learn(ctx context.Context, pi *process) error {
 	c.Send(acp.SessionUpdate{AvailableCommandsUpdate: &acp.SessionAvailableCommandsUpdate{AvailableCommands: commands}})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.file, c.models = cmp.Or(c.file, state.Get("sessionFile").Str), models
+	c.file = cmp.Or(c.file, state.Get("sessionFile").Str)
+	c.models = models
 	if !c.changed {
-		c.model, c.effort = current, state.Get("thinkingLevel").Str
+		c.model = current
+		c.effort = state.Get("thinkingLevel").Str
 	}
 	return nil
 }
@@ -192,7 +198,8 @@ func (c *conversation) checkGate(ctx context.Context, pi *process) ([]acp.Availa
 	if err != nil {
 		return nil, err
 	}
-	commands, gated := []acp.AvailableCommand{}, false
+	commands := []acp.AvailableCommand{}
+	gated := false
 	answer.Get("commands").ForEach(func(_, entry gjson.Result) bool {
 		if name := entry.Get("name").Str; name == gateName && entry.Get("source").Str == "extension" {
 			gated = true

@@ -43,7 +43,9 @@ func TestUntrustedSettings(t *testing.T) {
 
 // Pi would work in the directory that the file names, whose settings nobody has inspected.
 func TestAConversationFromElsewhereIsNotResumed(t *testing.T) {
-	store, here, elsewhere := t.TempDir(), t.TempDir(), t.TempDir()
+	store := t.TempDir()
+	here := t.TempDir()
+	elsewhere := t.TempDir()
 	t.Setenv("PI_CODING_AGENT_SESSION_DIR", store)
 	write(t, filepath.Join(store, "time_id.jsonl"), `{"type":"session","cwd":`+strconv.Quote(elsewhere)+"}\n")
 	if _, err := findSession(elsewhere, "id"); err != nil {

@@ -36,7 +36,8 @@ func (c *conversation) restraints() (flags []string, err error) {
 		return nil, err
 	}
 	if hasExtensions {
-		if flags = append(flags, "--no-extensions"); !c.toldOff {
+		flags = append(flags, "--no-extensions")
+		if !c.toldOff {
 			c.Notice("this project is not trusted, so Pi runs without extensions, yours included; `meltemi trust` turns them on")
 		}
 		c.toldOff = true

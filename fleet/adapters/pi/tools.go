@@ -78,7 +78,8 @@ func (c *conversation) oldText(path string) []string {
 }
 
 func (c *conversation) finishCall(pi *process, t *turn, event gjson.Result) {
-	call, succeeded := t.calls[event.Get("toolCallId").Str], !event.Get("isError").Bool()
+	call := t.calls[event.Get("toolCallId").Str]
+	succeeded := !event.Get("isError").Bool()
 	if call == nil {
 		return
 	}
@@ -102,7 +103,9 @@ func (c *conversation) finishCall(pi *process, t *turn, event gjson.Result) {
 // takeDialogue answers an extension, the gate among them. With no turn there is nobody to ask, and the answer is no.
 func (c *conversation) takeDialogue(pi *process, t *turn, event gjson.Result) {
 	var ask func(context.Context) command
-	switch method, title := event.Get("method").Str, event.Get("title").Str; {
+	method := event.Get("method").Str
+	title := event.Get("title").Str
+	switch {
 	case method == "notify":
 		c.Notice(event.Get("message").Str)
 		return
@@ -125,7 +128,8 @@ func (c *conversation) takeDialogue(pi *process, t *turn, event gjson.Result) {
 		if ask != nil && t.ctx.Err() != nil { // or Pi would take the refusal back to the model
 			pi.send(command{Type: "abort"})
 		}
-		answer.Type, answer.ID = "extension_ui_response", event.Get("id").Str
+		answer.Type = "extension_ui_response"
+		answer.ID = event.Get("id").Str
 		pi.send(answer)
 	}()
 }

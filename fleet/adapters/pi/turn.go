@@ -89,7 +89,10 @@ func promptCommand(prompt []acp.ContentBlock) (command, error) {
 // ready returns a Pi that runs with the levers as they are now, and with its gate.
 func (c *conversation) ready(ctx context.Context) (*process, error) {
 	c.mu.Lock()
-	pi, restart, modelName, effort := c.pi, c.changed || c.pi.hasEnded(), c.model.fullName(), c.effort
+	pi := c.pi
+	restart := c.changed || c.pi.hasEnded()
+	modelName := c.model.fullName()
+	effort := c.effort
 	c.changed = false
 	c.mu.Unlock()
 	if !restart {
@@ -112,7 +115,7 @@ func (c *conversation) untilIdle(ctx context.Context, pi *process, t *turn) erro
 		c.mu.Lock()
 		busy := t.busy
 		c.mu.Unlock()
-		if err != nil || !busy && !state.Get("isStreaming").Bool() {
+		if err != nil || (!busy && !state.Get("isStreaming").Bool()) {
 			return err
 		}
 		select {
@@ -158,7 +161,8 @@ func (c *conversation) takeTurnEvent(pi *process, t *turn, kind string, event gj
 		}
 	case "message_end":
 		if reply := event.Get("message"); reply.Get("role").Str == "assistant" {
-			t.stopReason, t.failure = reply.Get("stopReason").Str, reply.Get("errorMessage").Str
+			t.stopReason = reply.Get("stopReason").Str
+			t.failure = reply.Get("errorMessage").Str
 			c.count(t, reply.Get("usage"))
 		}
 	case "tool_execution_start":
@@ -192,7 +196,8 @@ func (c *conversation) count(t *turn, usage gjson.Result) {
 		return
 	}
 	if t.usage.CachedReadTokens == nil {
-		t.usage.CachedReadTokens, t.usage.CachedWriteTokens = new(int64), new(int64)
+		t.usage.CachedReadTokens = new(int64)
+		t.usage.CachedWriteTokens = new(int64)
 	}
 	t.usage.InputTokens += usage.Get("input").Int()
 	t.usage.OutputTokens += usage.Get("output").Int()
