@@ -52,8 +52,13 @@ func (c *Call) Execute(args []string) int {
 // that args mention get their flags.
 func (c *Call) tree(args []string) *cobra.Command {
 	root := &cobra.Command{
-		Use: "meltemi", Version: version.Number, Short: "Run several coding agents at once, under one permission policy",
-		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true, Args: cobra.ArbitraryArgs,
+		Use:                "meltemi",
+		Version:            version.Number,
+		Short:              "Run several coding agents at once, under one permission policy",
+		SilenceErrors:      true,
+		SilenceUsage:       true,
+		DisableSuggestions: true,
+		Args:               cobra.ArbitraryArgs,
 	}
 	root.SetOut(c.Console.Out.To)
 	root.SetErr(c.Console.Err.To)
@@ -101,10 +106,21 @@ func (c *Call) tree(args []string) *cobra.Command {
 			word = verb.Name
 		}
 		if parents[parentName] == nil {
-			parents[parentName] = &cobra.Command{Use: parentName, Short: groupSummaries[parentName], Args: cobra.ArbitraryArgs, RunE: needSubcommand, Annotations: map[string]string{"group": verb.Group}}
+			parents[parentName] = &cobra.Command{
+				Use:         parentName,
+				Short:       groupSummaries[parentName],
+				Args:        cobra.ArbitraryArgs,
+				RunE:        needSubcommand,
+				Annotations: map[string]string{"group": verb.Group},
+			}
 			root.AddCommand(parents[parentName])
 		}
-		cmd := &cobra.Command{Use: word, Short: verb.Summary, Annotations: map[string]string{"group": verb.Group}, Run: func(*cobra.Command, []string) {}}
+		cmd := &cobra.Command{
+			Use:         word,
+			Short:       verb.Summary,
+			Annotations: map[string]string{"group": verb.Group},
+			Run:         func(*cobra.Command, []string) {},
+		}
 		if slices.Contains(args, word) {
 			c.equip(cmd, verb, enter)
 		}
@@ -135,7 +151,9 @@ func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 	flags.Usage = func() {}
 	_ = flags.Parse(args)
 	first := flags.Arg(0)
-	ours := first == "completion" || slices.ContainsFunc(Table(), func(v *Verb) bool { return strings.HasPrefix(v.Name+" ", first+" ") })
+	ours := first == "completion" || slices.ContainsFunc(Table(), func(v *Verb) bool {
+		return strings.HasPrefix(v.Name+" ", first+" ")
+	})
 	if ours || c.App.UserVerbs == nil || len(args) == 0 {
 		return Table(), nil
 	}
@@ -176,7 +194,8 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown != nil {
 		var known []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
-		if nearest := fault.Suggest("--"+unknown.GetSpecifiedName(), known); strings.HasSuffix(nearest, "?") && unknown.GetSpecifiedShortnames() == "" {
+		nearest := fault.Suggest("--"+unknown.GetSpecifiedName(), known)
+		if strings.HasSuffix(nearest, "?") && unknown.GetSpecifiedShortnames() == "" {
 			remedy = nearest
 		}
 	}
@@ -201,9 +220,10 @@ func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 		if p.Arg == "" {
 			p.bind(cmd.Flags(), params)
 			if p.Type.Kind() != reflect.Bool {
-				_ = cmd.RegisterFlagCompletionFunc(p.Flag(), func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-					return complete(p, args, typed)
-				})
+				_ = cmd.RegisterFlagCompletionFunc(p.Flag(),
+					func(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+						return complete(p, args, typed)
+					})
 			}
 		}
 	}
@@ -277,7 +297,8 @@ func (v *Verb) fill(params any, words []string) error {
 		words = words[1:]
 	}
 	if len(words) > 0 {
-		return fault.Usage.Errorf("%s got an argument too many: %q", v.Name, words[0]).Try("put text that has spaces in quotes; usage: %s", v.Usage())
+		return fault.Usage.Errorf("%s got an argument too many: %q", v.Name, words[0]).
+			Try("put text that has spaces in quotes; usage: %s", v.Usage())
 	}
 	return nil
 }
@@ -286,7 +307,8 @@ func (c *Call) readStdin(verb *Verb, params any) error {
 	for _, p := range verb.Params() {
 		if field := p.in(params); p.Stdin && field.String() == "-" {
 			if c.Console.In == nil {
-				return fault.Usage.Errorf("- means standard input, which the shell itself is reading").Try("give the text in quotes")
+				return fault.Usage.Errorf("- means standard input, which the shell itself is reading").
+					Try("give the text in quotes")
 			}
 			text, err := c.readInput()
 			if err != nil {

@@ -14,8 +14,11 @@ import (
 
 func conformVerb() *Verb {
 	return Define(Spec{
-		Name: "conform", Summary: "Check that an agent obeys the policy, resumes and cancels; this spends tokens", Long: true,
-		Help: "Seven checks run in a throwaway repository, under rules of their own: " + strings.Join(runtime.ConformChecks(), ", ") +
+		Name:    "conform",
+		Summary: "Check that an agent obeys the policy, resumes and cancels; this spends tokens",
+		Long:    true,
+		Help: "Seven checks run in a throwaway repository, under rules of their own: " +
+			strings.Join(runtime.ConformChecks(), ", ") +
 			". The dated result shows in `fleet`. With no AGENT, every installed agent is checked.",
 		Examples: []string{"conform claude", "conform opencode --model openai/gpt-5-mini", "conform --json"},
 	}, conform, showConformance)
@@ -70,8 +73,9 @@ func conform(c *Call, p conformParams) (report ConformReport, err error) {
 		return nil, err
 	}
 	options := runtime.ConformOptions{
-		Tuning: runtime.Tuning{Model: p.Model, Effort: p.Effort, Provider: p.Provider, Timeout: p.Timeout}, Append: map[string]string{},
-		Equip: func(daemon *runtime.Daemon) { daemon.Methods = (&App{Daemon: daemon}).Method },
+		Tuning: runtime.Tuning{Model: p.Model, Effort: p.Effort, Provider: p.Provider, Timeout: p.Timeout},
+		Append: map[string]string{},
+		Equip:  func(daemon *runtime.Daemon) { daemon.Methods = (&App{Daemon: daemon}).Method },
 	}
 	for _, more := range p.Append {
 		check, text, _ := strings.Cut(more, "=")
@@ -108,7 +112,8 @@ func conformAgents(f *fleet.Fleet, p conformParams) (agents []fleet.Agent, err e
 		return []fleet.Agent{agent}, err
 	}
 	if p.Model != "" || p.Effort != "" || p.Provider != "" {
-		return nil, fault.Usage.Errorf("a model, effort or provider belongs to one agent").Try("name the agent: conform AGENT")
+		return nil, fault.Usage.Errorf("a model, effort or provider belongs to one agent").
+			Try("name the agent: conform AGENT")
 	}
 	for _, name := range f.Names() {
 		if agent, err := f.Lookup(name); err == nil && agent.Account == "" && name != fleet.Demo {
@@ -122,17 +127,27 @@ func unmeasurable(f *fleet.Fleet, agent fleet.Agent) error {
 	if _, err := f.Resolve(agent.Name); err != nil || agent.Entry.Level != fleet.LevelHeadless {
 		return err
 	}
-	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel to check", agent.Name).Try("review its work with `meltemi diff`")
+	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel to check", agent.Name).
+		Try("review its work with `meltemi diff`")
 }
 
 // conformOne records a result only if the checks ran to their end.
-func (c *Call) conformOne(project *runtime.Project, agent fleet.Agent, options runtime.ConformOptions) (Conformed, error) {
-	r := Conformed{Agent: agent.Name, Outcome: runtime.CheckNotMeasured, Level: agent.Entry.Level, absent: agent.Detect().State != fleet.Ready}
+func (c *Call) conformOne(
+	project *runtime.Project, agent fleet.Agent, options runtime.ConformOptions,
+) (Conformed, error) {
+	r := Conformed{
+		Agent:   agent.Name,
+		Outcome: runtime.CheckNotMeasured,
+		Level:   agent.Entry.Level,
+		absent:  agent.Detect().State != fleet.Ready,
+	}
 	var measured runtime.Conformance
 	err := unmeasurable(project.Fleet, agent)
 	if err == nil {
 		options.Agent = agent.Name
-		options.Checked = func(check runtime.ConformCheck) { c.Say(agent.Name, fmt.Sprint(check.Name, " ", check.Outcome)) }
+		options.Checked = func(check runtime.ConformCheck) {
+			c.Say(agent.Name, fmt.Sprint(check.Name, " ", check.Outcome))
+		}
 		measured, err = runtime.Conform(c.Context, project, options)
 	}
 	if problem := fault.From(err); problem != nil {
@@ -141,7 +156,11 @@ func (c *Call) conformOne(project *runtime.Project, agent fleet.Agent, options r
 		return r, c.Context.Err()
 	}
 	record := fleet.Conformance{Version: measured.Version}
-	lists := map[string]*[]string{runtime.CheckPassed: &record.Passed, runtime.CheckFailed: &record.Failed, runtime.CheckSkipped: &record.Skipped}
+	lists := map[string]*[]string{
+		runtime.CheckPassed:  &record.Passed,
+		runtime.CheckFailed:  &record.Failed,
+		runtime.CheckSkipped: &record.Skipped,
+	}
 	for _, check := range measured.Checks {
 		*lists[check.Outcome] = append(*lists[check.Outcome], check.Name)
 	}
@@ -169,9 +188,11 @@ func showConformance(console *Console, report ConformReport) {
 		case r.Outcome == runtime.CheckNotMeasured:
 			out += view.Sprintf("%s %s not measured: %s\n  %s\n", view.Yellow("■"), name, r.Reason, view.Dim(r.Remedy))
 		case r.Verified != nil:
-			out += view.Join(", ", view.Sprintf("%s %s verified at level %d", view.Green("✓"), name, *r.Verified), view.Text(view.Cost(r.Cost))) + "\n"
+			out += view.Join(", ", view.Sprintf("%s %s verified at level %d", view.Green("✓"), name, *r.Verified),
+				view.Text(view.Cost(r.Cost))) + "\n"
 		default:
-			out += view.Join(", ", view.Sprintf("%s %s failed", view.Red("✗"), name), view.Text(view.Cost(r.Cost))) + "\n"
+			out += view.Join(", ", view.Sprintf("%s %s failed", view.Red("✗"), name), view.Text(view.Cost(r.Cost))) +
+				"\n"
 		}
 		for _, check := range r.Checks {
 			if check.Outcome != runtime.CheckPassed {

@@ -102,7 +102,8 @@ func (c *Console) Fail(err error) error {
 	failure := fault.From(err)
 	if !c.JSON && !c.Events {
 		message, remedy, _ := strings.Cut(string(view.Failure(failure)), "\n  ")
-		c.Err.Print(view.Styled(message).Wrap(c.Err.Width) + "\n  " + view.Styled(remedy)) // a remedy may be a command to copy
+		// A remedy may be a command to copy.
+		c.Err.Print(view.Styled(message).Wrap(c.Err.Width) + "\n  " + view.Styled(remedy))
 		return Status(failure.Exit)
 	}
 	report := map[string]jsonx.Raw{}

@@ -23,9 +23,10 @@ const defaultCheckLimit = 10 * time.Minute
 func dispatchVerb() *Verb {
 	return Define(Spec{
 		Name: "dispatch", Summary: "Give one prompt to several agents at once, and compare the results", Long: true,
-		Help: "Each agent gets a worktree, all from the same start; it takes its turn, the check runs, and its changes are committed there. " +
-			"One failure does not stop the others. Autonomy is edits unless the configuration or the profile sets a level. " +
-			"The exit status is 0 if at least one turn finished and passed its check.",
+		Help: "Each agent gets a worktree, all from the same start; it takes its turn, the check runs, and its " +
+			"changes are committed there. One failure does not stop the others. Autonomy is edits unless the " +
+			"configuration or the profile sets a level. The exit status is 0 if at least one turn finished and " +
+			"passed its check.",
 		Examples: []string{
 			`dispatch "fix the failing test" --agent claude,codex,opencode --check "go test ./..."`,
 			`dispatch "make the parser faster" -a claude,claude,claude --jobs 2`,
@@ -76,7 +77,9 @@ func (d Dispatched) ExitStatus() int {
 	switch {
 	case slices.ContainsFunc(d, Attempt.good):
 		return 0
-	case !slices.ContainsFunc(d, func(a Attempt) bool { return a.Failure == nil || a.Failure.Exit != fault.ExitRefused }):
+	case !slices.ContainsFunc(d, func(a Attempt) bool {
+		return a.Failure == nil || a.Failure.Exit != fault.ExitRefused
+	}):
 		return fault.ExitRefused
 	case !slices.ContainsFunc(d, func(a Attempt) bool { return a.StopReason != sessions.StopCancelled }):
 		return fault.ExitCancelled
@@ -173,7 +176,13 @@ func (d *dispatching) attempt(agent string, opened chan<- struct{}) Attempt {
 		close(opened)
 		return a
 	}
-	s, err := d.Daemon.Open(&d.Caller, runtime.Options{Agent: agent, Stem: d.Name, Tuning: d.Tuning, DefaultAutonomy: "edits", Base: d.base})
+	s, err := d.Daemon.Open(&d.Caller, runtime.Options{
+		Agent:           agent,
+		Stem:            d.Name,
+		Tuning:          d.Tuning,
+		DefaultAutonomy: "edits",
+		Base:            d.base,
+	})
 	close(opened)
 	if err != nil {
 		d.Say(agent, "not started: "+firstLineOf(err.Error()))
@@ -259,7 +268,10 @@ func showDispatched(console *Console, all Dispatched) {
 		default:
 			check = view.Red(*a.Check)
 		}
-		rows = append(rows, []any{view.Bold(a.Name), a.Agent, a.outcome(), check, files, lines, took, cmp.Or(view.Text(view.Cost(a.Cost)), view.Dim("-"))})
+		rows = append(rows, []any{
+			view.Bold(a.Name), a.Agent, a.outcome(), check, files, lines, took,
+			cmp.Or(view.Text(view.Cost(a.Cost)), view.Dim("-")),
+		})
 		if a.good() && a.Changes != nil && a.Changes.Landable {
 			winners = append(winners, a.Name)
 		}
@@ -267,7 +279,8 @@ func showDispatched(console *Console, all Dispatched) {
 	console.Err.Line("")
 	console.Out.Table([]string{"NAME", "AGENT", "OUTCOME", "CHECK", "FILES", "LINES", "TIME", "COST"}, rows)
 	if len(winners) > 0 {
-		console.Err.Line("%s", view.Dim(view.Sprintf("diff %s shows its changes · land %[1]s brings them home", winners[0])))
+		console.Err.Line("%s",
+			view.Dim(view.Sprintf("diff %s shows its changes · land %[1]s brings them home", winners[0])))
 	}
 }
 

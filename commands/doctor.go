@@ -23,8 +23,8 @@ import (
 func doctorVerb() *Verb {
 	return Define(Spec{
 		Name: "doctor", Summary: "Check git, configuration, policy, folders, agents and accounts", Long: true,
-		Help: "To learn whether an agent is signed in, it starts the agent in an empty folder and opens a conversation; it sends no prompt and " +
-			"reads no credential. It exits with 1 when the machine is not ready.",
+		Help: "To learn whether an agent is signed in, it starts the agent in an empty folder and opens a " +
+			"conversation; it sends no prompt and reads no credential. It exits with 1 when the machine is not ready.",
 		Examples: []string{"doctor", "doctor --quick --json"},
 	}, doctor, showDiagnosis)
 }
@@ -85,11 +85,17 @@ var oldestGit = []int{2, 38}
 func examineGit(c *Call) Finding {
 	said, err := exec.CommandContext(c.Context, "git", "--version").Output()
 	if err != nil {
-		return Finding{Check: "git", Status: findingFailed, Message: "git cannot be run: " + err.Error(), Remedy: "install git; worktrees and checkpoints need it"}
+		return Finding{
+			Check:   "git",
+			Status:  findingFailed,
+			Message: "git cannot be run: " + err.Error(),
+			Remedy:  "install git; worktrees and checkpoints need it",
+		}
 	}
 	found := Finding{Check: "git", Status: findingOK, Message: strings.TrimSpace(string(said))}
 	version := make([]int, 2)
-	if _, err := fmt.Sscanf(found.Message, "git version %d.%d", &version[0], &version[1]); err == nil && slices.Compare(version, oldestGit) < 0 {
+	if _, err := fmt.Sscanf(found.Message, "git version %d.%d", &version[0], &version[1]); err == nil &&
+		slices.Compare(version, oldestGit) < 0 {
 		found.Status = findingFailed
 		found.Remedy = fmt.Sprintf("upgrade git to %d.%d or newer", oldestGit[0], oldestGit[1])
 	}
@@ -106,13 +112,23 @@ func examineDataFolder(d *runtime.Daemon) Finding {
 		_ = os.Remove(probe)
 	}
 	if err != nil {
-		return Finding{Check: "folders", Status: findingFailed, Message: "the data folder cannot be written: " + err.Error(), Remedy: "correct that path's owner and mode, or set MELTEMI_DATA_DIR"}
+		return Finding{
+			Check:   "folders",
+			Status:  findingFailed,
+			Message: "the data folder cannot be written: " + err.Error(),
+			Remedy:  "correct that path's owner and mode, or set MELTEMI_DATA_DIR",
+		}
 	}
 	if _, err := d.Listen(); err != nil {
 		return failedFinding("folders", err)
 	}
 	if othersMay(dir, 0o077) {
-		return Finding{Check: "folders", Status: findingWarning, Message: "other users can look into " + dir + ", which holds logs and logins", Remedy: "chmod 700 " + dir}
+		return Finding{
+			Check:   "folders",
+			Status:  findingWarning,
+			Message: "other users can look into " + dir + ", which holds logs and logins",
+			Remedy:  "chmod 700 " + dir,
+		}
 	}
 	return Finding{Check: "folders", Status: findingOK, Message: "data in " + dir}
 }
@@ -129,20 +145,32 @@ func examineFiles(c *Call, project *runtime.Project) []Finding {
 	if !occupied(dir, "config.toml") {
 		config.Message = "the defaults; `meltemi setup` writes " + config.Message
 	}
-	policy := Finding{Check: "policy", Status: findingOK, Message: "rules and hooks load; what they leave open is decided as " + cmp.Or(project.Config.Sessions.Autonomy, "safe")}
+	policy := Finding{
+		Check:  "policy",
+		Status: findingOK,
+		Message: "rules and hooks load; what they leave open is decided as " +
+			cmp.Or(project.Config.Sessions.Autonomy, "safe"),
+	}
 	if err := c.Daemon.CheckPolicy(c.Dir); err != nil {
 		policy = failedFinding("policy", err)
 	}
 	findings := []Finding{config, policy}
 	for _, name := range []string{"", "config.toml", "permissions.toml", "init.lua"} {
 		if path := filepath.Join(dir, name); othersMay(path, 0o002) {
-			findings = append(findings, Finding{Check: "policy", Status: findingWarning, Message: "any user can change " + path + ", and so grant rights", Remedy: "chmod o-w " + path})
+			findings = append(findings, Finding{
+				Check:   "policy",
+				Status:  findingWarning,
+				Message: "any user can change " + path + ", and so grant rights",
+				Remedy:  "chmod o-w " + path,
+			})
 		}
 	}
 	if len(project.Untrusted) > 0 {
 		findings = append(findings, Finding{
-			Check: "policy", Status: findingWarning, Message: "this project is not trusted, so it cannot use " + fault.List(project.Untrusted),
-			Remedy: "`meltemi trust` shows them, and trusts them on a yes",
+			Check:   "policy",
+			Status:  findingWarning,
+			Message: "this project is not trusted, so it cannot use " + fault.List(project.Untrusted),
+			Remedy:  "`meltemi trust` shows them, and trusts them on a yes",
 		})
 	}
 	return findings
@@ -162,7 +190,8 @@ func examineAgents(c *Call, project *runtime.Project, quick bool) []Finding {
 	}
 	rows = slices.DeleteFunc(rows, func(r fleet.Row) bool {
 		declared := r.Source == fleet.SourceProfile || r.Source == fleet.SourceCustom
-		present := (r.State == fleet.Ready || r.State == fleet.NotLaunchable) && r.ID != fleet.Demo && r.Level != fleet.LevelArtifacts
+		present := (r.State == fleet.Ready || r.State == fleet.NotLaunchable) && r.ID != fleet.Demo &&
+			r.Level != fleet.LevelArtifacts
 		return !r.Default && !declared && !present
 	})
 	each := make([][]Finding, len(rows))
@@ -183,9 +212,19 @@ func examineAgents(c *Call, project *runtime.Project, quick bool) []Finding {
 	}
 	switch {
 	case len(rows) == 0:
-		return append(findings, Finding{Check: "agent", Status: findingFailed, Message: "no agent is installed", Remedy: "`meltemi fleet` says how to install each"})
+		return append(findings, Finding{
+			Check:   "agent",
+			Status:  findingFailed,
+			Message: "no agent is installed",
+			Remedy:  "`meltemi fleet` says how to install each",
+		})
 	case !slices.ContainsFunc(findings, func(f Finding) bool { return f.Status != findingWarning }):
-		return append(findings, Finding{Check: "agent", Status: findingFailed, Message: "no agent is ready", Remedy: "one of the steps above is enough"})
+		return append(findings, Finding{
+			Check:   "agent",
+			Status:  findingFailed,
+			Message: "no agent is ready",
+			Remedy:  "one of the steps above is enough",
+		})
 	}
 	return findings
 }
@@ -221,7 +260,8 @@ func examineAgent(c *Call, project *runtime.Project, row fleet.Row, quick bool) 
 		return findings
 	}
 	if past := row.Conformance; past != nil && len(past.Failed) > 0 {
-		add(findingWarning, "its last conformance run failed: "+fault.List(past.Failed), "`meltemi conform "+row.ID+"` says how")
+		add(findingWarning, "its last conformance run failed: "+fault.List(past.Failed),
+			"`meltemi conform "+row.ID+"` says how")
 	}
 	state := "installed"
 	if !quick && row.Level != fleet.LevelHeadless {
@@ -236,7 +276,12 @@ func examineAgent(c *Call, project *runtime.Project, row fleet.Row, quick bool) 
 		}
 		state = "opens a conversation"
 	}
-	return slices.Insert(findings, 0, Finding{Check: check, Name: row.ID, Status: findingOK, Message: state + " (" + row.Layers[0].Path + ")"})
+	return slices.Insert(findings, 0, Finding{
+		Check:   check,
+		Name:    row.ID,
+		Status:  findingOK,
+		Message: state + " (" + row.Layers[0].Path + ")",
+	})
 }
 
 func askForConversation(c *Call, project *runtime.Project, name string) error {
@@ -251,10 +296,15 @@ func askForConversation(c *Call, project *runtime.Project, name string) error {
 }
 
 func showDiagnosis(console *Console, r MachineReport) {
-	marks := map[string]view.Styled{findingOK: view.Green("✓"), findingWarning: view.Yellow("!"), findingFailed: view.Red("✗")}
+	marks := map[string]view.Styled{
+		findingOK:      view.Green("✓"),
+		findingWarning: view.Yellow("!"),
+		findingFailed:  view.Red("✗"),
+	}
 	var out view.Styled
 	for _, f := range r.Findings {
-		out += view.Sprintf("%s %s: %s\n", marks[f.Status], view.Bold(cmp.Or(f.Name, f.Check)), view.Text(f.Message).Trimmed().Indent("  ")[2:])
+		out += view.Sprintf("%s %s: %s\n",
+			marks[f.Status], view.Bold(cmp.Or(f.Name, f.Check)), view.Text(f.Message).Trimmed().Indent("  ")[2:])
 		if f.Remedy != "" {
 			out += view.Dim(f.Remedy).Indent("  ") + "\n"
 		}

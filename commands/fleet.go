@@ -15,20 +15,25 @@ func fleetVerbs() []*Verb {
 	return slices.Concat([]*Verb{
 		Define(Spec{
 			Name: "fleet", Summary: "List the agents and accounts, and the step that fixes each missing one",
-			Help: "Detection looks at files and runs nothing. LEVEL is what the entry declares: 1 speaks ACP, 2 goes through an adapter, " +
-				"3 is headless, 4 only reads AGENTS.md. VERIFIED is what `conform` last measured on this machine.",
+			Help: "Detection looks at files and runs nothing. LEVEL is what the entry declares: 1 speaks ACP, 2 goes " +
+				"through an adapter, 3 is headless, 4 only reads AGENTS.md. VERIFIED is what `conform` last measured " +
+				"on this machine.",
 			Examples: []string{"fleet", "fleet claude-code", "fleet --json"},
 		}, listFleet, showFleet),
 		Define(Spec{
 			Name: "link", Summary: "Add an account of an agent, with a login of its own",
-			Help: "It makes the profile ALIAS-NAME with an empty private folder, and prints the command that signs in there. " +
-				"Meltemi never reads that folder.",
+			Help: "It makes the profile ALIAS-NAME with an empty private folder, and prints the command that signs " +
+				"in there. Meltemi never reads that folder.",
 			Examples: []string{"link claude-code work", "link codex alt"},
-		}, changeFleet("link an account", func(f *fleet.Fleet, p linkParams) (fleet.Link, error) { return f.Link(p.Agent, p.Name) }), showLinked),
+		}, changeFleet("link an account", func(f *fleet.Fleet, p linkParams) (fleet.Link, error) {
+			return f.Link(p.Agent, p.Name)
+		}), showLinked),
 		Define(Spec{
 			Name: "unlink", Summary: "Forget a linked account, leaving its folder",
 			Examples: []string{"unlink claude-work"},
-		}, changeFleet("unlink an account", func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) { return f.Unlink(p.Name) }), showUnlinked),
+		}, changeFleet("unlink an account", func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) {
+			return f.Unlink(p.Name)
+		}), showUnlinked),
 	}, registryVerbs())
 }
 
@@ -141,7 +146,8 @@ func verifiedLevel(r fleet.Row) view.Styled {
 	if r.Verified != nil {
 		outcome = view.Green(*r.Verified)
 	}
-	return view.Sprintf("%s (%s)", outcome, view.Join(", ", view.Text(c.Version), view.Text(c.Date.Format(time.DateOnly))))
+	return view.Sprintf("%s (%s)",
+		outcome, view.Join(", ", view.Text(c.Version), view.Text(c.Date.Format(time.DateOnly))))
 }
 
 func showFleetDiagnoses(out *view.Stream, r fleet.Row) {
@@ -154,7 +160,9 @@ func showFleetRow(out *view.Stream, r fleet.Row) {
 	const labelWidth = 10
 	field := func(label string, value any) {
 		if text := view.Text(value); text != "" {
-			out.Line("%s%s", view.Dim(fmt.Sprintf("%-*s", labelWidth, label)), text.Indent(view.Styled(strings.Repeat(" ", labelWidth)))[labelWidth:])
+			out.Line("%s%s",
+				view.Dim(fmt.Sprintf("%-*s", labelWidth, label)),
+				text.Indent(view.Styled(strings.Repeat(" ", labelWidth)))[labelWidth:])
 		}
 	}
 	out.Line("%s  %s", fleetRowName(r), fleetRowOrigin(r))

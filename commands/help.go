@@ -16,7 +16,9 @@ func helpCommand(root *cobra.Command) *cobra.Command {
 			cmd, rest, _ := root.Find(words)
 			return needSubcommand(cmd, rest)
 		},
-		ValidArgsFunction: func(_ *cobra.Command, words []string, typed string) (verbs []string, _ cobra.ShellCompDirective) {
+		ValidArgsFunction: func(
+			_ *cobra.Command, words []string, typed string,
+		) (verbs []string, _ cobra.ShellCompDirective) {
 			cmd, _, _ := root.Find(words)
 			for _, sub := range cmd.Commands() {
 				if sub.IsAvailableCommand() && strings.HasPrefix(sub.Name(), typed) {
@@ -53,7 +55,8 @@ func (c *Call) help(cmd *cobra.Command) {
 			help.Hidden = true
 		}
 		if usage := flags.FlagUsagesWrapped(width); usage != "" {
-			out.Print(view.Sprintf("\n%s\n%s", view.Bold("Flags:"), strings.ReplaceAll(usage, " stringArray", " string...  ")))
+			out.Print(view.Sprintf("\n%s\n%s",
+				view.Bold("Flags:"), strings.ReplaceAll(usage, " stringArray", " string...  ")))
 		}
 	}
 	if !cmd.HasParent() {

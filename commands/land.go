@@ -14,8 +14,9 @@ import (
 func landVerb() *Verb {
 	return Define(Spec{
 		Name: "land", Summary: "Bring a session's changes from its worktree to your branch",
-		Help: "Only the session's own changes come, as commits on the current branch. If they touch a file in which you have uncommitted edits, " +
-			"or git has no identity, they are merged into your files and nothing is committed. On a conflict nothing changes.",
+		Help: "Only the session's own changes come, as commits on the current branch. If they touch a file in which " +
+			"you have uncommitted edits, or git has no identity, they are merged into your files and nothing is " +
+			"committed. On a conflict nothing changes.",
 		Examples: []string{"land api", `land api -m "Add cursor pagination" --yes`, "land api --no-commit --yes"},
 	}, onWork(landSession), showLanded)
 }
@@ -45,9 +46,13 @@ func landSession(c *Call, w sessionWork, p landParams) (Landed, error) {
 		return Landed{}, err
 	}
 	landing, err := w.Land(c.Context, worktree.LandOptions{
-		Consent: p.consent(), Message: p.Message, NoCommit: p.NoCommit, NoVerify: p.NoVerify, Carry: changeCarried(c, w.Header),
-		Keep: runtime.IsWithin(w.Tree, c.Dir),
-		Vet:  func(paths []string) error { return vetEdits(c, w.Header, paths) },
+		Consent:  p.consent(),
+		Message:  p.Message,
+		NoCommit: p.NoCommit,
+		NoVerify: p.NoVerify,
+		Carry:    changeCarried(c, w.Header),
+		Keep:     runtime.IsWithin(w.Tree, c.Dir),
+		Vet:      func(paths []string) error { return vetEdits(c, w.Header, paths) },
 		Describe: func(turns []int) string {
 			var prompts []string
 			lines := promptLines(w.Log)
@@ -82,7 +87,8 @@ func vetEdits(c *Call, header *sessions.Header, paths []string) error {
 	for _, action := range denied {
 		edits = append(edits, fmt.Sprintf("%s (%s)", action.Path, action.Source))
 	}
-	return fault.Refused.Errorf("nothing was landed, because %s made edits that a rule denies: %s", header.Name, fault.List(edits)).
+	return fault.Refused.Errorf("nothing was landed, because %s made edits that a rule denies: %s",
+		header.Name, fault.List(edits)).
 		Try("undo those in %s, then land again", header.Tree)
 }
 
@@ -119,7 +125,8 @@ func showLanded(console *Console, r Landed) {
 	case r.Name == "":
 		return
 	case r.Landed:
-		out.Line("%s %s", view.Green("✓"), view.Join(", ", view.Sprintf("landed %s %s", name, where), view.Changes(runtime.ChangesOf(r.Stat, false))))
+		out.Line("%s %s", view.Green("✓"), view.Join(", ", view.Sprintf("landed %s %s", name, where),
+			view.Changes(runtime.ChangesOf(r.Stat, false))))
 	case r.Question != "":
 		out.Line("%s would land %s:", name, where)
 		showFiles(out, r.Stat, previewedFiles)

@@ -20,7 +20,8 @@ func (a *App) Leave(ctx context.Context, drain func(context.Context)) {
 	drain(ctx)
 	a.Daemon.Close()
 	for s, offset := range unseen {
-		_ = Records{header: s.Header(), log: s.Log(), offset: offset}.each(func(events []sessions.Event) { // they stay in the log
+		// They stay in the log.
+		_ = Records{header: s.Header(), log: s.Log(), offset: offset}.each(func(events []sessions.Event) {
 			for i := range events {
 				if events[i].Type == sessions.RecordNotice {
 					a.Say(view.Brief(&events[i]))

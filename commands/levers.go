@@ -20,8 +20,9 @@ func leverVerbs() []*Verb {
 		}, atOwner(listOptions), showOptions),
 		Define(Spec{
 			Name: "set-option", Summary: "Change a session's model, effort or another option", Long: true,
-			Help: "The change waits for a running turn, and comes before any queued prompt. A model or effort is kept, and set and verified " +
-				"again on every resume; those two can also be changed once the session has ended. Options that bear on whether the agent asks are locked.",
+			Help: "The change waits for a running turn, and comes before any queued prompt. A model or effort is " +
+				"kept, and set and verified again on every resume; those two can also be changed once the session " +
+				"has ended. Options that bear on whether the agent asks are locked.",
 			Examples: []string{"set-option api model opus", "set-option api effort high"},
 		}, atOwner(setOption), showOptionSet),
 	}
@@ -39,7 +40,12 @@ type SessionOptions struct {
 }
 
 func optionsOf(c *Call, found runtime.Found) (r SessionOptions, err error) {
-	r = SessionOptions{Session: found.Header.ID, Name: found.Header.Name, Agent: found.Header.Agent, Live: found.Local != nil}
+	r = SessionOptions{
+		Session: found.Header.ID,
+		Name:    found.Header.Name,
+		Agent:   found.Header.Agent,
+		Live:    found.Local != nil,
+	}
 	if !r.Live {
 		r.Options, err = found.Log.Options(c.Daemon.Announced(r.Agent).Read())
 		return r, err
@@ -61,7 +67,8 @@ func listOptions(c *Call, found runtime.Found, p optionsParams) (SessionOptions,
 	}
 	option, announced := r.Options.Find(p.ID)
 	if !announced {
-		return r, fault.NotFound.Errorf("%s announced no option %q", r.Agent, p.ID).Try("`options %s` lists them", r.Name)
+		return r, fault.NotFound.Errorf("%s announced no option %q", r.Agent, p.ID).
+			Try("`options %s` lists them", r.Name)
 	}
 	r.ID = option.ID
 	r.Options = sessions.Options{option}
@@ -88,7 +95,9 @@ func showOptions(console *Console, r SessionOptions) {
 			rows = append(rows, []any{view.Bold(option.ID), option.Current, values})
 		}
 		console.Out.Table([]string{"ID", "CURRENT", "VALUES"}, rows)
-		if slices.ContainsFunc(r.Options, func(o sessions.Option) bool { return !o.Locked && len(fault.List(o.Words())) > fitsBesideID }) {
+		if slices.ContainsFunc(r.Options, func(o sessions.Option) bool {
+			return !o.Locked && len(fault.List(o.Words())) > fitsBesideID
+		}) {
 			console.Err.Line("%s", view.Dim(view.Sprintf("`options %s ID` lists every value of one.", r.Name)))
 		}
 	}
@@ -136,7 +145,9 @@ func setOption(c *Call, found runtime.Found, p setOptionParams) (r OptionSet, er
 		return r, err
 	}
 	if s := found.Local; s != nil {
-		err = s.SetOption(c.Context, p.ID, p.Value, func() { c.Say(found.Header.Name, "the change waits for the running turn to end") })
+		err = s.SetOption(c.Context, p.ID, p.Value, func() {
+			c.Say(found.Header.Name, "the change waits for the running turn to end")
+		})
 		if errors.Is(err, sessions.ErrEnding) && c.Context.Err() == nil {
 			<-s.Done()
 			found.Local = nil

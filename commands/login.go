@@ -20,8 +20,9 @@ import (
 func loginVerb() *Verb {
 	return Conversing(Define(Spec{
 		Name: "login", Summary: "Sign an agent or a profile in, by one of the methods that it advertises",
-		Help: "On a terminal it asks which method, unless there is only one; elsewhere it lists them. A terminal method hands the terminal " +
-			"to the agent's own program. Either way the agent keeps the credential, in the profile's login folder, and Meltemi never sees it.",
+		Help: "On a terminal it asks which method, unless there is only one; elsewhere it lists them. A terminal " +
+			"method hands the terminal to the agent's own program. Either way the agent keeps the credential, in the " +
+			"profile's login folder, and Meltemi never sees it.",
 		Examples: []string{"login claude-work", "login gemini --list", "login gemini --method oauth-personal"},
 	}, login, showLogin), loginDialogue)
 }
@@ -108,7 +109,8 @@ func loginDialogue(c *Call, p loginParams) (bool, error) {
 	return true, nil
 }
 
-// choose asks until the answer is one of choices, or its number. An empty answer takes usual, or cancels if there is none.
+// choose asks until the answer is one of choices, or its number. An empty answer takes usual, or cancels if there is
+// none.
 func (c *Call) choose(question string, choices []string, usual string) (string, error) {
 	question += fmt.Sprintf(" [1-%d", len(choices))
 	if usual != "" {
@@ -145,7 +147,8 @@ func (s *signing) run(id string, terminal Terminal) error {
 	}
 	i := slices.Index(s.ids(), id)
 	if i < 0 {
-		return fault.Usage.Errorf("%s advertises no sign-in method %q", s.Agent, id).Try("%s", fault.Suggest(id, s.ids()))
+		return fault.Usage.Errorf("%s advertises no sign-in method %q", s.Agent, id).
+			Try("%s", fault.Suggest(id, s.ids()))
 	}
 	method := s.Methods[i]
 	ctx := s.call.Context
@@ -193,9 +196,11 @@ func (s *signing) handOver(method sessions.SignIn, terminal Terminal) error {
 	err = terminal.Exec(command.Unscoped())
 	if errors.As(err, &exit) {
 		if exit.ExitCode() == fault.ExitCancelled {
-			return fault.Cancelled.Errorf("the sign-in of %s was cancelled", s.Agent).Try("run `meltemi login %s` when you are ready", s.Agent)
+			return fault.Cancelled.Errorf("the sign-in of %s was cancelled", s.Agent).
+				Try("run `meltemi login %s` when you are ready", s.Agent)
 		}
-		return fault.SignedOut.Errorf("the sign-in of %s ended with %w", s.Agent, err).Try("its own messages are above; run `meltemi login %s` again", s.Agent)
+		return fault.SignedOut.Errorf("the sign-in of %s ended with %w", s.Agent, err).
+			Try("its own messages are above; run `meltemi login %s` again", s.Agent)
 	}
 	return err
 }
@@ -217,7 +222,9 @@ func (s *signing) command(method sessions.SignIn) (scope.Command, error) {
 	}
 	path, err := exec.LookPath(method.Program)
 	if err != nil {
-		return scope.Command{}, fault.MissingAgent.Errorf("%s signs in with %s, which was not found", s.Agent, method.Program).Try("put it on PATH")
+		return scope.Command{}, fault.MissingAgent.Errorf("%s signs in with %s, which was not found",
+			s.Agent, method.Program).
+			Try("put it on PATH")
 	}
 	command, err := scope.Program(append([]string{path}, method.Args...))
 	if err == nil {
@@ -243,7 +250,8 @@ func showLogin(console *Console, r Login) {
 	case r.Confirmed:
 		console.Out.Line("%s %s is signed in", view.Green("✓"), view.Bold(r.Agent))
 	case r.Method != "":
-		console.Out.Line("%s finished its sign-in, but then opened no conversation; `meltemi doctor` says why", view.Bold(r.Agent))
+		console.Out.Line("%s finished its sign-in, but then opened no conversation; `meltemi doctor` says why",
+			view.Bold(r.Agent))
 	case len(r.Methods) > 0:
 		showSignIns(console.Out, r.Methods, false)
 		console.Err.Line("%s", view.Dim(view.Sprintf("`meltemi login %s --method METHOD` runs one.", r.Agent)))

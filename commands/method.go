@@ -18,7 +18,8 @@ func methodVerbs() []*Verb {
 	return slices.Concat(draftingVerbs(), []*Verb{reviewVerb()}, deliveryVerbs(), []*Verb{
 		Define(Spec{
 			Name: "validate", Summary: "Check the living specs, or one change against them",
-			Help:     "Each finding reads file:line [rule] message, and any finding makes the exit status 1. The direction documents are checked either way.",
+			Help: "Each finding reads file:line [rule] message, and any finding makes the exit status 1. The " +
+				"direction documents are checked either way.",
 			Examples: []string{"validate", "validate add-dark-mode", "validate --all --json"},
 		}, inProject(func(_ *Call, project *method.Project, p validateParams) (method.Validation, error) {
 			return project.Validate(p.Change, p.All)
@@ -40,9 +41,11 @@ func methodVerbs() []*Verb {
 		}), showSpecs),
 		Define(Spec{
 			Name: "project", Summary: "Write the project's context into AGENTS.md, CLAUDE.md and GEMINI.md",
-			Help: "The constitution, the direction and the active change go into one marked block, and every other byte of those files stays. " +
-				"This is how they reach an agent that Meltemi does not drive.",
-			Examples: []string{"project", "project add-dark-mode --file .github/copilot-instructions.md", "project --dry-run"},
+			Help: "The constitution, the direction and the active change go into one marked block, and every other " +
+				"byte of those files stays. This is how they reach an agent that Meltemi does not drive.",
+			Examples: []string{
+				"project", "project add-dark-mode --file .github/copilot-instructions.md", "project --dry-run",
+			},
 		}, inProject(func(_ *Call, project *method.Project, p projectParams) (method.Projection, error) {
 			return project.Project(p.Change, p.File, p.DryRun)
 		}), showProjection),
@@ -68,7 +71,9 @@ func inProject[P, R any](run func(*Call, *method.Project, P) (R, error)) func(*C
 }
 
 // onChange is inProject for a verb that is given its change.
-func onChange[P interface{ changeName() string }, R any](run func(*Call, *method.Change, P) (R, error)) func(*Call, P) (R, error) {
+func onChange[P interface{ changeName() string }, R any](
+	run func(*Call, *method.Change, P) (R, error),
+) func(*Call, P) (R, error) {
 	return inProject(func(c *Call, project *method.Project, p P) (none R, err error) {
 		change, err := project.Change(p.changeName())
 		if err != nil {
@@ -81,7 +86,8 @@ func onChange[P interface{ changeName() string }, R any](run func(*Call, *method
 // taskWork returns the prompt for one task of a change, and the message of its commit.
 func taskWork(c *Call, change, task string) (prompt, message string, err error) {
 	if change == "" || task == "" {
-		return "", "", fault.Usage.Errorf("--change and --task go together").Try("name both; `implement CHANGE --dry-run` lists the tasks")
+		return "", "", fault.Usage.Errorf("--change and --task go together").
+			Try("name both; `implement CHANGE --dry-run` lists the tasks")
 	}
 	work, err := onChange(func(_ *Call, change *method.Change, _ ChangeArg) (method.Assignment, error) {
 		return change.Assignment(task)
@@ -216,7 +222,9 @@ func showSpecs(console *Console, capabilities []method.Capability) {
 		for _, r := range capability.Requirements {
 			scenarios += len(r.Scenarios)
 		}
-		rows = append(rows, []any{view.Bold(capability.Capability), len(capability.Requirements), scenarios, capability.Purpose})
+		rows = append(rows, []any{
+			view.Bold(capability.Capability), len(capability.Requirements), scenarios, capability.Purpose,
+		})
 	}
 	console.Out.Table([]string{"CAPABILITY", "REQUIREMENTS", "SCENARIOS", "PURPOSE"}, rows)
 }

@@ -11,23 +11,32 @@ import (
 func deliveryVerbs() []*Verb {
 	return []*Verb{
 		Define(Spec{
-			Name: "implement", Summary: "Have an agent do a change's tasks, one commit each", Long: true, Watch: WatchTurn,
-			Help: "The tasks run in order, in one worktree and one session named after the change. A task is ticked, inside its commit, only if " +
-				"its turn finishes and the check passes. Running this again resumes; `land CHANGE` brings the commits to your branch.",
-			Examples: []string{`implement add-dark-mode -a claude --check "go test ./..."`, "implement add-dark-mode --dry-run", "implement add-dark-mode -a codex --task 1.2"},
+			Name:    "implement",
+			Summary: "Have an agent do a change's tasks, one commit each",
+			Long:    true,
+			Watch:   WatchTurn,
+			Help: "The tasks run in order, in one worktree and one session named after the change. A task is ticked, " +
+				"inside its commit, only if its turn finishes and the check passes. Running this again resumes; " +
+				"`land CHANGE` brings the commits to your branch.",
+			Examples: []string{
+				`implement add-dark-mode -a claude --check "go test ./..."`, "implement add-dark-mode --dry-run",
+				"implement add-dark-mode -a codex --task 1.2",
+			},
 		}, onChange(func(c *Call, change *method.Change, p implementParams) (method.Implementation, error) {
 			return change.Implement(&c.Caller, p.Implementing)
 		}), showImplementation),
 		Define(Spec{
 			Name: "verify", Summary: "Link a change's scenarios to tests, and run the check", Long: true,
-			Help: "A scenario is linked when a test says `Scenario: NAME`, in any language, and manual when you have marked it. " +
-				"This looks at the change's worktree until that has landed.",
-			Examples: []string{"verify add-dark-mode", `verify add-dark-mode --mark "Follows the system" --note "toggled it on macOS"`},
+			Help: "A scenario is linked when a test says `Scenario: NAME`, in any language, and manual when you have " +
+				"marked it. This looks at the change's worktree until that has landed.",
+			Examples: []string{
+				"verify add-dark-mode", `verify add-dark-mode --mark "Follows the system" --note "toggled it on macOS"`,
+			},
 		}, onChange(verifyChange), showVerified),
 		Define(Spec{
 			Name: "archive", Summary: "Fold a finished change into the living specs", Long: true,
-			Help: "It refuses a change that is invalid, rejected or unverified, or whose requirements were altered meanwhile. " +
-				"It is all or nothing, also when it is killed, and it does not commit.",
+			Help: "It refuses a change that is invalid, rejected or unverified, or whose requirements were altered " +
+				"meanwhile. It is all or nothing, also when it is killed, and it does not commit.",
 			Examples: []string{"archive add-dark-mode", "archive add-dark-mode --dry-run"},
 		}, onChange(func(c *Call, change *method.Change, p archiveParams) (method.Archival, error) {
 			return change.Archive(&c.Caller, p.Archiving)
@@ -101,7 +110,8 @@ func showImplementation(console *Console, r method.Implementation) {
 	switch {
 	case r.DryRun:
 	case failed.Reason != "":
-		console.Out.Print(view.Sprintf("%s task %s is not ticked: %s\n", verdictMark(false), failed.ID, failed.Reason).Wrap(console.Out.Width))
+		console.Out.Print(view.Sprintf("%s task %s is not ticked: %s\n",
+			verdictMark(false), failed.ID, failed.Reason).Wrap(console.Out.Width))
 		suggestNext(console, "diff "+r.Name, "implement "+r.Change)
 	case r.Complete:
 		console.Out.Line("%s every task is done", verdictMark(true))
@@ -175,7 +185,8 @@ func showArchival(console *Console, a method.Archival) {
 		}
 		for i, n := range []int{folded.Added, folded.Modified, folded.Removed, folded.Renamed, folded.Skipped} {
 			if n > 0 {
-				parts = append(parts, view.Sprintf("%d %s", n, [...]string{"added", "modified", "removed", "renamed", "already applied"}[i]))
+				parts = append(parts, view.Sprintf("%d %s",
+					n, [...]string{"added", "modified", "removed", "renamed", "already applied"}[i]))
 			}
 		}
 		rows = append(rows, []any{folded.File, view.Join(", ", parts...)})

@@ -9,28 +9,48 @@ import (
 func draftingVerbs() []*Verb {
 	return []*Verb{
 		Conversing(Define(Spec{
-			Name: "constitution", Summary: "Have an agent draft the project's principles, then adopt them", Long: true, Watch: WatchTurn,
+			Name:    "constitution",
+			Summary: "Have an agent draft the project's principles, then adopt them",
+			Long:    true,
+			Watch:   WatchTurn,
 			Help: "The agent may write only .meltemi/constitution.draft.md, which becomes the constitution on a yes. " +
 				"While a draft is waiting, this verb without guidance shows it and runs no agent.",
-			Examples: []string{`constitution -a claude "no new dependencies; every fix has a test"`, "constitution --yes"},
+			Examples: []string{
+				`constitution -a claude "no new dependencies; every fix has a test"`, "constitution --yes",
+			},
 		}, inProject(constitution), showConstitution), inProject(constitutionDialogue)),
 		Define(Spec{
-			Name: "explore", Summary: "Think a question through with an agent that can change nothing", Long: true, Watch: WatchTurn,
-			Help:     "The session is read-only whatever --autonomy says, and the verb fails if any file of the project changes meanwhile.",
+			Name:    "explore",
+			Summary: "Think a question through with an agent that can change nothing",
+			Long:    true,
+			Watch:   WatchTurn,
+			Help: "The session is read-only whatever --autonomy says, and the verb fails if any file of the " +
+				"project changes meanwhile.",
 			Examples: []string{`explore -a codex "what would offline support take?"`},
 		}, inProject(func(c *Call, project *method.Project, p exploreParams) (method.Draft, error) {
 			return project.Explore(&c.Caller, p.Staffing, p.Topic)
 		}), showStrayed),
 		Define(Spec{
-			Name: "propose", Summary: "Have an agent turn an idea into a proposal and spec deltas", Long: true, Watch: WatchTurn,
-			Help:     "The agent works in place and may write only the new change's folder. A draft that does not validate goes back to it, twice at most.",
-			Examples: []string{`propose -a claude "add dark mode"`, `propose -a gemini -n idle-timeout "las sesiones inactivas deben caducar"`},
+			Name:    "propose",
+			Summary: "Have an agent turn an idea into a proposal and spec deltas",
+			Long:    true,
+			Watch:   WatchTurn,
+			Help: "The agent works in place and may write only the new change's folder. A draft that does not " +
+				"validate goes back to it, twice at most.",
+			Examples: []string{
+				`propose -a claude "add dark mode"`,
+				`propose -a gemini -n idle-timeout "las sesiones inactivas deben caducar"`,
+			},
 		}, inProject(func(c *Call, project *method.Project, p proposeParams) (method.Draft, error) {
 			return project.Propose(&c.Caller, p.Staffing, p.Idea, p.Name)
 		}), showDraft),
 		Define(Spec{
-			Name: "plan", Summary: "Have an agent write a change's design and ordered tasks", Long: true, Watch: WatchTurn,
-			Help:     "It also fixes what `validate` finds. With no --agent, the agent, model and effort are those that last wrote the change.",
+			Name:    "plan",
+			Summary: "Have an agent write a change's design and ordered tasks",
+			Long:    true,
+			Watch:   WatchTurn,
+			Help: "It also fixes what `validate` finds. With no --agent, the agent, model and effort are those " +
+				"that last wrote the change.",
 			Examples: []string{"plan add-dark-mode", `plan add-dark-mode -a codex "at most five tasks"`},
 		}, onChange(func(c *Call, change *method.Change, p planParams) (method.Draft, error) {
 			return change.Plan(&c.Caller, p.Staffing, p.Guidance)
@@ -138,7 +158,8 @@ func showConstitution(console *Console, r method.Constitution) {
 
 func showStrayed(console *Console, d method.Draft) {
 	if len(d.Strayed) > 0 {
-		text := "files that the agent may not write changed while it worked: " + fault.List(d.Strayed) + ". Unless that was you, check them."
+		text := "files that the agent may not write changed while it worked: " + fault.List(d.Strayed) +
+			". Unless that was you, check them."
 		console.Err.Print(view.Notice(text).Wrap(console.Err.Width))
 	}
 }
@@ -148,13 +169,16 @@ func showDraftOutcome(console *Console, d method.Draft) {
 	showStrayed(console, d)
 	switch {
 	case d.Valid && d.Tasks > 0:
-		console.Out.Line("%s %s has %s and %s", verdictMark(true), view.Bold(d.Change), view.Count(d.Deltas, "delta"), view.Count(d.Tasks, "task"))
+		console.Out.Line("%s %s has %s and %s",
+			verdictMark(true), view.Bold(d.Change), view.Count(d.Deltas, "delta"), view.Count(d.Tasks, "task"))
 	case d.Valid:
 		console.Out.Line("%s %s has %s", verdictMark(true), view.Bold(d.Change), view.Count(d.Deltas, "delta"))
 	case len(d.Files) == 0:
 		console.Out.Line("%s the agent wrote nothing for %s", verdictMark(false), view.Bold(d.Change))
 	case len(d.Findings) > 0:
-		console.Out.Line("%s %s still has %s after %s", verdictMark(false), view.Bold(d.Change), view.Count(len(d.Findings), "finding"), view.Count(d.Attempts, "turn"))
+		console.Out.Line("%s %s still has %s after %s",
+			verdictMark(false), view.Bold(d.Change), view.Count(len(d.Findings), "finding"),
+			view.Count(d.Attempts, "turn"))
 	}
 	for _, file := range d.Files {
 		console.Out.Line("  %s", file)

@@ -14,9 +14,13 @@ import (
 func reviewVerb() *Verb {
 	return Conversing(Define(Spec{
 		Name: "review", Summary: "Approve, reject or comment on each delta of a change", Long: true, Watch: WatchTurn,
-		Help: "On a terminal it goes through the items one at a time; elsewhere it lists them. A decision with no ITEM covers every undecided one, " +
-			"and a comment with no ITEM is on the whole change. Comments go back to the agent that wrote the change, which revises it.",
-		Examples: []string{"review add-dark-mode", "review add-dark-mode --approve", `review add-dark-mode 2 --reject`, `review add-dark-mode "Theme toggle" --comment "it must survive a restart"`},
+		Help: "On a terminal it goes through the items one at a time; elsewhere it lists them. A decision with no " +
+			"ITEM covers every undecided one, and a comment with no ITEM is on the whole change. Comments go back to " +
+			"the agent that wrote the change, which revises it.",
+		Examples: []string{
+			"review add-dark-mode", "review add-dark-mode --approve", `review add-dark-mode 2 --reject`,
+			`review add-dark-mode "Theme toggle" --comment "it must survive a restart"`,
+		},
 	}, onChange(review), showReview), onChange(reviewDialogue))
 }
 
@@ -53,7 +57,8 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 			err = change.Decide(items, method.StateApproved, "")
 		}
 	case p.Reject && len(items) == 0 && change.Review().Rejected == 0:
-		err = fault.Usage.Errorf("no item of %s is undecided, so none was rejected", change.Name).Try("name the items, as in `review %s 1 --reject`", change.Name)
+		err = fault.Usage.Errorf("no item of %s is undecided, so none was rejected", change.Name).
+			Try("name the items, as in `review %s 1 --reject`", change.Name)
 	case p.Reject:
 		err = change.Decide(items, method.StateRejected, p.Comment)
 	case p.Comment != "":
@@ -85,12 +90,15 @@ func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error
 			break
 		}
 		r := change.Review()
-		if quit || p.Hold || r.Unsent == 0 || !console.Confirm(c.Context, "Send "+view.Count(r.Unsent, "comment")+" to the agent?") {
+		if quit || p.Hold || r.Unsent == 0 ||
+			!console.Confirm(c.Context, "Send "+view.Count(r.Unsent, "comment")+" to the agent?") {
 			console.Out.Line("")
 			showReview(console, r)
 			break
 		}
-		r, err = turnsShown(c, func(c *Call) (method.Review, error) { return change.SendComments(&c.Caller, p.Staffing) })
+		r, err = turnsShown(c, func(c *Call) (method.Review, error) {
+			return change.SendComments(&c.Caller, p.Staffing)
+		})
 		if err == nil && r.Redraft != nil {
 			showDraftOutcome(console, *r.Redraft)
 			if r.ExitStatus() != 0 {
@@ -137,7 +145,9 @@ func walkItems(c *Call, change *method.Change, items []method.Item) (quit bool, 
 }
 
 func showItem(out *view.Stream, item method.Item, total int) {
-	out.Line("\n%s %s %s %s", view.Dim(view.Sprintf("%d/%d", item.Number, total)), operationLabel(item.Operation), view.Bold(item.Name), view.Dim("in "+item.Capability))
+	out.Line("\n%s %s %s %s",
+		view.Dim(view.Sprintf("%d/%d", item.Number, total)), operationLabel(item.Operation), view.Bold(item.Name),
+		view.Dim("in "+item.Capability))
 	_, body, _ := strings.Cut(item.Text, "\n")
 	text := view.Visible(strings.TrimLeft(body, "\n"))
 	switch {
@@ -185,11 +195,16 @@ func showReview(console *Console, r method.Review) {
 		showFindings(console.Out, r.Findings)
 	}
 	paint := map[method.State]func(any) view.Styled{
-		method.StatePending: view.Dim, method.StateApproved: view.Green, method.StateRejected: view.Red, method.StateCommented: view.Yellow,
+		method.StatePending:   view.Dim,
+		method.StateApproved:  view.Green,
+		method.StateRejected:  view.Red,
+		method.StateCommented: view.Yellow,
 	}
 	var rows [][]any
 	for _, item := range r.Items {
-		rows = append(rows, []any{item.Number, paint[item.State](item.State), operationLabel(item.Operation), item.Capability, item.Name})
+		rows = append(rows, []any{
+			item.Number, paint[item.State](item.State), operationLabel(item.Operation), item.Capability, item.Name,
+		})
 	}
 	console.Out.Table([]string{"ITEM", "STATE", "DELTA", "SPEC", "REQUIREMENT"}, rows)
 	for _, item := range r.Items {

@@ -21,7 +21,8 @@ import (
 func modelsVerb() *Verb {
 	return Define(Spec{
 		Name: "models", Summary: "List the models that an agent offers now", Long: true,
-		Help:     "It asks the agent each time, and sends no prompt. Each id can be given to --model, and from then on completes there.",
+		Help: "It asks the agent each time, and sends no prompt. Each id can be given to --model, and from then " +
+			"on completes there.",
 		Examples: []string{"models opencode", "models claude-work --json"},
 	}, listModels, showModels)
 }
@@ -74,7 +75,9 @@ func listModels(c *Call, p modelsParams) (r ModelList, err error) {
 }
 
 func configuresAgent(project *runtime.Project, subject runtime.Subject) bool {
-	return project.Trusted && slices.ContainsFunc(subject.Entry.Gate.Settings, func(name string) bool { return occupied(project.Root, name) })
+	return project.Trusted && slices.ContainsFunc(subject.Entry.Gate.Settings, func(name string) bool {
+		return occupied(project.Root, name)
+	})
 }
 
 func runModelsCommand(ctx context.Context, subject runtime.Subject) ([]sessions.Choice, error) {
@@ -101,11 +104,13 @@ func runModelsCommand(ctx context.Context, subject runtime.Subject) ([]sessions.
 	models := parseModels(output)
 	switch said := strings.TrimSpace(ansi.Strip(output[:min(len(output), 2<<10)] + "\n" + process.Stderr())); {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return nil, fault.Failed.Errorf("`%s` did not finish within %s", line, subject.Wait).Try("for a slow agent, raise handshake-wait under [sessions]")
+		return nil, fault.Failed.Errorf("`%s` did not finish within %s", line, subject.Wait).
+			Try("for a slow agent, raise handshake-wait under [sessions]")
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case process.Status() != 0 || len(models) == 0:
-		return nil, fault.Agent.Errorf("`%s` listed no models, and exited with status %d: %s", line, process.Status(), said).
+		return nil, fault.Agent.Errorf("`%s` listed no models, and exited with status %d: %s",
+			line, process.Status(), said).
 			Try("if it is signed out, run `meltemi login %s`", subject.Name)
 	}
 	return models, nil
@@ -120,7 +125,8 @@ func parseModels(output string) (models []sessions.Choice) {
 			name = before
 			id, _, _ = strings.Cut(rest, "]")
 		}
-		if words := strings.Fields(id); len(words) == 1 && !strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], ".") {
+		words := strings.Fields(id)
+		if len(words) == 1 && !strings.HasSuffix(words[0], ":") && !strings.HasSuffix(words[0], ".") {
 			models = append(models, sessions.Choice{Value: words[0], Name: strings.TrimSpace(name)})
 		}
 	}

@@ -41,8 +41,16 @@ func describe(t reflect.Type) (params []Param) {
 			continue
 		}
 		p := Param{
-			Name: name, Arg: tag("arg"), Help: tag("help"), Short: tag("short"), Complete: tag("complete"),
-			Comma: tag("comma") != "", Stdin: tag("stdin") != "", Hidden: tag("hidden") != "", Type: field.Type, index: field.Index,
+			Name:     name,
+			Arg:      tag("arg"),
+			Help:     tag("help"),
+			Short:    tag("short"),
+			Complete: tag("complete"),
+			Comma:    tag("comma") != "",
+			Stdin:    tag("stdin") != "",
+			Hidden:   tag("hidden") != "",
+			Type:     field.Type,
+			index:    field.Index,
 		}
 		if enum := tag("enum"); enum != "" {
 			p.Enum = strings.Split(enum, ",")
@@ -130,7 +138,8 @@ func (v *Verb) decode(given any) (any, error) {
 	for name, value := range named {
 		i := slices.IndexFunc(v.Params(), func(p Param) bool { return p.Name == name || p.Flag() == name })
 		if i < 0 {
-			return nil, fault.Usage.Errorf("%s has no option %q", v.Name, name).Try("%s", fault.Suggest(name, v.paramNames()))
+			return nil, fault.Usage.Errorf("%s has no option %q", v.Name, name).
+				Try("%s", fault.Suggest(name, v.paramNames()))
 		}
 		if err := v.Params()[i].set(params, value); err != nil {
 			return nil, v.misuse("%s: %s %s", v.Name, name, err)
@@ -207,7 +216,8 @@ func (v *Verb) validate(params any) error {
 			return v.misuse("%s needs %s", v.Name, p.Arg)
 		case field.IsZero():
 		case p.Enum != nil && !slices.Contains(p.Enum, field.String()):
-			return fault.Usage.Errorf("%s cannot be %q", p.Flag(), field.String()).Try("use one of: %s", fault.List(p.Enum))
+			return fault.Usage.Errorf("%s cannot be %q", p.Flag(), field.String()).
+				Try("use one of: %s", fault.List(p.Enum))
 		case field.CanInt() && field.Int() < 0, field.CanFloat() && !(field.Float() >= 0):
 			return v.misuse("%s cannot be negative", p.Flag())
 		}

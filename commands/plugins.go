@@ -25,7 +25,10 @@ func pluginVerbs() []*Verb {
 		}, listPlugins, showPlugins),
 		Define(Spec{
 			Name: "plugins uninstall", Summary: "Uninstall a plugin through its agent's own CLI",
-			Examples: []string{"plugins uninstall review-kit", "plugins uninstall review-kit@team --agent claude --scope project --yes"},
+			Examples: []string{
+				"plugins uninstall review-kit",
+				"plugins uninstall review-kit@team --agent claude --scope project --yes",
+			},
 		}, uninstallPlugin, showUninstall),
 	}
 }
@@ -64,18 +67,25 @@ func showPlugin(out *view.Stream, p skills.Plugin) {
 	if !p.Enabled {
 		state = view.Yellow("disabled")
 	}
-	out.Line("%s", view.Join("  ", view.Bold(p.ID), view.Text(p.Version), view.Text(p.Agent), view.Text(p.Scope+" scope"), state))
+	out.Line("%s",
+		view.Join("  ", view.Bold(p.ID), view.Text(p.Version), view.Text(p.Agent), view.Text(p.Scope+" scope"), state))
 	if p.Description != "" {
 		out.Line("%s", hanging(out, "  ", view.Text(p.Description)))
 	}
 	const indent = "               "
 	for _, row := range [][2]string{
-		{"skills", strings.Join(p.Skills, ", ")}, {"MCP servers", strings.Join(p.MCPServers, ", ")}, {"apps", strings.Join(p.Apps, ", ")},
-		{"commands", strings.Join(p.Commands, ", ")}, {"subagents", strings.Join(p.Subagents, ", ")}, {"hooks", strings.Join(p.Hooks, ", ")},
-		{"project", view.ShortPath(p.Project)}, {"folder", cmp.Or(view.ShortPath(p.Path), "not downloaded")},
+		{"skills", strings.Join(p.Skills, ", ")},
+		{"MCP servers", strings.Join(p.MCPServers, ", ")},
+		{"apps", strings.Join(p.Apps, ", ")},
+		{"commands", strings.Join(p.Commands, ", ")},
+		{"subagents", strings.Join(p.Subagents, ", ")},
+		{"hooks", strings.Join(p.Hooks, ", ")},
+		{"project", view.ShortPath(p.Project)},
+		{"folder", cmp.Or(view.ShortPath(p.Path), "not downloaded")},
 	} {
 		if row[1] != "" {
-			out.Line("  %s  %s", view.Dim(fmt.Sprintf("%-11s", row[0])), hanging(out, indent, view.Visible(row[1]))[len(indent):])
+			out.Line("  %s  %s",
+				view.Dim(fmt.Sprintf("%-11s", row[0])), hanging(out, indent, view.Visible(row[1]))[len(indent):])
 		}
 	}
 }
@@ -115,7 +125,8 @@ func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
 		result.Preview = Preview{Question: "Uninstall it? The agent may also delete the plugin's data.", Token: token}
 		return result, nil
 	case p.Expect != "" && p.Expect != token:
-		return result, fault.Refused.Errorf("%s now means another installation than the one that was shown", p.Plugin).Try("run the command again")
+		return result, fault.Refused.Errorf("%s now means another installation than the one that was shown", p.Plugin).
+			Try("run the command again")
 	}
 	if err := c.CheckPerson("uninstall a plugin"); err != nil {
 		return result, err
@@ -127,7 +138,8 @@ func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
 	// Codex reports success even when it removed nothing, so the files decide.
 	found, err = scanSkills(c, plugin.Agent)
 	if err == nil && slices.ContainsFunc(found.Plugins, plugin.Same) {
-		err = fault.Agent.Errorf("%s still has %s; it said: %s", plugin.Agent, plugin.ID, said).Try("remove it in the agent itself")
+		err = fault.Agent.Errorf("%s still has %s; it said: %s", plugin.Agent, plugin.ID, said).
+			Try("remove it in the agent itself")
 	}
 	result.Uninstalled = true
 	return result, err
@@ -152,7 +164,9 @@ func uninstallCommand(c *Call, plugin skills.Plugin) (scope.Command, error) {
 func runUninstall(ctx context.Context, command scope.Command) (said string, err error) {
 	const remedy = "run that command yourself to see why"
 	line := strings.Join(command.Argv, " ")
-	ctx, cancel := context.WithTimeoutCause(ctx, uninstallWait, fault.Agent.Errorf("`%s` did not finish within %s", line, uninstallWait).Try(remedy))
+	ctx, cancel := context.WithTimeoutCause(ctx, uninstallWait,
+		fault.Agent.Errorf("`%s` did not finish within %s", line, uninstallWait).
+			Try(remedy))
 	defer cancel()
 	var output strings.Builder
 	status, err := scope.Run(ctx, command, &output)

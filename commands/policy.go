@@ -22,21 +22,27 @@ func policyVerbs() []*Verb {
 		}, listPolicy, showPolicy),
 		Define(Spec{
 			Name: "policy check", Summary: "Explain the verdict on a command, a path, an address or a tool",
-			Help:     "Nothing is run but your hooks. The exit status is 0 whatever the verdict.",
-			Examples: []string{`policy check --command "git status && rm -rf build"`, "policy check --edit src/a.go --autonomy edits", "policy check --fetch https://pkg.go.dev/fmt"},
+			Help: "Nothing is run but your hooks. The exit status is 0 whatever the verdict.",
+			Examples: []string{
+				`policy check --command "git status && rm -rf build"`, "policy check --edit src/a.go --autonomy edits",
+				"policy check --fetch https://pkg.go.dev/fmt",
+			},
 		}, checkPolicy, showPolicyVerdict),
 		Define(Spec{
 			Name: "policy test", Summary: "Run the rules' examples and the Lua policy tests",
-			Help:     "With no file, it runs every *_test.lua in the config folder and in a trusted project's .meltemi.",
+			Help: "With no file, it runs every *_test.lua in the config folder and in a trusted project's " +
+				".meltemi.",
 			Examples: []string{"policy test", "policy test policy_test.lua"},
 		}, testPolicy, showPolicyTests),
 		Define(Spec{
-			Name: "policy replay", Summary: "Judge logged requests under today's policy, and list the verdicts that change",
+			Name:     "policy replay",
+			Summary:  "Judge logged requests under today's policy, and list the verdicts that change",
 			Examples: []string{"policy replay", "policy replay api --autonomy edits"},
 		}, replayPolicy, showPolicyReplay),
 		Define(Spec{
 			Name: "reload", Summary: "Apply edits of permissions.toml and init.lua to live sessions",
-			Help:     "If the new policy does not load, the sessions keep the old one. New sessions always read the files afresh.",
+			Help: "If the new policy does not load, the sessions keep the old one. New sessions always read the " +
+				"files afresh.",
 			Examples: []string{"reload"},
 		}, reloadPolicy, showReloaded),
 		trustVerb(),
@@ -81,10 +87,19 @@ func listPolicy(c *Call, p PolicyChoice) (PolicyListing, error) {
 		secret = append(secret, "*"+ending)
 	}
 	return PolicyListing{
-		Autonomy: r.Subject.Autonomy, Unused: r.Unused, Lua: len(r.Hooks) > len(c.Hooks), Untrusted: r.Untrusted, subject: r.Subject,
-		Rules: slices.DeleteFunc(slices.Clone(r.Rules), func(rule *policy.Rule) bool { return !rule.IsFor(&r.Subject) }),
-		Reads: policy.BuiltInReads, Bookkeeping: policy.Bookkeeping, Variables: policy.HarmlessVariables,
-		Guarded: slices.Concat(policy.GuardedNames, r.Subject.Guarded), Secret: secret,
+		Autonomy:  r.Subject.Autonomy,
+		Unused:    r.Unused,
+		Lua:       len(r.Hooks) > len(c.Hooks),
+		Untrusted: r.Untrusted,
+		subject:   r.Subject,
+		Rules: slices.DeleteFunc(slices.Clone(r.Rules), func(rule *policy.Rule) bool {
+			return !rule.IsFor(&r.Subject)
+		}),
+		Reads:       policy.BuiltInReads,
+		Bookkeeping: policy.Bookkeeping,
+		Variables:   policy.HarmlessVariables,
+		Guarded:     slices.Concat(policy.GuardedNames, r.Subject.Guarded),
+		Secret:      secret,
 	}, nil
 }
 
@@ -152,9 +167,12 @@ func showPolicy(console *Console, l PolicyListing) {
 
 // noteUntrusted warns that a project's own allow rules and Lua were left out.
 func noteUntrusted(console *Console, files []string) {
-	files = slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !strings.HasPrefix(name, ".meltemi/") })
+	files = slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		return !strings.HasPrefix(name, ".meltemi/")
+	})
 	if len(files) > 0 {
-		console.Err.Print(view.Notice(view.Sprintf("only this project's deny and ask rules count until `trust` accepts %s", fault.List(files))))
+		console.Err.Print(view.Notice(
+			view.Sprintf("only this project's deny and ask rules count until `trust` accepts %s", fault.List(files))))
 	}
 }
 
@@ -178,7 +196,12 @@ type PolicyVerdict struct {
 
 func checkPolicy(c *Call, p policyCheckParams) (PolicyVerdict, error) {
 	var calls []policy.Call
-	for kind, subjects := range map[string][]string{policy.Execute: {p.Command}, policy.Edit: p.Edit, policy.Read: p.Read, policy.Fetch: {p.Fetch}} {
+	for kind, subjects := range map[string][]string{
+		policy.Execute: {p.Command},
+		policy.Edit:    p.Edit,
+		policy.Read:    p.Read,
+		policy.Fetch:   {p.Fetch},
+	} {
 		if len(subjects) > 0 && subjects[0] != "" {
 			calls = append(calls, policy.Imagine(kind, subjects...))
 		}
@@ -199,12 +222,14 @@ func checkPolicy(c *Call, p policyCheckParams) (PolicyVerdict, error) {
 
 func showPolicyVerdict(console *Console, v PolicyVerdict) {
 	if len(v.Actions) > 1 {
-		console.Out.Line("%s  %s\n", view.Bold(styledVerdict(v.Verdict)), view.Dim(fmt.Sprintf("the strictest of %d actions", len(v.Actions))))
+		console.Out.Line("%s  %s\n",
+			view.Bold(styledVerdict(v.Verdict)), view.Dim(fmt.Sprintf("the strictest of %d actions", len(v.Actions))))
 	}
 	for i := range v.Actions {
 		a := &v.Actions[i]
 		console.Out.Line("%s  %s", styledVerdict(a.Verdict), view.Visible(a.Describe(&v.subject)).Fit(200))
-		console.Out.Line("       %s", view.Dim(view.Join(": ", view.Text(v.subject.Shorten(a.Source)), view.Visible(a.Reason))))
+		console.Out.Line("       %s",
+			view.Dim(view.Join(": ", view.Text(v.subject.Shorten(a.Source)), view.Visible(a.Reason))))
 	}
 	noteUntrusted(console, v.Untrusted)
 }
@@ -250,7 +275,8 @@ func showPolicyTests(console *Console, t PolicyTests) {
 		console.Out.Line("%s %s was not run: it waits for `trust`", view.Yellow("!"), name)
 	}
 	if len(t.Cases)+len(t.Skipped) == 0 {
-		console.Out.Line("There is nothing to test. Give rules match and not-match examples, or write a\npolicy_test.lua beside permissions.toml.")
+		console.Out.Line("There is nothing to test. Give rules match and not-match examples, or write a\n" +
+			"policy_test.lua beside permissions.toml.")
 	} else {
 		console.Out.Line("%d passed, %d failed", t.Passed, t.Failed)
 	}
@@ -299,7 +325,8 @@ func showPolicyReplay(console *Console, r PolicyReplay) {
 			times = fmt.Sprintf(", %d times", c.Times)
 		}
 		console.Out.Line("%s → %s  %s", styledVerdict(c.Was), styledVerdict(c.Now), view.Visible(c.Title).Fit(200))
-		console.Out.Line("               %s", view.Dim(view.Join(": ", view.Sprintf("%s%s · %s", c.Name, times, c.Source), view.Visible(c.Reason))))
+		console.Out.Line("               %s",
+			view.Dim(view.Join(": ", view.Sprintf("%s%s · %s", c.Name, times, c.Source), view.Visible(c.Reason))))
 	}
 	console.Out.Line("%d of %d logged verdicts would change", changed, r.Requests)
 }
@@ -338,11 +365,14 @@ func reloadPolicy(c *Call, _ Done) (r Reloaded, err error) {
 	live, err := c.Daemon.Live()
 	root := c.Daemon.Root(c.Dir)
 	for _, process := range processes {
-		if process.PID == os.Getpid() || !slices.ContainsFunc(live, func(l runtime.Live) bool { return l.Endpoint == process.Endpoint && l.Project == root }) {
+		if process.PID == os.Getpid() || !slices.ContainsFunc(live, func(l runtime.Live) bool {
+			return l.Endpoint == process.Endpoint && l.Project == root
+		}) {
 			continue
 		}
 		var there Reloaded
-		if err := runtime.Forward(&c.Caller, process.Endpoint, c.Verb.Name, Done{}, &there); err != nil && !runtime.Unreachable.Is(err) {
+		err := runtime.Forward(&c.Caller, process.Endpoint, c.Verb.Name, Done{}, &there)
+		if err != nil && !runtime.Unreachable.Is(err) {
 			return r, fault.From(err).After(r)
 		}
 		r.Sessions = append(r.Sessions, there.Sessions...)

@@ -22,7 +22,8 @@ const defaultPruneAge = "30d"
 func pruneVerb() *Verb {
 	return Define(Spec{
 		Name: "prune", Summary: "Delete old ended sessions, with their logs and checkpoints",
-		Help:     "A session that is open, or has work that has not been landed, is never pruned. `usage` counts only the logs that remain.",
+		Help: "A session that is open, or has work that has not been landed, is never pruned. `usage` counts " +
+			"only the logs that remain.",
 		Examples: []string{"prune", "prune --older-than 7d --all --yes"},
 	}, prune, showPruned)
 }
@@ -85,7 +86,10 @@ func prune(c *Call, p pruneParams) (Pruned, error) {
 	}
 	if !p.Yes {
 		if len(ids) > 0 {
-			r.Preview = Preview{Question: "Delete " + view.Count(len(ids), "session") + " for good?", Token: digestOf(ids...)}
+			r.Preview = Preview{
+				Question: "Delete " + view.Count(len(ids), "session") + " for good?",
+				Token:    digestOf(ids...),
+			}
 		}
 		return r, c.Context.Err()
 	}
@@ -125,7 +129,13 @@ func oldSessions(c *Call, root string, cutoff time.Time) (old []PrunedSession, e
 	}
 	for _, stored := range logs {
 		if info, err := os.Stat(string(stored.Log)); err == nil && info.ModTime().Before(cutoff) {
-			old = append(old, PrunedSession{OfSession: OfSession{stored.ID, stored.Name}, Used: info.ModTime(), Bytes: info.Size(), log: stored.Log, site: unlogged[stored.ID]})
+			old = append(old, PrunedSession{
+				OfSession: OfSession{stored.ID, stored.Name},
+				Used:      info.ModTime(),
+				Bytes:     info.Size(),
+				log:       stored.Log,
+				site:      unlogged[stored.ID],
+			})
 		}
 		delete(unlogged, stored.ID)
 	}

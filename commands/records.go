@@ -60,7 +60,8 @@ func showSessions(console *Console, all []sessions.Summary) {
 		return
 	}
 	if len(all) == 0 {
-		console.Err.Line("%s", view.Dim("No sessions here yet. `session -a AGENT` opens one; `sessions --all` lists other projects'."))
+		console.Err.Line("%s",
+			view.Dim("No sessions here yet. `session -a AGENT` opens one; `sessions --all` lists other projects'."))
 	}
 	severalProjects := false
 	for _, s := range all {
@@ -78,9 +79,14 @@ func showSessions(console *Console, all []sessions.Summary) {
 		if !s.Created.IsZero() {
 			age = view.Age(time.Since(s.Created))
 		}
-		rows[i] = []any{view.Bold(s.Name), view.State(s), s.Agent, s.Model, turns, view.Cost(s.Cost), age, view.Dim(s.Session), project, s.Title}
+		rows[i] = []any{
+			view.Bold(s.Name), view.State(s), s.Agent, s.Model, turns, view.Cost(s.Cost), age,
+			view.Dim(s.Session), project, s.Title,
+		}
 	}
-	console.Out.Table([]string{"NAME", "STATE", "AGENT", "MODEL", "TURNS", "COST", "AGE", "ID", "PROJECT", "TITLE"}, rows)
+	console.Out.Table([]string{
+		"NAME", "STATE", "AGENT", "MODEL", "TURNS", "COST", "AGE", "ID", "PROJECT", "TITLE",
+	}, rows)
 }
 
 type logParams struct {
@@ -128,7 +134,8 @@ func (c *Call) checkFits(size int64) error {
 	if c.Console != nil || size <= maxInOneValue {
 		return nil
 	}
-	return fault.TooLarge.Errorf("that is %d MiB of log, and the limit for one result is %d MiB", size>>20, maxInOneValue>>20).
+	return fault.TooLarge.Errorf("that is %d MiB of log, and the limit for one result is %d MiB",
+		size>>20, maxInOneValue>>20).
 		Try("ask `log` for fewer turns, or give `export` an output file")
 }
 
@@ -150,7 +157,8 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 	case !p.Follow || (found.Ended() && c.Sink != nil):
 		return Records{}, records.each(c.Sink)
 	case c.Sink == nil || (console != nil && console.JSON && !console.Events):
-		return Records{}, fault.Usage.Errorf("--follow gives a stream of events, not one value").Try("pass --events; on the socket, initialize with events set")
+		return Records{}, fault.Usage.Errorf("--follow gives a stream of events, not one value").
+			Try("pass --events; on the socket, initialize with events set")
 	}
 	p.Session = found.Header.ID
 	_, err = viaOwner(c, found, p, func(c *Call, found runtime.Found, _ logParams) (Records, error) {
@@ -169,7 +177,13 @@ func readLog(c *Call, found runtime.Found, p logParams) (records Records, err er
 }
 
 func showLog(console *Console, records Records) {
-	transcript := view.Transcript{Answer: console.Out, Aside: console.Out, Markdown: console.Out.Width > 0, Prompts: true, Failures: true}
+	transcript := view.Transcript{
+		Answer:   console.Out,
+		Aside:    console.Out,
+		Markdown: console.Out.Width > 0,
+		Prompts:  true,
+		Failures: true,
+	}
 	err := records.each(transcript.Take)
 	transcript.Finish()
 	if err != nil {

@@ -13,8 +13,10 @@ func registryVerbs() []*Verb {
 	return []*Verb{
 		Define(Spec{
 			Name: "registry import", Summary: "Read the public ACP registry from a file",
-			Help: "Meltemi downloads nothing, so fetch the file yourself:\n\n  curl -fsSL " + registryURL + " | meltemi registry import -\n\n" +
-				"It replaces the last import. Agents that the catalog has are skipped. A binary entry is ready when its command is on PATH; " +
+			Help: "Meltemi downloads nothing, so fetch the file yourself:\n\n  curl -fsSL " + registryURL +
+				" | meltemi registry import -\n\n" +
+				"It replaces the last import. Agents that the catalog has are skipped. A binary entry is ready when " +
+				"its command is on PATH; " +
 				"an npx or uvx entry needs `registry enable`.",
 			Examples: []string{"registry import registry.json", "registry import -"},
 		}, importRegistry, showRegistryImport),
@@ -137,7 +139,8 @@ func showRegistrySwitch(console *Console, r RegistrySwitch) {
 	out := console.Out
 	switch {
 	case r.Question != "":
-		out.Line("%s runs through %s, which downloads %s on first use.", view.Bold(r.ID), r.Runner, view.Cyan(r.Package))
+		out.Line("%s runs through %s, which downloads %s on first use.",
+			view.Bold(r.ID), r.Runner, view.Cyan(r.Package))
 		out.Line("That code runs as you, and Meltemi has not measured whether it asks first.")
 	case r.Enabled:
 		out.Line("Enabled %s: %s downloads %s on first use.", view.Bold(r.ID), r.Runner, view.Cyan(r.Package))

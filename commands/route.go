@@ -19,7 +19,9 @@ type namesSession[P any] interface {
 }
 
 // onSession makes a verb's run function from one that is given its session. It runs in this process.
-func onSession[P any, PP namesSession[P], R any](run func(*Call, runtime.Found, P) (R, error)) func(*Call, P) (R, error) {
+func onSession[P any, PP namesSession[P], R any](
+	run func(*Call, runtime.Found, P) (R, error),
+) func(*Call, P) (R, error) {
 	return func(c *Call, p P) (none R, err error) {
 		found, err := c.Daemon.Find(c.Dir, *PP(&p).ref())
 		if err != nil {
@@ -39,7 +41,9 @@ func atOwner[P any, PP namesSession[P], R any](run func(*Call, runtime.Found, P)
 }
 
 // viaOwner runs the current verb where found lives. An owner that is just leaving, or just arriving, is tried again.
-func viaOwner[P, R any](c *Call, found runtime.Found, p P, run func(*Call, runtime.Found, P) (R, error)) (result R, err error) {
+func viaOwner[P, R any](
+	c *Call, found runtime.Found, p P, run func(*Call, runtime.Found, P) (R, error),
+) (result R, err error) {
 	const patience = 10 * time.Second
 	for pause, began := time.Millisecond, time.Now(); ; pause = min(4*pause, 250*time.Millisecond) {
 		switch {

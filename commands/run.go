@@ -17,7 +17,8 @@ func runVerbs() []*Verb {
 	return []*Verb{
 		Define(Spec{
 			Name: "shell", Summary: "Open the shell, which holds many sessions at once", Owns: true,
-			Help:     "Bare `meltemi` on a terminal does the same. Piped input runs line by line, waits for each turn and stops at the first failure.",
+			Help: "Bare `meltemi` on a terminal does the same. Piped input runs line by line, waits for each " +
+				"turn and stops at the first failure.",
 			Examples: []string{"shell", "shell < commands.txt"},
 		}, outsideShell(func(c *Call) error { return c.App.Shell(c, nil) }), nil),
 		Define(Spec{
@@ -34,7 +35,8 @@ func runVerbs() []*Verb {
 		}, outsideShell(serve), nil),
 		Define(Spec{
 			Name: "bridge", Summary: "Speak the socket's protocol on standard input and output", Owns: true,
-			Help:     "It connects to `serve` if that runs, and otherwise is a daemon of its own, so `ssh HOST meltemi bridge` is remote access.",
+			Help: "It connects to `serve` if that runs, and otherwise is a daemon of its own, so `ssh HOST " +
+				"meltemi bridge` is remote access.",
 			Examples: []string{"bridge"},
 		}, outsideShell(bridge), nil),
 		Define(Spec{
@@ -59,7 +61,9 @@ type runParams struct {
 func outsideShell(run func(*Call) error) func(*Call, Done) (Done, error) {
 	return func(c *Call, _ Done) (Done, error) {
 		if c.Shell != nil {
-			return Done{}, fault.Usage.Errorf("`%s` needs a process of its own, and this one is the shell", c.Verb.Name).Try("run `meltemi %s` in another terminal", c.Verb.Name)
+			return Done{}, fault.Usage.Errorf("`%s` needs a process of its own, and this one is the shell",
+				c.Verb.Name).
+				Try("run `meltemi %s` in another terminal", c.Verb.Name)
 		}
 		return Done{}, run(c)
 	}
@@ -117,7 +121,12 @@ type ProcessReport struct {
 }
 
 func status(c *Call, _ Done) (StatusReport, error) {
-	report := StatusReport{Version: version.Number, Contract: runtime.ContractVersion, Paths: c.Daemon.Paths, Endpoint: c.Daemon.ServeEndpoint()}
+	report := StatusReport{
+		Version:  version.Number,
+		Contract: runtime.ContractVersion,
+		Paths:    c.Daemon.Paths,
+		Endpoint: c.Daemon.ServeEndpoint(),
+	}
 	processes, err := c.Daemon.Processes()
 	if err != nil {
 		return report, err
@@ -141,7 +150,8 @@ func showStatus(console *Console, r StatusReport) {
 	if r.Serving {
 		serving = view.Green("(running)")
 	}
-	console.Out.Line("meltemi %s, socket contract %d\nconfig  %s\ndata    %s\nserve   %s %s", r.Version, r.Contract, r.Config, r.Data, r.Endpoint, serving)
+	console.Out.Line("meltemi %s, socket contract %d\nconfig  %s\ndata    %s\nserve   %s %s",
+		r.Version, r.Contract, r.Config, r.Data, r.Endpoint, serving)
 	var rows [][]any
 	for _, p := range r.Processes {
 		rows = append(rows, []any{p.PID, p.Role, view.Age(time.Since(p.Started)), fault.List(p.Sessions)})
@@ -175,7 +185,8 @@ func stop(c *Call, _ Done) (Stopped, error) {
 			defer c.Daemon.Stop()
 			continue
 		}
-		if err := runtime.Forward(&runtime.Caller{Context: c.Context, Dir: c.Dir}, p.Endpoint, c.Verb.Name, Done{}, nil); err != nil && !runtime.Unreachable.Is(err) {
+		err := runtime.Forward(&runtime.Caller{Context: c.Context, Dir: c.Dir}, p.Endpoint, c.Verb.Name, Done{}, nil)
+		if err != nil && !runtime.Unreachable.Is(err) {
 			return result, err
 		}
 	}
@@ -187,7 +198,8 @@ func showStopped(console *Console, r Stopped) {
 		console.Out.Line("Nothing to stop: neither serve nor a detached session is running.")
 	}
 	for _, p := range r.Stopped {
-		console.Out.Line("%s", view.Join(", which closed ", view.Sprintf("stopped %s (process %d)", p.Role, p.PID), view.Text(fault.List(p.Sessions))))
+		console.Out.Line("%s", view.Join(", which closed ", view.Sprintf("stopped %s (process %d)", p.Role, p.PID),
+			view.Text(fault.List(p.Sessions))))
 	}
 }
 

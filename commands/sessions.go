@@ -17,18 +17,26 @@ func sessionVerbs() []*Verb {
 	return []*Verb{
 		Conversing(Define(Spec{
 			Name: "session", Summary: "Open a session with an agent, and send it a prompt", Watch: WatchTurn,
-			Help: "On the command line this runs one turn, with the answer on standard output and everything else on standard error. " +
-				"In the shell and in Lua the session stays open. In a git repository it gets a worktree of its own, unless you pass --here.",
-			Examples: []string{`session -a demo "show me around"`, `session -a claude -n api --autonomy edits "add cursor pagination"`, `session -a codex --detach "upgrade the dependencies"`},
+			Help: "On the command line this runs one turn, with the answer on standard output and everything else on " +
+				"standard error. In the shell and in Lua the session stays open. In a git repository it gets a " +
+				"worktree of its own, unless you pass --here.",
+			Examples: []string{
+				`session -a demo "show me around"`, `session -a claude -n api --autonomy edits "add cursor pagination"`,
+				`session -a codex --detach "upgrade the dependencies"`,
+			},
 		}, openSession, showTurn), sessionInShell),
 		Define(Spec{
 			Name: "direct", Summary: "Send a session its next prompt, resuming it if it has ended", Watch: WatchTurn,
-			Help:     "The prompt joins the session's queue, whichever terminal owns it. A resumed session has its history, account, model and effort.",
-			Examples: []string{`direct api "now add a regression test"`, `direct api --no-wait --file shot.png "match this layout"`},
+			Help: "The prompt joins the session's queue, whichever terminal owns it. A resumed session has its " +
+				"history, account, model and effort.",
+			Examples: []string{
+				`direct api "now add a regression test"`, `direct api --no-wait --file shot.png "match this layout"`,
+			},
 		}, onSession(routeDirect), showTurn),
 		Define(Spec{
 			Name: "attach", Summary: "Watch a session and type prompts to it", Owns: true,
-			Help:     "While attached, a line is a prompt, /VERB is a verb and /detach goes back. Any other /word, or //word, goes to the agent.",
+			Help: "While attached, a line is a prompt, /VERB is a verb and /detach goes back. Any other /word, " +
+				"or //word, goes to the agent.",
 			Examples: []string{"attach api"},
 		}, onSession(attach), nil),
 		Define(Spec{
@@ -48,7 +56,8 @@ func sessionVerbs() []*Verb {
 		}, atOwner(queue), showQueue),
 		Define(Spec{
 			Name: "cancel", Summary: "Stop a session's running turn",
-			Help:     "The session stays open and its queue goes on, unless you pass --all. An agent that ignores the cancel is ended after four seconds, and can be resumed.",
+			Help: "The session stays open and its queue goes on, unless you pass --all. An agent that ignores " +
+				"the cancel is ended after four seconds, and can be resumed.",
 			Examples: []string{"cancel api", "cancel api --all"},
 		}, atOwner(cancel), showCancelled),
 		Define(Spec{
@@ -152,7 +161,9 @@ func (c *Call) awaitReady(s *sessions.Session) error {
 }
 
 // send queues a prompt and, unless it is to be left or the shell will show it, waits for its turn.
-func (c *Call) send(s *sessions.Session, prompt sessions.Prompt, timeout runtime.Duration, leave bool) (sessions.Result, error) {
+func (c *Call) send(
+	s *sessions.Session, prompt sessions.Prompt, timeout runtime.Duration, leave bool,
+) (sessions.Result, error) {
 	if !leave && !c.shellShowsSessions() {
 		return c.Daemon.Ask(&c.Caller, s, prompt, time.Duration(timeout))
 	}
@@ -168,7 +179,9 @@ func (c *Call) send(s *sessions.Session, prompt sessions.Prompt, timeout runtime
 func showTurn(console *Console, r sessions.Result) {
 	if r.StopReason == "" && !console.InShell {
 		console.Out.Line("%s", r.Name)
-		console.Err.Line("%s", view.Dim(view.Sprintf("%s is open. `meltemi attach %[1]s` watches it; `meltemi wait %[1]s` waits for its answer.", r.Name)))
+		console.Err.Line("%s",
+			view.Dim(view.Sprintf(
+				"%s is open. `meltemi attach %[1]s` watches it; `meltemi wait %[1]s` waits for its answer.", r.Name)))
 	}
 }
 
@@ -253,7 +266,8 @@ func wait(c *Call, found runtime.Found, p waitParams) (sessions.Result, error) {
 		ctx, stop := context.WithCancel(c.Context)
 		if p.Timeout > 0 {
 			ctx, stop = context.WithTimeoutCause(c.Context, time.Duration(p.Timeout),
-				stillWorking.Errorf("%s is still working after %s", blank.Name, p.Timeout).Try("wait again, or `cancel %s`", blank.Name))
+				stillWorking.Errorf("%s is still working after %s", blank.Name, p.Timeout).
+					Try("wait again, or `cancel %s`", blank.Name))
 		}
 		defer stop()
 		turn, err := s.Settled(ctx)
@@ -271,7 +285,8 @@ func wait(c *Call, found runtime.Found, p waitParams) (sessions.Result, error) {
 	case summary.Error != nil:
 		return blank, summary.Error
 	case summary.State == sessions.Interrupted:
-		return blank, fault.Crash.Errorf("%s was interrupted: the meltemi that owned it died", blank.Name).Try("`log %s` shows how far it got, and `direct` resumes it", blank.Name)
+		return blank, fault.Crash.Errorf("%s was interrupted: the meltemi that owned it died", blank.Name).
+			Try("`log %s` shows how far it got, and `direct` resumes it", blank.Name)
 	}
 	last, err := found.Log.LastResult()
 	if err != nil || last == nil {
@@ -289,7 +304,8 @@ type queueParams struct {
 }
 
 func queue(_ *Call, found runtime.Found, p queueParams) ([]sessions.Queued, error) {
-	notQueued := fault.NotFound.Errorf("prompt %d is not in the queue", p.Drop).Try("`queue %s` lists it", found.Header.Name)
+	notQueued := fault.NotFound.Errorf("prompt %d is not in the queue", p.Drop).
+		Try("`queue %s` lists it", found.Header.Name)
 	if s := found.Local; s != nil {
 		if p.Drop > 0 && !s.Drop(p.Drop) {
 			return nil, notQueued
@@ -304,7 +320,8 @@ func queue(_ *Call, found runtime.Found, p queueParams) ([]sessions.Queued, erro
 	if i < 0 {
 		return nil, notQueued
 	}
-	return slices.Delete(past.Unsent, i, i+1), found.Log.Amend(sessions.Record{Type: sessions.RecordDropped, Turn: p.Drop})
+	return slices.Delete(past.Unsent, i,
+		i+1), found.Log.Amend(sessions.Record{Type: sessions.RecordDropped, Turn: p.Drop})
 }
 
 func showQueue(console *Console, queued []sessions.Queued) {

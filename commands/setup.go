@@ -29,8 +29,12 @@ const (
 func setupVerb() *Verb {
 	return Conversing(Define(Spec{
 		Name: "setup", Summary: "Write a commented configuration and a starter policy",
-		Help:     "On a terminal it asks for what the flags leave out. It keeps any file that exists, installs nothing and signs in to nothing.",
-		Examples: []string{"setup", "setup --non-interactive --agent claude --profile safe", "setup --non-interactive --agent codex --profile autonomous --yes"},
+		Help: "On a terminal it asks for what the flags leave out. It keeps any file that exists, installs " +
+			"nothing and signs in to nothing.",
+		Examples: []string{
+			"setup", "setup --non-interactive --agent claude --profile safe",
+			"setup --non-interactive --agent codex --profile autonomous --yes",
+		},
 	}, setup, showSetup), setupDialogue)
 }
 
@@ -65,7 +69,8 @@ func setup(c *Call, p setupParams) (r SetupReport, err error) {
 	}
 	agent, err := project.Fleet.Lookup(p.Agent)
 	if p.Agent == "" && fault.UnknownAgent.Is(err) {
-		return r, fault.Usage.Errorf("setup needs an agent").Try("pass --agent with one of %s", fault.List(setupChoices(project.Fleet)))
+		return r, fault.Usage.Errorf("setup needs an agent").
+			Try("pass --agent with one of %s", fault.List(setupChoices(project.Fleet)))
 	}
 	if err != nil {
 		return r, err
@@ -84,7 +89,10 @@ func setup(c *Call, p setupParams) (r SetupReport, err error) {
 	// The rules come first, so that no crash leaves autonomy without them.
 	r.Files = []SetupFile{
 		{filepath.Join(dir, "permissions.toml"), "planned", starterRules},
-		{filepath.Join(dir, "config.toml"), "planned", strings.NewReplacer("{agent}", string(id), "{autonomy}", autonomy).Replace(starterConfig)},
+		{
+			filepath.Join(dir, "config.toml"), "planned",
+			strings.NewReplacer("{agent}", string(id), "{autonomy}", autonomy).Replace(starterConfig),
+		},
 	}
 	for i, file := range r.Files {
 		if occupied(dir, filepath.Base(file.Path)) {
@@ -202,8 +210,8 @@ func showSetup(console *Console, r SetupReport) {
 		}
 	}
 	if r.Question != "" {
-		out += view.Notice("With the autonomous profile, agents run commands and change files without asking, in every project. " +
-			"A command can do whatever you can; only your rules hold it back.")
+		out += view.Notice("With the autonomous profile, agents run commands and change files without asking, in " +
+			"every project. A command can do whatever you can; only your rules hold it back.")
 	}
 	for _, step := range r.Next {
 		out += view.Sprintf("Next: %s\n", step)

@@ -25,7 +25,8 @@ func skillVerbs() []*Verb {
 		}, describeSkill, showSkill),
 		Define(Spec{
 			Name: "skills delete", Summary: "Delete exactly one copy of a skill",
-			Help:     "A skill with several copies must be named by path. Of a link, only the link is deleted. Built-in copies and those of plugins are protected.",
+			Help: "A skill with several copies must be named by path. Of a link, only the link is deleted. " +
+				"Built-in copies and those of plugins are protected.",
 			Examples: []string{"skills delete release-notes", "skills delete .claude/skills/release-notes --yes"},
 		}, deleteSkill, showSkillDeletion),
 	}, pluginVerbs()...)
@@ -52,7 +53,8 @@ type SkillArg struct {
 	SkillsOf
 }
 
-// scanSkills reads the folders of every agent, so that what one copy means to the others is known, and then narrows to only.
+// scanSkills reads the folders of every agent, so that what one copy means to the others is known, and then narrows to
+// only.
 func scanSkills(c *Call, only string) (skills.Inventory, error) {
 	project, err := c.Daemon.Project(c.Dir)
 	if err != nil {
@@ -91,7 +93,8 @@ func (a SkillArg) find(c *Call) (skills.Inventory, skills.Skill, error) {
 		return found, skills.Skill{}, err
 	}
 	path := c.Path(a.Skill)
-	if rest, under := strings.CutPrefix(filepath.ToSlash(a.Skill), "~/"); under { // as listings print it; Lua and the shell expand nothing
+	// As listings print it; Lua and the shell expand nothing.
+	if rest, under := strings.CutPrefix(filepath.ToSlash(a.Skill), "~/"); under {
 		home, _ := os.UserHomeDir()
 		path = filepath.Join(home, rest)
 	}
@@ -133,7 +136,8 @@ func listSkills(c *Call, p listSkillsParams) ([]skills.Skill, error) {
 
 func showSkills(console *Console, all []skills.Skill) {
 	if len(all) == 0 {
-		console.Err.Line("%s", view.Dim("No skills were found. A skill is a folder with a SKILL.md, as in .agents/skills/NAME."))
+		console.Err.Line("%s",
+			view.Dim("No skills were found. A skill is a folder with a SKILL.md, as in .agents/skills/NAME."))
 	}
 	for _, skill := range all {
 		heading := view.Join("  ", view.Bold(skill.Name), view.Text(skill.Description))
@@ -210,7 +214,10 @@ func showSkill(console *Console, skill SkillDetail) {
 		out.Line("")
 		showSkillCopy(out, c.Copy)
 		showSkillFiles(out, c.Files)
-		if same := slices.IndexFunc(skill.Copies[:i], func(o SkillCopyDetail) bool { return o.Instructions == c.Instructions }); same >= 0 {
+		same := slices.IndexFunc(skill.Copies[:i], func(o SkillCopyDetail) bool {
+			return o.Instructions == c.Instructions
+		})
+		if same >= 0 {
 			out.Line("\n    %s", view.Dim("(the same instructions as "+view.ShortPath(skill.Copies[same].Path)+")"))
 		} else if c.Instructions != "" {
 			out.Line("\n%s", hanging(out, "    ", view.Text(c.Instructions)))
@@ -260,7 +267,8 @@ func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error)
 		result.Preview = Preview{Question: question, Token: contents.Token}
 		return result, nil
 	case p.Expect != "" && p.Expect != contents.Token:
-		return result, fault.Refused.Errorf("%s has changed since it was shown", result.Copy.Path).Try("run the command again, and look at what it holds now")
+		return result, fault.Refused.Errorf("%s has changed since it was shown", result.Copy.Path).
+			Try("run the command again, and look at what it holds now")
 	}
 	if err := c.CheckPerson("delete a skill"); err != nil {
 		return result, err

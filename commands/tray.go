@@ -17,9 +17,12 @@ func trayVerbs() []*Verb {
 		}, func(c *Call, _ Done) ([]sessions.Request, error) { return c.Daemon.Pending() }, showPending),
 		Define(Spec{
 			Name: "allow", Summary: "Grant a request, or answer an agent's question",
-			Help: "The agent is always told to allow it once. With --always or --session, Meltemi answers the same request itself from then on. " +
-				"If an ask rule, a hook or a guarded file caused the question, it is allowed once and nothing is saved.",
-			Examples: []string{"allow 7", "allow 7 --always", `allow 7 --always --rule "go test"`, "allow 8 PostgreSQL"},
+			Help: "The agent is always told to allow it once. With --always or --session, Meltemi answers the same " +
+				"request itself from then on. If an ask rule, a hook or a guarded file caused the question, it is " +
+				"allowed once and nothing is saved.",
+			Examples: []string{
+				"allow 7", "allow 7 --always", `allow 7 --always --rule "go test"`, "allow 8 PostgreSQL",
+			},
 		}, func(c *Call, p allowParams) (Answered, error) { return atAsker(c, p.ID, p, allow) }, showAnswered),
 		Define(Spec{
 			Name: "deny", Summary: "Refuse a request",
@@ -60,7 +63,9 @@ type Answered struct {
 }
 
 // atAsker runs answer in the process where request id waits.
-func atAsker[P any](c *Call, id int, p P, answer func(*Call, *sessions.Session, P) (Answered, error)) (Answered, error) {
+func atAsker[P any](
+	c *Call, id int, p P, answer func(*Call, *sessions.Session, P) (Answered, error),
+) (Answered, error) {
 	if err := c.CheckPerson("answer a request"); err != nil {
 		return Answered{}, err
 	}

@@ -12,8 +12,9 @@ import (
 func trustVerb() *Verb {
 	return Define(Spec{
 		Name: "trust", Summary: "Show what this project's own files would run or allow, and accept them",
-		Help: "It covers config.toml, permissions.toml and all Lua in .meltemi, and the agents' own project settings. " +
-			"Their hashes are recorded, so any change asks again. Until then only the project's deny and ask rules are used.",
+		Help: "It covers config.toml, permissions.toml and all Lua in .meltemi, and the agents' own project " +
+			"settings. Their hashes are recorded, so any change asks again. Until then only the project's deny and " +
+			"ask rules are used.",
 		Examples: []string{"trust", "trust --yes", "trust --revoke"},
 	}, trustProject, showTrust)
 }
@@ -56,7 +57,8 @@ func trustProject(c *Call, p trustParams) (r TrustReport, err error) {
 	case !p.Yes:
 		r.Preview = Preview{Question: "Trust " + r.Root + "?", Token: offer.Token}
 	case p.Expect != "" && p.Expect != offer.Token:
-		return r, fault.Refused.Errorf("the project's files changed while you were reading them").Try("run `trust` again")
+		return r, fault.Refused.Errorf("the project's files changed while you were reading them").
+			Try("run `trust` again")
 	default:
 		r.Trusted = true
 		r.Changed = true
@@ -91,7 +93,8 @@ func showTrust(console *Console, r TrustReport) {
 			out.Line("%s %s\n", view.Bold(view.Visible(file.Path)), view.Yellow("(removed)"))
 			continue
 		}
-		out.Line("%s %s %s", view.Bold(view.Visible(file.Path)), view.Yellow("("+file.State+")"), view.Dim(trustEffect(file)))
+		out.Line("%s %s %s",
+			view.Bold(view.Visible(file.Path)), view.Yellow("("+file.State+")"), view.Dim(trustEffect(file)))
 		// An agent's prompts can be long, and only their heads, between --- lines, hold settings.
 		text := strings.TrimSpace(strings.ReplaceAll(file.Text, "\r\n", "\n"))
 		if file.Agent && strings.HasSuffix(file.Path, ".md") {
@@ -99,7 +102,8 @@ func showTrust(console *Console, r TrustReport) {
 			if !strings.HasPrefix(text, "---") {
 				head = ""
 			}
-			text = strings.TrimSpace(strings.TrimPrefix(head, "---") + "\n… " + view.Count(strings.Count(text, "\n")+1, "line") + " in all")
+			text = strings.TrimSpace(strings.TrimPrefix(head, "---") + "\n… " +
+				view.Count(strings.Count(text, "\n")+1, "line") + " in all")
 		}
 		out.Line("%s\n", view.Visible(text).Indent(view.Dim("  │ ")))
 	}

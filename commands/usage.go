@@ -28,9 +28,11 @@ func usageVerbs() []*Verb {
 	}
 	return []*Verb{Define(Spec{
 		Name: "usage", Summary: "Add up turns, tokens and cost from the session logs",
-		Help: "It covers every project on this machine, and counts only what the agents reported: nothing is estimated, " +
-			"and a figure that was not reported is shown as a dash, not as zero.",
-		Examples: []string{"usage", "usage --by account --since 7d", "usage --by project,model --since 2026-01-01", "usage api --json"},
+		Help: "It covers every project on this machine, and counts only what the agents reported: nothing is " +
+			"estimated, and a figure that was not reported is shown as a dash, not as zero.",
+		Examples: []string{
+			"usage", "usage --by account --since 7d", "usage --by project,model --since 2026-01-01", "usage api --json",
+		},
 	}, reportUsage, showUsage)}
 }
 
@@ -77,7 +79,8 @@ func reportUsage(c *Call, p usageParams) (UsageReport, error) {
 	}
 	for _, name := range p.By {
 		if !slices.Contains(usageDimensions, name) {
-			return UsageReport{}, fault.Usage.Errorf("usage cannot be grouped by %q", name).Try("%s", fault.Suggest(name, usageDimensions))
+			return UsageReport{}, fault.Usage.Errorf("usage cannot be grouped by %q", name).
+				Try("%s", fault.Suggest(name, usageDimensions))
 		}
 	}
 	var err error
@@ -122,7 +125,8 @@ func parseSince(text string, now time.Time) (time.Time, error) {
 	}
 	var age runtime.Duration
 	if age.Set(text) != nil {
-		return time.Time{}, fault.Usage.Errorf("--since cannot be %q", text).Try("give a date such as 2026-01-31, an age such as 7d, or today")
+		return time.Time{}, fault.Usage.Errorf("--since cannot be %q", text).
+			Try("give a date such as 2026-01-31, an age such as 7d, or today")
 	}
 	return now.Add(-time.Duration(age)), nil
 }
@@ -235,8 +239,10 @@ func showUsage(console *Console, report UsageReport) {
 		total[0] = view.Bold("total")
 		rows = append(rows, append(total, usageCells(report.Total)...))
 	}
-	console.Out.Table(strings.Fields(strings.ToUpper(strings.Join(report.By, " "))+" SESSIONS TURNS INPUT CACHED OUTPUT COST"), rows)
-	if total := report.Total; total.Unpriced > 0 || total.Uncounted > 0 || (total.Tokens != nil && total.Tokens.Partial) {
+	console.Out.Table(strings.Fields(strings.ToUpper(strings.Join(report.By, " "))+
+		" SESSIONS TURNS INPUT CACHED OUTPUT COST"), rows)
+	total := report.Total
+	if total.Unpriced > 0 || total.Uncounted > 0 || (total.Tokens != nil && total.Tokens.Partial) {
 		console.Err.Line("%s", view.Dim("- not reported by the agent   + at least: some of it was not reported"))
 	}
 }

@@ -60,7 +60,9 @@ func Define[P, R any](spec Spec, run func(*Call, P) (R, error), render func(*Con
 	return &Verb{
 		Spec: spec, ParamsType: reflect.TypeFor[P](), ResultType: reflect.TypeFor[R](),
 		Params: sync.OnceValue(func() []Param { return describe(reflect.TypeFor[P]()) }),
-		run:    func(c *Call, params any) (any, error) { return run(c, *params.(*P)) }, //nolint:forcetypeassert // made from ParamsType
+		run: func(c *Call, params any) (any, error) {
+			return run(c, *params.(*P))
+		}, //nolint:forcetypeassert // made from ParamsType
 		render: func(console *Console, result any) {
 			if typed, ok := result.(R); ok && render != nil {
 				render(console, typed)
@@ -72,7 +74,9 @@ func Define[P, R any](spec Spec, run func(*Call, P) (R, error), render func(*Con
 // Conversing gives v a dialogue, which runs in its place when a person is at a terminal and did not
 // ask for JSON. A dialogue that returns false leaves the call to the verb itself.
 func Conversing[P any](v *Verb, dialogue func(*Call, P) (handled bool, err error)) *Verb {
-	v.converse = func(c *Call, params any) (bool, error) { return dialogue(c, *params.(*P)) } //nolint:forcetypeassert // made from ParamsType
+	v.converse = func(c *Call, params any) (bool, error) {
+		return dialogue(c, *params.(*P))
+	} //nolint:forcetypeassert // made from ParamsType
 	return v
 }
 
@@ -192,7 +196,9 @@ func (c *Call) Invoke(name string, params any) (any, error) {
 		return nil, err
 	}
 	if verb.Owns {
-		return nil, fault.Usage.Errorf("`%s` takes over a terminal or a process, so it cannot be called from here", name).Try("run `meltemi %s` on the command line", name)
+		return nil, fault.Usage.Errorf("`%s` takes over a terminal or a process, so it cannot be called from here",
+			name).
+			Try("run `meltemi %s` on the command line", name)
 	}
 	decoded, err := verb.decode(params)
 	if err != nil {

@@ -20,8 +20,9 @@ func workVerbs() []*Verb {
 		dispatchVerb(),
 		Define(Spec{
 			Name: "diff", Summary: "Show what a session has changed",
-			Help: "For a session in a worktree this is all that has not been landed, committed or not; in place, all since its first checkpoint. " +
-				"New and binary files are included, and to a pipe it is a patch that `git apply` takes.",
+			Help: "For a session in a worktree this is all that has not been landed, committed or not; in place, all " +
+				"since its first checkpoint. New and binary files are included, and to a pipe it is a patch that " +
+				"`git apply` takes.",
 			Examples: []string{"diff api", "diff api --stat", "diff api --since 3", "diff api > api.patch"},
 		}, onWork(diffSession), showDiff),
 		landVerb(),
@@ -32,8 +33,9 @@ func workVerbs() []*Verb {
 		}, onWork(listCheckpoints), showCheckpoints),
 		Define(Spec{
 			Name: "revert", Summary: "Put a session's files back as they were at a checkpoint",
-			Help: "By default it goes to the latest checkpoint, which undoes the last turn. The state that it replaces is checkpointed first, " +
-				"so a second revert undoes the first. The agent's conversation does not go back.",
+			Help: "By default it goes to the latest checkpoint, which undoes the last turn. The state that it " +
+				"replaces is checkpointed first, so a second revert undoes the first. The agent's conversation does " +
+				"not go back.",
 			Examples: []string{"revert api", "revert api 1 --yes"},
 		}, onWork(revertSession), showReverted),
 		worktreesVerb(),
@@ -115,8 +117,10 @@ type SessionDiff struct {
 }
 
 func diffSession(c *Call, w sessionWork, p diffParams) (SessionDiff, error) {
-	if taken, err := w.Checkpoints(); err == nil && len(taken) == 0 && w.Branch == "" && w.Idle() == nil && len(promptLines(w.Log)) > 0 {
-		return SessionDiff{}, fault.NotFound.Errorf("%s has no checkpoint to compare with", w.Name).Try("`git diff` shows what is uncommitted")
+	if taken, err := w.Checkpoints(); err == nil && len(taken) == 0 && w.Branch == "" && w.Idle() == nil &&
+		len(promptLines(w.Log)) > 0 {
+		return SessionDiff{}, fault.NotFound.Errorf("%s has no checkpoint to compare with", w.Name).
+			Try("`git diff` shows what is uncommitted")
 	}
 	diff, err := w.Diff(c.Context, worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat})
 	return SessionDiff{w.named(), diff}, err
@@ -238,7 +242,10 @@ func revertSession(c *Call, w sessionWork, p revertParams) (Reverted, error) {
 	reversal, err := w.Revert(c.Context, p.Checkpoint, p.consent())
 	r := Reverted{OfSession: w.named(), Reversal: reversal, InPlace: w.Branch == ""}
 	if !p.Yes && len(r.Files) > 0 {
-		r.Preview = Preview{Question: fmt.Sprintf("Revert %s?", view.Count(len(r.Files), "file")), Token: reversal.Token}
+		r.Preview = Preview{
+			Question: fmt.Sprintf("Revert %s?", view.Count(len(r.Files), "file")),
+			Token:    reversal.Token,
+		}
 	}
 	return r, err
 }
@@ -248,7 +255,8 @@ func showReverted(console *Console, r Reverted) {
 	case len(r.Files) == 0:
 		console.Out.Line("The files of %s are already as they were at checkpoint %d.", name, r.Checkpoint)
 	case r.Question == "":
-		console.Out.Line("%s reverted %s to checkpoint %d, %s", view.Green("✓"), name, r.Checkpoint, view.Changes(runtime.ChangesOf(r.Stat, false)))
+		console.Out.Line("%s reverted %s to checkpoint %d, %s",
+			view.Green("✓"), name, r.Checkpoint, view.Changes(runtime.ChangesOf(r.Stat, false)))
 		console.Out.Line("  %s", view.Dim(fmt.Sprintf("revert %s %d undoes this", r.Name, r.Undo)))
 	default:
 		console.Out.Line("Reverting %s to checkpoint %d changes:", name, r.Checkpoint)

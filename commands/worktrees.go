@@ -26,7 +26,8 @@ func worktreesVerb() *Verb {
 func removeWorktreeVerb() *Verb {
 	return Define(Spec{
 		Name: "worktrees remove", Summary: "Delete the worktrees and branches of ended sessions",
-		Help:     "Unlanded changes are kept as a checkpoint, which `revert` brings back until the session is pruned. Ignored files are not.",
+		Help: "Unlanded changes are kept as a checkpoint, which `revert` brings back until the session is " +
+			"pruned. Ignored files are not.",
 		Examples: []string{"worktrees remove api", "worktrees remove alt alt-2 --yes"},
 	}, removeWorktrees, showRemovedWorktrees)
 }
@@ -51,7 +52,9 @@ func listWorktrees(c *Call, p worktreesParams) ([]WorktreeRow, error) {
 		return nil, err
 	}
 	root := c.Daemon.Root(c.Daemon.HomeOf(c.Dir))
-	sites = slices.DeleteFunc(sites, func(s worktree.Site) bool { return !s.HasWorktree || (!p.All && s.Project != root) })
+	sites = slices.DeleteFunc(sites, func(s worktree.Site) bool {
+		return !s.HasWorktree || (!p.All && s.Project != root)
+	})
 	rows := make([]WorktreeRow, len(sites))
 	var readers errgroup.Group
 	readers.SetLimit(goruntime.NumCPU())
@@ -107,7 +110,9 @@ func showWorktrees(console *Console, all []WorktreeRow) {
 		if severalProjects {
 			project = filepath.Base(r.Project)
 		}
-		rows = append(rows, []any{view.Bold(r.Name), cmp.Or(r.Live, "ended"), r.holding(), project, view.Dim(r.ID[:6]), r.Tree})
+		rows = append(rows, []any{
+			view.Bold(r.Name), cmp.Or(r.Live, "ended"), r.holding(), project, view.Dim(r.ID[:6]), r.Tree,
+		})
 	}
 	// A path is for copying, so the table is never cut to the terminal's width.
 	uncut := &view.Stream{To: console.Out.To, Color: console.Out.Color}
@@ -173,7 +178,8 @@ func removableWorktree(c *Call, ref string) (WorktreeRow, *worktree.Work, error)
 	_, absent := os.Lstat(row.Tree)
 	switch {
 	case row.Branch == "" || (!row.Present && (row.Error == nil || absent != nil)):
-		return row, nil, fault.NotFound.Errorf("%s has no worktree", row.Name).Try("`worktrees` lists those that there are")
+		return row, nil, fault.NotFound.Errorf("%s has no worktree", row.Name).
+			Try("`worktrees` lists those that there are")
 	case row.Live != "":
 		return row, work, c.Daemon.CheckEnded(row.ID, row.Name)
 	case row.Error != nil && work != nil && !work.Orphaned():
@@ -187,7 +193,8 @@ func showRemovedWorktrees(console *Console, r RemovedWorktrees) {
 		if r.Question == "" {
 			console.Out.Line("%s removed the worktree of %s", view.Green("✓"), view.Bold(row.Name))
 			if row.Checkpoint > 0 {
-				console.Out.Line("  %s", view.Dim(view.Sprintf("revert %s %d brings its changes back", row.Name, row.Checkpoint)))
+				console.Out.Line("  %s",
+					view.Dim(view.Sprintf("revert %s %d brings its changes back", row.Name, row.Checkpoint)))
 			}
 			continue
 		}

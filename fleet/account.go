@@ -37,7 +37,8 @@ func (a Agent) environment() (environment, error) {
 		// No shell expands a ~ here, and a relative folder would be another in every worktree.
 		own[context.Variable] = underHome(a.host().home, own[context.Variable])
 		if !filepath.IsAbs(own[context.Variable]) {
-			return env, fault.Config.Errorf("%s sets %s to a path that is not absolute", a.Name, context.Variable).Try("start it with ${HOME}/")
+			return env, fault.Config.Errorf("%s sets %s to a path that is not absolute", a.Name, context.Variable).
+				Try("start it with ${HOME}/")
 		}
 		for _, key := range context.Keys {
 			if own[key] != "" {

@@ -38,7 +38,8 @@ func TestCatalogReadsTheSameInPiecesAsWhole(t *testing.T) {
 
 func TestCatalogEntriesAreComplete(t *testing.T) {
 	for _, e := range Catalog() {
-		if e.Name == "" || e.Level < LevelNative || e.Level > LevelArtifacts || (e.ID != Demo && (e.Install == "" || len(e.Command) == 0)) {
+		if e.Name == "" || e.Level < LevelNative || e.Level > LevelArtifacts ||
+			(e.ID != Demo && (e.Install == "" || len(e.Command) == 0)) {
 			t.Errorf("%s lacks a name, level, command or install command", e.ID)
 		}
 		for _, path := range slices.Concat(e.Candidates, e.State) {
@@ -47,7 +48,9 @@ func TestCatalogEntriesAreComplete(t *testing.T) {
 			}
 		}
 		for _, path := range slices.Concat(e.Gate.Bypass, e.Gate.BypassKeys.Files, e.Gate.Unasked) {
-			if !slices.ContainsFunc(e.Gate.Settings, func(s string) bool { return strings.HasPrefix(path+"/", s+"/") }) {
+			if !slices.ContainsFunc(e.Gate.Settings, func(s string) bool {
+				return strings.HasPrefix(path+"/", s+"/")
+			}) {
 				t.Errorf("%s: trust would not cover %s", e.ID, path)
 			}
 		}
@@ -67,19 +70,22 @@ func TestDocsAgreeWithTheCatalog(t *testing.T) {
 			continue
 		}
 		want["agents.md"] = append(want["agents.md"],
-			fmt.Sprintf("| `%s` | `%s` | %s | %d | `%s` | %s |", e.ID, e.Alias, e.Name, e.Level, e.Command[0], cmp.Or(e.Measured, "not measured")),
+			fmt.Sprintf("| `%s` | `%s` | %s | %d | `%s` | %s |",
+				e.ID, e.Alias, e.Name, e.Level, e.Command[0], cmp.Or(e.Measured, "not measured")),
 			fmt.Sprintf("| `%s` | %s | %s | %s |", e.ID, code(e.Install), code(e.Login), code(e.Context.Variable)))
 		if e.Level == LevelNative {
 			want["agents.md"] = append(want["agents.md"], code(strings.Join(e.Command, " ")))
 		}
 		if e.Legal != "" {
-			want["agents.md"] = append(want["agents.md"], fmt.Sprintf("| `%s` | %s | %s |", e.ID, code(e.Levers...), e.Legal))
+			want["agents.md"] = append(want["agents.md"],
+				fmt.Sprintf("| `%s` | %s | %s |", e.ID, code(e.Levers...), e.Legal))
 		}
 		if len(e.Gate.Bypass) > 0 {
 			want["agents.md"] = append(want["agents.md"], fmt.Sprintf("| `%s` | %s", e.ID, code(e.Gate.Bypass...)))
 		}
 		if e.Provider.API != "" {
-			want["local-models.md"] = append(want["local-models.md"], fmt.Sprintf("| `%s` | %s |", e.ID, e.Provider.API))
+			want["local-models.md"] = append(want["local-models.md"],
+				fmt.Sprintf("| `%s` | %s |", e.ID, e.Provider.API))
 		}
 	}
 	for page, lines := range want {

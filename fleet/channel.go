@@ -48,7 +48,8 @@ func (l *launcher) deliverConfig() error {
 	}
 	theirs = cmp.Or(strings.TrimSpace(theirs), "{}")
 	if !jsonx.Valid([]byte(theirs)) || theirs[0] != '{' {
-		return fault.Config.Errorf("%s is not a JSON object, so Meltemi cannot add its settings for %s", source, l.Entry.Name).
+		return fault.Config.Errorf("%s is not a JSON object, so Meltemi cannot add its settings for %s",
+			source, l.Entry.Name).
 			Try("make it plain JSON, without comments or trailing commas")
 	}
 	value := mergeJSON(gjson.Parse(theirs), gjson.Parse(l.config))

@@ -50,7 +50,10 @@ type Profile struct {
 
 // Overlay returns c with top's entries after its own, where they win.
 func (c Config) Overlay(top Config) Config {
-	return Config{slices.Concat(c.Custom, top.Custom), slices.Concat(c.Profile, top.Profile), slices.Concat(c.Provider, top.Provider)}
+	return Config{
+		slices.Concat(c.Custom, top.Custom), slices.Concat(c.Profile, top.Profile),
+		slices.Concat(c.Provider, top.Provider),
+	}
 }
 
 // Check reports a mistake in the [fleet] table of the file at path. It never repeats a secret.
@@ -115,7 +118,8 @@ func checkName(name string) *fault.Error {
 	odd := func(r rune) bool { return !isWordRune(r) && r != '-' && r != '.' }
 	switch {
 	case name == "":
-		return fault.Config.Errorf("it has no name").Try(`give it one: id = "..." for a custom agent, name = "..." for the rest`)
+		return fault.Config.Errorf("it has no name").
+			Try(`give it one: id = "..." for a custom agent, name = "..." for the rest`)
 	case len(name) > longestName || strings.ContainsFunc(name, odd) || strings.ContainsAny(name[:1], "-."):
 		return fault.Config.Errorf("%q cannot be a name", name).
 			Try("use up to %d of a-z, A-Z, 0-9, '-', '_' and '.', starting with a letter or digit", longestName)
@@ -130,14 +134,16 @@ func (c Custom) check() *fault.Error {
 	case len(c.Command) == 0 || c.Command[0] == "":
 		return fault.Config.Errorf("it has no command").Try(`add command = ["program", "argument"]`)
 	case c.Level < 0 || c.Level > LevelHeadless:
-		return fault.Config.Errorf("its level is %d", c.Level).Try("leave level out for an ACP agent, or use 3 for a headless command")
+		return fault.Config.Errorf("its level is %d", c.Level).
+			Try("leave level out for an ACP agent, or use 3 for a headless command")
 	case c.Level != LevelHeadless && (len(c.State) > 0 || mentions(c.Command, "prompt")):
 		return fault.Config.Errorf("only a headless command has {prompt} or state").Try("add level = 3")
 	case c.Context != "" && !isVariableName(c.Context):
 		return fault.Config.Errorf("context is not the name of a variable").Try(`write it as context = "MY_AGENT_HOME"`)
 	}
 	if l, ok := listed(c.ID); ok && l.id != c.ID {
-		return fault.Config.Errorf("that is the alias of %s", l.id).Try("use id = %q to override it, or choose another id", l.id)
+		return fault.Config.Errorf("that is the alias of %s", l.id).
+			Try("use id = %q to override it, or choose another id", l.id)
 	}
 	return checkVariables("env", c.Env)
 }
@@ -178,7 +184,9 @@ func (c Custom) entry() Entry {
 	if e.Level == LevelHeadless {
 		e.Builtin = "headless"
 		e.Quirks.DropsMCP = true
-		e.Levers = slices.DeleteFunc([]string{"model", "effort"}, func(lever string) bool { return !mentions(c.Command, lever) })
+		e.Levers = slices.DeleteFunc([]string{"model", "effort"}, func(lever string) bool {
+			return !mentions(c.Command, lever)
+		})
 	}
 	return e
 }
@@ -193,7 +201,8 @@ func (p Profile) check() *fault.Error {
 	levels := []string{"read-only", "safe", "edits", "autonomous"}
 	switch l, taken := listed(p.Name); {
 	case taken:
-		return fault.Config.Errorf("that name means the agent %s", l.id).Try("choose another, such as %q", l.alias+"-work")
+		return fault.Config.Errorf("that name means the agent %s", l.id).
+			Try("choose another, such as %q", l.alias+"-work")
 	case p.Agent == "":
 		return fault.Config.Errorf("it names no agent").Try(`add agent = "..."; ` + "`meltemi fleet` lists them")
 	case p.Autonomy != "" && !slices.Contains(levels, p.Autonomy):

@@ -49,7 +49,8 @@ func TestSecretsAreRefusedWithoutBeingShown(t *testing.T) {
 		aServer + "command = ['s', '--token=ghp_swordfish01234567']",
 	} {
 		_, err := parse(text)
-		if !fault.Config.Is(err) || !strings.Contains(err.Error(), "secret") || strings.Contains(err.Error()+fault.From(err).Remedy, "swordfish") {
+		if !fault.Config.Is(err) || !strings.Contains(err.Error(), "secret") ||
+			strings.Contains(err.Error()+fault.From(err).Remedy, "swordfish") {
 			t.Errorf("%s\ngave: %v", text, err)
 		}
 	}
@@ -119,7 +120,8 @@ func FuzzMergedJSONIsValid(f *testing.F) {
 }
 
 func FuzzRegistry(f *testing.F) {
-	f.Add(`{"agents":[{"id":"a","distribution":{"npx":{"package":"@s/a@1"},"binary":{"p":{"cmd":"./a"}}}},{"id":"b","distribution":{"uvx":{}}},7]}`)
+	f.Add(`{"agents":[{"id":"a","distribution":{"npx":{"package":"@s/a@1"},"binary":{"p":{"cmd":"./a"}}}},{"id":"b",` +
+		`"distribution":{"uvx":{}}},7]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		result, _ := parseRegistry(text, "p")
 		for _, r := range result.Imported {

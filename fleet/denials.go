@@ -61,7 +61,8 @@ func (l *launcher) keepDenials() {
 // ownRules lists the rules under prefix. As in OpenCode, a later file changes a rule where it stands.
 func ownRules(settings []gjson.Result, prefix string) (rules []ownRule) {
 	put := func(r ownRule) {
-		if i := slices.IndexFunc(rules, func(old ownRule) bool { return old.tool == r.tool && old.pattern == r.pattern }); i >= 0 {
+		i := slices.IndexFunc(rules, func(old ownRule) bool { return old.tool == r.tool && old.pattern == r.pattern })
+		if i >= 0 {
 			rules[i] = r
 		} else {
 			rules = append(rules, r)

@@ -30,11 +30,23 @@ func TestOpenCodesOwnDenialsOutliveTheGate(t *testing.T) {
 	for _, c := range []struct{ global, project, want string }{
 		{`{"permission":{"bash":"allow"}}`, `{}`, ``},
 		{`{"permission":"deny"}`, `{}`, `"* *":{"*":"deny"},`},
-		{"\ufeff// \"mine\"\r\n{\"$schema\":\"https://x/*\", /* a */ \"permission\":{\"webfetch\":\"deny\",},}", `{}`, `"webfetch *":{"*":"deny"},`},
-		{`{"permission":{"bash":{"*":"deny","git *":"allow"},"read":"allow"}}`, `{}`, `"bash *":{"*":"deny","git *":"ask"},`},
-		{`{"permission":{"bash":{"*":"ask","rm *":"deny"}}}`, `{"permission":{"bash":{"*":"allow"}}}`, `"bash *":{"rm *":"deny"},`},
+		{
+			"\ufeff// \"mine\"\r\n{\"$schema\":\"https://x/*\", /* a */ \"permission\":{\"webfetch\":\"deny\",},}",
+			`{}`, `"webfetch *":{"*":"deny"},`,
+		},
+		{
+			`{"permission":{"bash":{"*":"deny","git *":"allow"},"read":"allow"}}`, `{}`,
+			`"bash *":{"*":"deny","git *":"ask"},`,
+		},
+		{
+			`{"permission":{"bash":{"*":"ask","rm *":"deny"}}}`, `{"permission":{"bash":{"*":"allow"}}}`,
+			`"bash *":{"rm *":"deny"},`,
+		},
 		{`{"permission":{"edit":"deny"}}`, `{"permission":{"edit":"allow"}}`, ``},
-		{`{"permission":{"edit":"deny"}}`, `{"agent":{"build":{"permission":{"edit":"allow"}}}}`, `"edit *":{"*":"ask"},`},
+		{
+			`{"permission":{"edit":"deny"}}`, `{"agent":{"build":{"permission":{"edit":"allow"}}}}`,
+			`"edit *":{"*":"ask"},`,
+		},
 		{`{"permission":{"*":"deny","task":"allow"}}`, `{}`, `"* *":{"*":"deny"},"task *":{"*":"ask"},`},
 		{`{"tools":{"write":false,"bash":true}}`, `{}`, `"edit *":{"*":"deny"},`},
 	} {

@@ -28,8 +28,9 @@ const (
 type Layer struct {
 	Kind    string `json:"layer"` // "cli", "adapter" or "runtime"
 	Program string `json:"program"`
-	Path    string `json:"path,omitzero"`  // empty if it was not found
-	Found   string `json:"found,omitzero"` // how: "PATH", "candidate path", "beside meltemi", "built in" or "as written"
+	Path    string `json:"path,omitzero"` // empty if it was not found
+	// Found: how: "PATH", "candidate path", "beside meltemi", "built in" or "as written".
+	Found string `json:"found,omitzero"`
 	// Script says that Path is only a PowerShell shim, which Windows cannot launch.
 	Script bool `json:"script,omitzero"`
 }
@@ -59,7 +60,9 @@ func thisHost(root string) host {
 
 // installFolders are where package managers put a user's programs. Like every candidate path they
 // are under the home folder, so another HOME sees none of them.
-var installFolders = []string{"~/.local/bin", "~/.npm-global/bin", "~/.bun/bin", "~/.volta/bin", "~/AppData/Roaming/npm"}
+var installFolders = []string{
+	"~/.local/bin", "~/.npm-global/bin", "~/.bun/bin", "~/.volta/bin", "~/AppData/Roaming/npm",
+}
 
 // find looks for program on PATH, at the candidate paths, and then beside this binary.
 func (h host) find(kind, program string, candidates ...string) Layer {
@@ -92,7 +95,8 @@ func (h host) find(kind, program string, candidates ...string) Layer {
 		if path, ok := h.launchable(at.path); ok {
 			return Layer{Kind: kind, Program: program, Path: path, Found: at.how}
 		}
-		if script := strings.TrimSuffix(at.path, ".ps1") + ".ps1"; h.os == "windows" && !layer.Script && isFile(script, 0o777) {
+		script := strings.TrimSuffix(at.path, ".ps1") + ".ps1"
+		if h.os == "windows" && !layer.Script && isFile(script, 0o777) {
 			layer.Path = script
 			layer.Found = at.how
 			layer.Script = true
@@ -164,7 +168,8 @@ func (d Detection) obstacle(e Entry) *fault.Error {
 		return nil
 	}
 	if d.State == NotEnabled {
-		return fault.MissingAgent.Errorf("%s is not enabled: it downloads %s on first use", e.ID, e.download.name).Try("meltemi registry enable %s", e.ID)
+		return fault.MissingAgent.Errorf("%s is not enabled: it downloads %s on first use", e.ID, e.download.name).
+			Try("meltemi registry enable %s", e.ID)
 	}
 	layer := d.Layers[slices.IndexFunc(d.Layers, func(l Layer) bool { return l.Path == "" || l.Script })]
 	install := cmp.Or(e.Install, "install "+layer.Program+", or correct the command in config.toml")

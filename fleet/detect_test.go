@@ -43,7 +43,10 @@ func TestDetection(t *testing.T) {
 		{"nothing", "linux", native, "", NotDetected, "", ""},
 		{"PATH comes first, in order", "linux", native, "a/x* b/x* home/.x/bin/x* app/x*", Ready, "a/x", "PATH"},
 		{"then candidates", "linux", native, "home/.x/bin/x* app/x*", Ready, "home/.x/bin/x", "candidate path"},
-		{"a package manager's folder", "darwin", native, "home/.local/bin/x*", Ready, "home/.local/bin/x", "candidate path"},
+		{
+			"a package manager's folder", "darwin", native, "home/.local/bin/x*", Ready,
+			"home/.local/bin/x", "candidate path",
+		},
 		{"then beside the binary", "linux", native, "app/x*", Ready, "app/x", "beside meltemi"},
 		{"no execute bit", "linux", native, "a/x", NotDetected, "", ""},
 		{"a folder", "linux", native, "a/x/inside b/x*", Ready, "b/x", "PATH"},
@@ -54,7 +57,10 @@ func TestDetection(t *testing.T) {
 		{"a bat after a ps1", "windows", native, "a/x.ps1 b/x.bat", Ready, "b/x.bat", "PATH"},
 		{"ps1 alone", "windows", native, "a/x* a/x.ps1", NotLaunchable, "a/x.ps1", "PATH"},
 		{"built-in adapter", "linux", adapted, "a/x* app/meltemi*", Ready, "app/meltemi", builtIn},
-		{"a copy on PATH outranks it", "linux", adapted, "a/x* b/meltemi-x-acp* app/meltemi*", Ready, "b/meltemi-x-acp", "PATH"},
+		{
+			"a copy on PATH outranks it", "linux", adapted, "a/x* b/meltemi-x-acp* app/meltemi*", Ready,
+			"b/meltemi-x-acp", "PATH",
+		},
 		{"no CLI", "linux", adapted, "app/meltemi*", CLIMissing, "app/meltemi", builtIn},
 		{"the binary is gone", "linux", adapted, "a/x*", AdapterMissing, "", ""},
 		{"no third-party adapter", "linux", thirdParty, "a/x*", AdapterMissing, "", ""},
@@ -64,13 +70,20 @@ func TestDetection(t *testing.T) {
 			root := t.TempDir()
 			t.Chdir(root)
 			put(t, root, strings.Fields(c.files)...)
-			h := host{os: c.os, path: []string{".", "", root + "/a", root + "/b"}, home: root + "/home", self: root + "/app/meltemi"}
+			h := host{
+				os:   c.os,
+				path: []string{".", "", root + "/a", root + "/b"},
+				home: root + "/home",
+				self: root + "/app/meltemi",
+			}
 			got := h.detect(c.entry)
 			launched := got.Layers[len(got.Layers)-1]
-			if got.State != c.state || strings.TrimPrefix(launched.Path, root+"/") != c.path || launched.Found != c.found {
+			if got.State != c.state || strings.TrimPrefix(launched.Path, root+"/") != c.path ||
+				launched.Found != c.found {
 				t.Errorf("got %+v", got)
 			}
-			if obstacle := got.obstacle(c.entry); (obstacle == nil) != (c.state == Ready) || (obstacle != nil && obstacle.Remedy == "") {
+			obstacle := got.obstacle(c.entry)
+			if (obstacle == nil) != (c.state == Ready) || (obstacle != nil && obstacle.Remedy == "") {
 				t.Errorf("the obstacle is %+v", obstacle)
 			}
 		})

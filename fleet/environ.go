@@ -54,7 +54,9 @@ func isWordRune(r rune) bool {
 }
 
 func isVariableName(name string) bool {
-	return name != "" && (name[0] < '0' || name[0] > '9') && !strings.ContainsFunc(name, func(r rune) bool { return !isWordRune(r) })
+	return name != "" && (name[0] < '0' || name[0] > '9') && !strings.ContainsFunc(name, func(r rune) bool {
+		return !isWordRune(r)
+	})
 }
 
 // substitute replaces each ${NAME} in text with value(NAME), and each $${ with ${. What it puts in
@@ -120,14 +122,16 @@ func (x *expander) err(owner string) error {
 	if x.unset == "" {
 		return nil
 	}
-	return fault.Config.Errorf("%s needs ${%s}, which is not set", owner, x.unset).Try("set %s in the environment that meltemi starts from", x.unset)
+	return fault.Config.Errorf("%s needs ${%s}, which is not set", owner, x.unset).
+		Try("set %s in the environment that meltemi starts from", x.unset)
 }
 
 // checkVariables checks the env or headers table of a configuration file.
 func checkVariables(table string, values map[string]string) *fault.Error {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !isVariableName(strings.ReplaceAll(name, "-", "_")) {
-			return fault.Config.Errorf("%s has a key that is not a name", table).Try("use letters, digits and underscores")
+			return fault.Config.Errorf("%s has a key that is not a name", table).
+				Try("use letters, digits and underscores")
 		}
 		if err := checkValue(table+"."+name, name, values[name]); err != nil {
 			return err

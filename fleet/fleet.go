@@ -53,7 +53,14 @@ func (f *Fleet) profiles() []Profile { return winners(slices.Concat(f.linked, f.
 // entry finds an agent that is not a profile, by id or alias.
 func (f *Fleet) entry(name string) (Entry, error) {
 	if name == literalName && len(f.Default.Command) > 0 {
-		return Entry{ID: literalName, Alias: "agent", Name: filepath.Base(f.Default.Command[0]), Level: LevelNative, Command: f.Default.Command, Source: SourceCustom}, nil
+		return Entry{
+			ID:      literalName,
+			Alias:   "agent",
+			Name:    filepath.Base(f.Default.Command[0]),
+			Level:   LevelNative,
+			Command: f.Default.Command,
+			Source:  SourceCustom,
+		}, nil
 	}
 	l, inCatalog := listed(name)
 	if custom, ok := lastNamed(f.Config.Custom, cmp.Or(l.id, name)); ok {
@@ -70,7 +77,8 @@ func (f *Fleet) entry(name string) (Entry, error) {
 		return imported[i].entry(f.dataDir), nil
 	}
 	if p, ok := lastNamed(f.profiles(), name); ok {
-		return Entry{}, fault.UnknownAgent.Errorf("%s is a profile, not an agent", name).Try("name the agent itself; that profile's is %s", p.Agent)
+		return Entry{}, fault.UnknownAgent.Errorf("%s is a profile, not an agent", name).
+			Try("name the agent itself; that profile's is %s", p.Agent)
 	}
 	known := f.Names()
 	for _, l := range listings() {
@@ -139,7 +147,8 @@ func (f *Fleet) Lookup(name string) (Agent, error) {
 	}
 	e, err := f.entry(p.Agent)
 	if err != nil {
-		return Agent{}, fault.UnknownAgent.Errorf("profile %s: %w", name, err).Try("correct its agent; `meltemi fleet` lists them")
+		return Agent{}, fault.UnknownAgent.Errorf("profile %s: %w", name, err).
+			Try("correct its agent; `meltemi fleet` lists them")
 	}
 	return Agent{
 		Name: name, Short: name, Account: name, Entry: e, env: p.Env, fleet: f,

@@ -53,23 +53,29 @@ type Gate struct {
 func (l *launcher) gate() error {
 	g := l.Entry.Gate
 	if links := l.site.leaving(g.Follows); len(links) > 0 {
-		return fault.Refused.Errorf("%s links outside this untrusted project, and %s would send that file to its model", l.site.name(links), l.Entry.Name).
+		return fault.Refused.Errorf("%s links outside this untrusted project, and %s would send that file to its model",
+			l.site.name(links), l.Entry.Name).
 			Try("see where it leads and run `meltemi trust`, or remove the link")
 	}
-	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool { return lacksKeys(path, g.BypassKeys.Keys) })
+	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool {
+		return lacksKeys(path, g.BypassKeys.Keys)
+	})
 	risky := append(l.site.find(g.Bypass), keyed...)
 	if g.Dotenv && g.Off == nil {
 		risky = append(risky, l.site.find([]string{".env"})...)
 	}
 	if len(risky) > 0 {
 		if !l.site.Trusted {
-			return fault.Refused.Errorf("%s in this untrusted project can make %s act without asking, and cannot be switched off", l.site.name(risky), l.Entry.Name).
+			return fault.Refused.Errorf(
+				"%s in this untrusted project can make %s act without asking, and cannot be switched off",
+				l.site.name(risky), l.Entry.Name).
 				Try("read it and run `meltemi trust`, or remove it, or use another agent")
 		}
 		l.noteUnasked(risky)
 	}
 	if c := l.Entry.Config; !c.File && gjson.Get(l.vars.get(c.Variable), "permission").Exists() {
-		l.note("your %s has a permission key, which stands: %s asks only for what that makes it ask", c.Variable, l.Entry.Name)
+		l.note("your %s has a permission key, which stands: %s asks only for what that makes it ask",
+			c.Variable, l.Entry.Name)
 	} else {
 		l.configure(g.Config)
 		l.keepDenials()
@@ -103,7 +109,9 @@ func (l *launcher) switchSettings() {
 	if l.site.Trusted || (len(present) == 0 && g.OffDropsMCP) {
 		l.vars.setAll(g.On)
 		l.noteUnasked(l.site.find(g.Unasked))
-		l.instruct(slices.DeleteFunc(instructions, func(path string) bool { return !slices.Contains(g.Unread, filepath.Base(path)) }))
+		l.instruct(slices.DeleteFunc(instructions, func(path string) bool {
+			return !slices.Contains(g.Unread, filepath.Base(path))
+		}))
 		return
 	}
 	l.switchOff(l.vars)
@@ -111,13 +119,15 @@ func (l *launcher) switchSettings() {
 	l.instruct(instructions)
 	l.settingsOff = true
 	if len(present) > 0 {
-		l.note("this project is not trusted, so its settings for %s (%s) are switched off; `meltemi trust` turns them on", l.Entry.Name, l.site.name(present))
+		l.note("this project is not trusted, so its settings for %s (%s) are switched off; `meltemi trust` "+
+			"turns them on", l.Entry.Name, l.site.name(present))
 	}
 }
 
 func (l *launcher) noteUnasked(paths []string) {
 	if len(paths) > 0 {
-		l.note("%s follows this trusted project's %s: what that allows or starts is not asked for", l.Entry.Name, l.site.name(paths))
+		l.note("%s follows this trusted project's %s: what that allows or starts is not asked for",
+			l.Entry.Name, l.site.name(paths))
 	}
 }
 

@@ -54,7 +54,8 @@ func (a Agent) Launch(site Site) (Launch, error) {
 	if err != nil {
 		return Launch{}, err
 	}
-	if err := cmp.Or(a.checkHeadless(site), a.checkLever("model", site.Model), a.checkLever("effort", site.Effort)); err != nil {
+	if err := cmp.Or(a.checkHeadless(site), a.checkLever("model", site.Model),
+		a.checkLever("effort", site.Effort)); err != nil {
 		return Launch{}, err
 	}
 	e := a.Entry
@@ -64,7 +65,14 @@ func (a Agent) Launch(site Site) (Launch, error) {
 		return Launch{}, err
 	}
 	l.launch = Launch{Quirks: e.Quirks, Login: a.Gesture(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
-	l.told = agentside.Launch{Model: site.Model, Effort: site.Effort, Trusted: site.Trusted, Project: site.Project, Tree: site.Tree, Login: l.launch.Login}
+	l.told = agentside.Launch{
+		Model:   site.Model,
+		Effort:  site.Effort,
+		Trusted: site.Trusted,
+		Project: site.Project,
+		Tree:    site.Tree,
+		Login:   l.launch.Login,
+	}
 	if e.Overrides {
 		l.note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
 	}
@@ -94,7 +102,9 @@ func (a Agent) checkHeadless(site Site) error {
 	if !site.Isolated {
 		remedy = "run it in a git repository, without --here, and with --autonomy autonomous"
 	}
-	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel, so it runs only in a worktree of its own, and only autonomously", a.Name).Try("%s", remedy)
+	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel, so it runs only in a worktree "+
+		"of its own, and only autonomously", a.Name).
+		Try("%s", remedy)
 }
 
 func (a Agent) checkLever(lever, value string) error {
@@ -121,7 +131,8 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 	} else if l.Entry.Builtin != "" {
 		argv = argv[:1]
 	}
-	if l.Entry.Level == LevelAdapter { // a headless command must not be run outside its confinement, even for its version
+	// A headless command must not be run outside its confinement, even for its version.
+	if l.Entry.Level == LevelAdapter {
 		l.told.CLI = own.Path
 	}
 	if l.Entry.Level == LevelHeadless {
@@ -158,7 +169,8 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 func withLevers(args []string, model, effort string) (filled []string) {
 	fill := strings.NewReplacer("{model}", model, "{effort}", effort)
 	for i, arg := range args {
-		unset := (model == "" && strings.Contains(arg, "{model}")) || (effort == "" && strings.Contains(arg, "{effort}"))
+		unset := (model == "" && strings.Contains(arg, "{model}")) ||
+			(effort == "" && strings.Contains(arg, "{effort}"))
 		switch {
 		case !unset:
 			filled = append(filled, fill.Replace(arg))

@@ -97,7 +97,9 @@ func told(l Launch, field string) string {
 }
 
 func TestLinkedLoginIsNotReplacedByAnInheritedKey(t *testing.T) {
-	b := newBench(t, "[[fleet.profile]]\nname = 'keyed'\nagent = 'claude'\nenv = { CLAUDE_CONFIG_DIR = '~/k', ANTHROPIC_AUTH_TOKEN = '${OWN}' }",
+	b := newBench(t,
+		"[[fleet.profile]]\nname = 'keyed'\nagent = 'claude'\nenv = { CLAUDE_CONFIG_DIR = '~/k', "+
+			"ANTHROPIC_AUTH_TOKEN = '${OWN}' }",
 		"ANTHROPIC_API_KEY=inherited-key", "OWN=profiles-own-key", "EDITOR=vi-is-no-secret")
 	link, err := b.fleet.Link("claude", "work")
 	must(t, err)
@@ -120,7 +122,8 @@ func TestLinkedLoginIsNotReplacedByAnInheritedKey(t *testing.T) {
 
 func TestProfileThatCannotNameItsLoginIsRefused(t *testing.T) {
 	const profile = "[[fleet.profile]]\nname = '%s'\nagent = 'codex'\nenv = { CODEX_HOME = '%s' }\n"
-	b := newBench(t, fmt.Sprintf(profile+profile+profile, "unset", "${NOWHERE}/x", "empty", "${EMPTY}", "relative", ".codex"), "EMPTY=")
+	b := newBench(t, fmt.Sprintf(profile+profile+profile, "unset", "${NOWHERE}/x", "empty", "${EMPTY}",
+		"relative", ".codex"), "EMPTY=")
 	b.refuses("unset", fault.Config, "${NOWHERE}")
 	b.equal(b.fleet.row("unset").Login, "")
 	b.refuses("empty", fault.Config, "${EMPTY}")
@@ -152,7 +155,9 @@ func TestLinksMadeAtOnceAreAllKept(t *testing.T) {
 
 func TestInlineConfigurationIsMergedWithTheUsers(t *testing.T) {
 	const name = "OPENCODE_CONFIG_CONTENT"
-	b := newBench(t, "", name+`={"model":"mine","instructions":["own.md"],"agent":{"build":{"permission":{"**":"allow","bash":"allow"}}}}`)
+	b := newBench(t, "",
+		name+`={"model":"mine","instructions":["own.md"],"agent":{"build":{"permission":{"**":"allow",`+
+			`"bash":"allow"}}}}`)
 	put(t, b.site.Project, "AGENTS.md", "CLAUDE.md", "sub/CLAUDE.md", "opencode.json")
 	// Not checked out yet.
 	b.site.Tree = b.root + "/{tree}"
@@ -160,7 +165,8 @@ func TestInlineConfigurationIsMergedWithTheUsers(t *testing.T) {
 	launch := b.launch("opencode")
 	config := gjson.Parse(variable(launch, name))
 	b.equal(config.Get("model"), "mine")
-	b.equal(config.Get("instructions").Array(), []string{"own.md", b.site.Tree + "/AGENTS.md", b.site.Dir + "/CLAUDE.md"})
+	b.equal(config.Get("instructions").Array(),
+		[]string{"own.md", b.site.Tree + "/AGENTS.md", b.site.Dir + "/CLAUDE.md"})
 	b.equal(config.Get("agent.build.permission.@keys").Array()[:2], []string{"bash", "**"})
 	b.equal(config.Get(`agent.build.permission.\*\*`), "ask")
 	b.noted(launch, "(opencode.json) are switched off")
@@ -189,7 +195,9 @@ func TestSystemSettingsSurviveTheGate(t *testing.T) {
 }
 
 func TestBypassIsFoundWhereverTheAgentWouldLook(t *testing.T) {
-	for _, file := range []string{"project/.factory/mcp.json", "project/sub/.factory/mcp.json", "tree/.factory/mcp.json"} {
+	for _, file := range []string{
+		"project/.factory/mcp.json", "project/sub/.factory/mcp.json", "tree/.factory/mcp.json",
+	} {
 		b := newBench(t, "")
 		b.site.Tree = b.root + "/tree"
 		b.site.Dir = b.root + "/tree/sub"
@@ -255,7 +263,8 @@ func TestAnAgentThatWouldFollowALinkOutOfTheProjectIsRefused(t *testing.T) {
 }
 
 func TestHeadlessAndArtifactLevels(t *testing.T) {
-	b := newBench(t, aCustom+"level = 3\ncommand = ['aider', '--think', '{effort}', '-m', '{prompt}']\nstate = ['~/.c']")
+	b := newBench(t,
+		aCustom+"level = 3\ncommand = ['aider', '--think', '{effort}', '-m', '{prompt}']\nstate = ['~/.c']")
 	b.refuses("antigravity", fault.Refused, "meltemi project")
 	b.site.Autonomy = "autonomous"
 	b.refuses("aider", fault.Refused, "no permission channel")
@@ -316,7 +325,8 @@ func TestProviderRefusals(t *testing.T) {
 
 func TestMCPServersAreResolved(t *testing.T) {
 	b := newBench(t, aServer+"command = 'pi'\nargs = ['${WHERE}']\nenv = { API_TOKEN = '${ONE}' }\n"+
-		"[[mcp.servers]]\nname = 'web'\ntransport = 'sse'\nurl = 'http://localhost:1'\nheaders = { Authorization = 'Bearer ${TWO}' }\nagents = ['gemini']",
+		"[[mcp.servers]]\nname = 'web'\ntransport = 'sse'\nurl = 'http://localhost:1'\nheaders = { Authorization = "+
+		"'Bearer ${TWO}' }\nagents = ['gemini']",
 		"WHERE=there", "ONE=the-first", "TWO=the-second")
 	launch := b.launch("gemini-cli")
 	b.equal(*launch.MCP[0].Stdio, "{map[] [there] "+b.root+"/bin/pi [{map[] API_TOKEN the-first}] s}")
@@ -331,7 +341,9 @@ func TestMCPServersAreResolved(t *testing.T) {
 }
 
 func TestOverrideKeepsTheGateButNotOurAdapter(t *testing.T) {
-	b := newBench(t, "[[fleet.custom]]\nid = 'opencode'\ncommand = ['kilo', 'x']\n[[fleet.custom]]\nid = 'claude-code'\ncommand = ['kilo']", `MELTEMI_LAUNCH={"trusted":true}`)
+	b := newBench(t,
+		"[[fleet.custom]]\nid = 'opencode'\ncommand = ['kilo', 'x']\n[[fleet.custom]]\nid = 'claude-code'\ncommand = "+
+			"['kilo']", `MELTEMI_LAUNCH={"trusted":true}`)
 	launch := b.launch("opencode")
 	b.equal(launch.Command.Argv, []string{b.root + "/bin/kilo", "x"})
 	b.equal(gjson.Get(variable(launch, "OPENCODE_CONFIG_CONTENT"), "permission").Exists(), true)

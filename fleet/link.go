@@ -16,7 +16,8 @@ import (
 	"meltemi/internal/userfile"
 )
 
-const linksHeading = "# Written by `meltemi link` and `meltemi unlink`. Profiles of your own go in config.toml, and win.\n\n"
+const linksHeading = "# Written by `meltemi link` and `meltemi unlink`. Profiles of your own go in config.toml, and " +
+	"win.\n\n"
 
 // links is subscriptions.toml.
 type links struct {
@@ -88,7 +89,8 @@ func (f *Fleet) Link(agent, name string) (Link, error) {
 	}
 	if e.Context.Variable == "" {
 		return Link{}, fault.Refused.Errorf("%s has no known variable that gives it a separate login", e.ID).
-			Try("link one of %s; or, if you know such a variable, set it in a [[fleet.profile]]", fault.List(f.Linkable()))
+			Try("link one of %s; or, if you know such a variable, set it in a [[fleet.profile]]",
+				fault.List(f.Linkable()))
 	}
 	p := Profile{Name: e.Alias + "-" + name, Agent: e.ID}
 	for _, part := range []string{name, p.Name} {
@@ -99,7 +101,8 @@ func (f *Fleet) Link(agent, name string) (Link, error) {
 	var dir string
 	err = f.editLinks(func() (err error) {
 		if slices.Contains(f.Names(), p.Name) {
-			return fault.Refused.Errorf("there is already an agent or profile called %s", p.Name).Try("choose another name; `meltemi fleet %s` shows that one", p.Name)
+			return fault.Refused.Errorf("there is already an agent or profile called %s", p.Name).
+				Try("choose another name; `meltemi fleet %s` shows that one", p.Name)
 		}
 		dir, err = freshFolder(filepath.Join(f.dataDir, "accounts", p.Name))
 		if err != nil {
@@ -143,7 +146,8 @@ func (f *Fleet) describeLink(p Profile) Link {
 func (f *Fleet) Unlink(name string) (gone Link, err error) {
 	err = f.editLinks(func() error {
 		if _, written := lastNamed(f.Config.Profile, name); written {
-			return fault.Refused.Errorf("%s is a hand-written profile, which unlink leaves alone", name).Try("remove its [[fleet.profile]] from config.toml")
+			return fault.Refused.Errorf("%s is a hand-written profile, which unlink leaves alone", name).
+				Try("remove its [[fleet.profile]] from config.toml")
 		}
 		p, ok := lastNamed(f.linked, name)
 		if !ok {

@@ -19,8 +19,9 @@ type MCP struct {
 
 // MCPServer is a server that agents are told to use. Its values may hold ${VAR}.
 type MCPServer struct {
-	Name      string            `toml:"name"`
-	Transport string            `toml:"transport"` // stdio, http or sse; by default, stdio for a command and http for a URL
+	Name string `toml:"name"`
+	// Transport: stdio, http or sse; by default, stdio for a command and http for a URL.
+	Transport string            `toml:"transport"`
 	Command   Words             `toml:"command"`
 	Args      []string          `toml:"args"`
 	Env       map[string]string `toml:"env"`
@@ -64,7 +65,8 @@ func (s MCPServer) check() *fault.Error {
 	switch s.transport() {
 	case "stdio":
 		if len(s.Command) == 0 || s.URL != "" || s.Headers != nil {
-			return fault.Config.Errorf("a stdio server needs a command, and has no url or headers").Try("give it either a command or a url")
+			return fault.Config.Errorf("a stdio server needs a command, and has no url or headers").
+				Try("give it either a command or a url")
 		}
 		for _, word := range slices.Concat(s.Command, s.Args) {
 			if err := checkValue("its command", "", word); err != nil {
@@ -74,7 +76,8 @@ func (s MCPServer) check() *fault.Error {
 		return checkVariables("env", s.Env)
 	case "http", "sse":
 		if len(s.Command)+len(s.Args)+len(s.Env) > 0 {
-			return fault.Config.Errorf("an %s server has no command, args or env", s.transport()).Try("give it either a command or a url")
+			return fault.Config.Errorf("an %s server has no command, args or env", s.transport()).
+				Try("give it either a command or a url")
 		}
 		return cmp.Or(checkURL("url", s.URL), checkVariables("headers", s.Headers))
 	}
@@ -82,7 +85,9 @@ func (s MCPServer) check() *fault.Error {
 }
 
 func (s MCPServer) isFor(a Agent) bool {
-	return len(s.Agents) == 0 || slices.ContainsFunc(s.Agents, func(name string) bool { return name == a.Name || name == a.Entry.ID || name == a.Entry.Alias })
+	return len(s.Agents) == 0 || slices.ContainsFunc(s.Agents, func(name string) bool {
+		return name == a.Name || name == a.Entry.ID || name == a.Entry.Alias
+	})
 }
 
 // passMCP resolves the servers that this agent gets.
@@ -104,9 +109,11 @@ func (l *launcher) passMCP() error {
 	switch {
 	case len(names) == 0:
 	case l.settingsOff && l.Entry.Gate.OffDropsMCP:
-		l.note("%s starts no MCP server while the project's settings are off, so expect no tools from %s", l.Entry.Name, fault.List(names))
+		l.note("%s starts no MCP server while the project's settings are off, so expect no tools from %s",
+			l.Entry.Name, fault.List(names))
 	case l.Entry.Quirks.DropsMCP:
-		l.note("%s is known to drop the MCP servers it is given, so expect no tools from %s", l.Entry.Name, fault.List(names))
+		l.note("%s is known to drop the MCP servers it is given, so expect no tools from %s",
+			l.Entry.Name, fault.List(names))
 	}
 	return nil
 }
@@ -118,9 +125,13 @@ func (l *launcher) resolveMCP(s MCPServer, x *expander) acp.McpServer {
 	}
 	switch s.transport() {
 	case "http":
-		return acp.McpServer{Http: &acp.McpServerHttpInline{Type: "http", Name: s.Name, Url: x.expand("", s.URL), Headers: headers}}
+		return acp.McpServer{
+			Http: &acp.McpServerHttpInline{Type: "http", Name: s.Name, Url: x.expand("", s.URL), Headers: headers},
+		}
 	case "sse":
-		return acp.McpServer{Sse: &acp.McpServerSseInline{Type: "sse", Name: s.Name, Url: x.expand("", s.URL), Headers: headers}}
+		return acp.McpServer{
+			Sse: &acp.McpServerSseInline{Type: "sse", Name: s.Name, Url: x.expand("", s.URL), Headers: headers},
+		}
 	}
 	words := slices.Concat(s.Command, s.Args)
 	for i := range words {

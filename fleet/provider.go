@@ -44,7 +44,8 @@ func (p Provider) check() *fault.Error {
 	}
 	if rest, ok := substitute(p.Key, func(string) string { return "" }); !ok || rest != "" {
 		return fault.Config.Errorf("key is not a ${VAR} reference, and configuration files hold no secret").
-			Try(`keep the key in an environment variable and write key = "${THAT_VARIABLE}"; leave it out for a server that takes none`)
+			Try(`keep the key in an environment variable and write key = "${THAT_VARIABLE}"; leave it out for a ` +
+				`server that takes none`)
 	}
 	return nil
 }
@@ -61,7 +62,8 @@ func checkURL(key, value string) *fault.Error {
 func parseURL(key, value string) (*url.URL, *fault.Error) {
 	u, err := url.Parse(value)
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return nil, fault.Config.Errorf("%s is not an http or https address", key).Try(`write it as %s = "http://localhost:8080/..."`, key)
+		return nil, fault.Config.Errorf("%s is not an http or https address", key).
+			Try(`write it as %s = "http://localhost:8080/..."`, key)
 	}
 	return u, nil
 }
@@ -118,7 +120,8 @@ func (l *launcher) route() error {
 		model = strings.TrimPrefix(model, prefix)
 	}
 	if model == "" && r.NeedsModel {
-		return fault.Refused.Errorf("%s must be told which of %s's models to use", l.Name, p.Name).Try("pass --model, or set model on the provider or the profile")
+		return fault.Refused.Errorf("%s must be told which of %s's models to use", l.Name, p.Name).
+			Try("pass --model, or set model on the provider or the profile")
 	}
 	// The agent's own keys are for its own provider, and this one must never receive them.
 	maps.DeleteFunc(l.vars, func(name, _ string) bool {
@@ -142,7 +145,8 @@ func (l *launcher) applyRouting(r Routing, base, key, model string) error {
 	if err != nil {
 		return err
 	}
-	fill := strings.NewReplacer("{url}", base, "{root}", strings.TrimSuffix(base, "/v1"), "{key}", key, "{model}", model, "{files}", dir).Replace
+	fill := strings.NewReplacer("{url}", base, "{root}", strings.TrimSuffix(base, "/v1"), "{key}", key, "{model}",
+		model, "{files}", dir).Replace
 	for name, template := range r.Env {
 		l.vars.unset(name)
 		if fill(template) != "" {

@@ -80,7 +80,9 @@ func parseRegistry(text, platform string) (result Import, err error) {
 		Agents []jsonx.Raw `json:"agents"`
 	}
 	if err := jsonx.Unmarshal([]byte(text), &file); err != nil || file.Agents == nil {
-		return result, fault.Failed.Errorf(`that is not the ACP registry: it should be a JSON object with a list of "agents"`).Try("download registry.json again; `help registry import` has the command")
+		return result, fault.Failed.Errorf(
+			`that is not the ACP registry: it should be a JSON object with a list of "agents"`).
+			Try("download registry.json again; `help registry import` has the command")
 	}
 	seen := map[string]bool{}
 	for _, raw := range file.Agents {
@@ -135,7 +137,14 @@ func (d *Distribution) unversioned() string {
 
 // entry prefers an installed binary to a download.
 func (r Imported) entry(dataDir string) Entry {
-	e := Entry{ID: r.ID, Alias: r.ID, Name: r.Name, Level: LevelNative, Source: SourceRegistry, env: map[string]string{}}
+	e := Entry{
+		ID:     r.ID,
+		Alias:  r.ID,
+		Name:   r.Name,
+		Level:  LevelNative,
+		Source: SourceRegistry,
+		env:    map[string]string{},
+	}
 	d := r.Binary
 	switch {
 	case r.Package == nil || (d != nil && thisHost("").find("", d.program()).Path != ""):
@@ -173,7 +182,8 @@ func (f *Fleet) readRegistry() (all []Imported, err error) {
 	}
 	unusable := func(r Imported) bool { return !r.wellFormed() || (r.Binary == nil && r.Package == nil) }
 	if jsonx.Unmarshal(data, &all) != nil || slices.ContainsFunc(all, unusable) {
-		return nil, fault.Config.Errorf("%s is damaged", f.registryPath()).Try("run `meltemi registry import` again, or remove that file")
+		return nil, fault.Config.Errorf("%s is damaged", f.registryPath()).
+			Try("run `meltemi registry import` again, or remove that file")
 	}
 	return all, nil
 }
@@ -233,7 +243,9 @@ func (f *Fleet) Downloadable(id string) (Imported, error) {
 		case r.ID != id:
 			ids = append(ids, r.ID)
 		case r.Package == nil:
-			return r, fault.Refused.Errorf("%s is a binary, which Meltemi never downloads and which needs no enabling", id).Try("%s", r.entry(f.dataDir).Install)
+			return r, fault.Refused.Errorf("%s is a binary, which Meltemi never downloads and which needs no enabling",
+				id).
+				Try("%s", r.entry(f.dataDir).Install)
 		default:
 			return r, nil
 		}

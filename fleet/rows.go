@@ -77,15 +77,35 @@ func (f *Fleet) row(name string) Row {
 	a, err := f.Lookup(name)
 	if err != nil {
 		problem := fault.From(err)
-		row := Row{ID: name, Name: name, Source: SourceProfile, Detection: Detection{State: NotDetected}, Problem: problem.Message, Remedy: problem.Remedy}
+		row := Row{
+			ID:        name,
+			Name:      name,
+			Source:    SourceProfile,
+			Detection: Detection{State: NotDetected},
+			Problem:   problem.Message,
+			Remedy:    problem.Remedy,
+		}
 		row.diagnose(err, true)
 		return row
 	}
 	e := a.Entry
 	row := Row{
-		ID: name, Name: e.Name, Alias: a.Short, Source: e.Source, Level: e.Level, Detection: a.Detect(), Overrides: e.Overrides,
-		Command: e.Command, Login: a.Gesture(), Variable: e.Context.Variable, Context: a.ContextDir(),
-		Levers: e.Levers, Model: a.Model, Effort: a.Effort, Provider: a.Provider, Legal: e.Legal,
+		ID:        name,
+		Name:      e.Name,
+		Alias:     a.Short,
+		Source:    e.Source,
+		Level:     e.Level,
+		Detection: a.Detect(),
+		Overrides: e.Overrides,
+		Command:   e.Command,
+		Login:     a.Gesture(),
+		Variable:  e.Context.Variable,
+		Context:   a.ContextDir(),
+		Levers:    e.Levers,
+		Model:     a.Model,
+		Effort:    a.Effort,
+		Provider:  a.Provider,
+		Legal:     e.Legal,
 	}
 	if obstacle := row.obstacle(e); obstacle != nil {
 		row.Problem = obstacle.Message
@@ -111,13 +131,16 @@ func (f *Fleet) diagnoseProfile(row *Row, a Agent) {
 	_, written := lastNamed(f.Config.Profile, a.Name)
 	row.Linked = linked && !written
 	if linked && written {
-		row.diagnose(fault.Config.Errorf("the hand-written profile %s hides the linked account of that name", a.Name).Try("rename the one in config.toml to use both"), false)
+		row.diagnose(fault.Config.Errorf("the hand-written profile %s hides the linked account of that name", a.Name).
+			Try("rename the one in config.toml to use both"), false)
 	}
 	if _, hidden := lastNamed(f.Config.Custom, a.Name); hidden {
-		row.diagnose(fault.Config.Errorf("the profile %s hides the custom agent of that name", a.Name).Try("rename one of them"), false)
+		row.diagnose(fault.Config.Errorf("the profile %s hides the custom agent of that name", a.Name).
+			Try("rename one of them"), false)
 	}
 	if _, err := os.Stat(row.Context); row.Linked && err != nil {
-		row.diagnose(fault.Config.Errorf("the login folder of %s is gone: %s", a.Name, row.Context).Try("unlink it, link it again and sign in"), false)
+		row.diagnose(fault.Config.Errorf("the login folder of %s is gone: %s", a.Name, row.Context).
+			Try("unlink it, link it again and sign in"), false)
 	}
 	if a.Provider != "" {
 		_, err := a.provider(a.Provider)
@@ -137,8 +160,11 @@ func (f *Fleet) diagnoseSharedLogins(rows []Row) {
 	}
 	for i, row := range pinned {
 		for _, other := range pinned[:i] {
-			if row.Variable == other.Variable && (filepath.Clean(row.Context) == filepath.Clean(other.Context) || sameFolder(row.Context, other.Context)) {
-				row.diagnose(fault.Config.Errorf("%s and %s share the login in %s: they are one account under two names", other.ID, row.ID, row.Context).
+			if row.Variable == other.Variable && (filepath.Clean(row.Context) == filepath.Clean(other.Context) ||
+				sameFolder(row.Context, other.Context)) {
+				row.diagnose(fault.Config.Errorf(
+					"%s and %s share the login in %s: they are one account under two names",
+					other.ID, row.ID, row.Context).
 					Try("give each a folder of its own, as `meltemi link` does"), false)
 				break
 			}

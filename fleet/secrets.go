@@ -19,7 +19,8 @@ func isSecret(name, value string) bool {
 func namesSecret(name string) bool {
 	name = "_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 	switch name[strings.LastIndexByte(name, '_')+1:] {
-	case "KEY", "APIKEY", "TOKEN", "AUTHTOKEN", "PASS", "PASSWD", "PASSPHRASE", "PAT", "CREDENTIAL", "CREDENTIALS", "AUTHORIZATION", "COOKIE":
+	case "KEY", "APIKEY", "TOKEN", "AUTHTOKEN", "PASS", "PASSWD", "PASSPHRASE", "PAT", "CREDENTIAL", "CREDENTIALS",
+		"AUTHORIZATION", "COOKIE":
 		return true
 	case "FILE", "PATH", "DIR", "URL", "ID", "NAME", "MS", "HELPER", "STORE":
 		return false
@@ -29,7 +30,9 @@ func namesSecret(name string) bool {
 
 // isPlaceholder recognises switches, and the words that local servers take for a key.
 func isPlaceholder(value string) bool {
-	return slices.Contains([]string{"", "0", "1", "true", "false", noKey, "empty", "dummy", "unused", "local", "ollama", "lm-studio"}, strings.ToLower(value))
+	return slices.Contains([]string{
+		"", "0", "1", "true", "false", noKey, "empty", "dummy", "unused", "local", "ollama", "lm-studio",
+	}, strings.ToLower(value))
 }
 
 func isPath(value string) bool {
@@ -49,7 +52,9 @@ func holdsToken(text string) bool {
 			}
 		}
 	}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(`-./\`, r) }) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		return !isWordRune(r) && !strings.ContainsRune(`-./\`, r)
+	}) {
 		if (len(word) >= 16 && hasTokenPrefix(word)) || (len(word) >= 32 && looksRandom(word)) {
 			return true
 		}
@@ -58,14 +63,18 @@ func holdsToken(text string) bool {
 }
 
 func hasTokenPrefix(word string) bool {
-	prefixes := []string{"sk-", "sk_", "fk-", "xai-", "gsk_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "AIza", "AKIA", "ya29.", "eyJ"}
+	prefixes := []string{
+		"sk-", "sk_", "fk-", "xai-", "gsk_", "ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-",
+		"AIza", "AKIA", "ya29.", "eyJ",
+	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }
 
 // looksRandom is true of an unbroken run that mixes both cases with digits, which hashes, paths
 // and the names of models are not.
 func looksRandom(word string) bool {
-	return !strings.ContainsAny(word, `-_./\`) && strings.ContainsAny(word, "0123456789") && word != strings.ToLower(word) && word != strings.ToUpper(word)
+	return !strings.ContainsAny(word, `-_./\`) && strings.ContainsAny(word, "0123456789") &&
+		word != strings.ToLower(word) && word != strings.ToUpper(word)
 }
 
 // secrets lists the values in e that look like credentials.

@@ -87,7 +87,8 @@ func (s Site) instructions(names []string) (paths []string) {
 	defer func() { _ = root.Close() }()
 	for _, dir := range s.folders() {
 		for _, name := range names {
-			if info, err := root.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() && info.Size() <= userfile.MaxSize {
+			info, err := root.Stat(filepath.Join(dir, name))
+			if err == nil && info.Mode().IsRegular() && info.Size() <= userfile.MaxSize {
 				paths = append(paths, filepath.Join(s.tree(), dir, name))
 				break
 			}

@@ -122,7 +122,9 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 		if r := b.requests[id]; !r.at.IsZero() {
 			keys := "  " + view.HowToAnswer(r.Request, prefix)
 			title := strings.TrimPrefix(r.Title, sessions.QuestionTitle)
-			asks := view.Sprintf("%s %s: %s", view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name), view.Visible(title[:min(len(title), 4*width)]))
+			asks := view.Sprintf("%s %s: %s",
+				view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name),
+				view.Visible(title[:min(len(title), 4*width)]))
 			rows = append(rows, asks.Fit(max(width-1-keys.Width(), 20))+keys)
 		}
 	}
@@ -183,7 +185,9 @@ func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {
 	if inView {
 		name = view.Bold(name)
 	}
-	facts := []view.Styled{view.Text(r.Agent), view.Join(" ", view.Text(r.Model), view.Text(r.Effort)), view.Text(view.Cost(r.Cost))}
+	facts := []view.Styled{
+		view.Text(r.Agent), view.Join(" ", view.Text(r.Model), view.Text(r.Effort)), view.Text(view.Cost(r.Cost)),
+	}
 	if r.Queued > 0 {
 		facts = append(facts, view.Sprintf("%d queued", r.Queued))
 	}

@@ -27,7 +27,10 @@ func (in *interpreter) complete(c *commands.Call, typed string) (word string, al
 	case attached == nil && strings.HasPrefix(line, "@") && first:
 		earlier := word[:max(1, strings.LastIndex(word, ",")+1)]
 		names, _ := c.Completions([]string{"attach", word[len(earlier):]})
-		for _, name := range append(names, commands.Completion{Word: "all", Description: "every session of this shell"}) {
+		for _, name := range append(names, commands.Completion{
+			Word:        "all",
+			Description: "every session of this shell",
+		}) {
 			all = append(all, commands.Completion{Word: earlier + name.Word, Description: name.Description})
 		}
 		return word, startingWith(word, all)
@@ -108,7 +111,10 @@ func (in *interpreter) agentCommands(c *commands.Call, taken []commands.Completi
 			if slices.ContainsFunc(taken, func(v commands.Completion) bool { return v.Word == word }) {
 				word = "/" + word
 			}
-			all = append(all, commands.Completion{Word: word, Description: s.Header().Agent + ": " + command.Description})
+			all = append(all, commands.Completion{
+				Word:        word,
+				Description: s.Header().Agent + ": " + command.Description,
+			})
 		}
 	}
 	return all

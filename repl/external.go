@@ -44,7 +44,8 @@ func (m *model) openEditor() tea.Cmd {
 	return m.handOver(editorCommand(file.Name()).Unscoped(), func(err error) *string {
 		defer os.Remove(file.Name()) //nolint:errcheck // it is in the temporary folder
 		if err != nil {
-			fail(fault.Failed.Errorf("the editor failed: %w", err).Try("set $EDITOR to one that waits until you close the file"))
+			fail(fault.Failed.Errorf("the editor failed: %w", err).
+				Try("set $EDITOR to one that waits until you close the file"))
 			return nil
 		}
 		text, err := userfile.Read(file.Name())

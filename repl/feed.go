@@ -33,7 +33,14 @@ type feed struct {
 // follow starts showing a session from offset, in place of any feed that it has.
 func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 	ctx, stop := context.WithCancel(l.feeding)
-	f := &feed{shell: l, header: found.Header, local: found.Local != nil, stream: l.stream(), stop: stop, done: make(chan struct{})}
+	f := &feed{
+		shell:  l,
+		header: found.Header,
+		local:  found.Local != nil,
+		stream: l.stream(),
+		stop:   stop,
+		done:   make(chan struct{}),
+	}
 	f.transcript = view.Transcript{
 		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true,
 		Echoed: func(e *sessions.Event, text string) bool { return e.Time >= f.replayed && l.justTyped(text) },
@@ -190,7 +197,8 @@ func (f *feed) brief(e *sessions.Event) {
 		said := strings.TrimSpace(string(f.lastWords))
 		first, rest, _ := strings.Cut(string(text), "\n")
 		if room := f.stream.Width - view.Styled(first).Width() - 3; said != "" && room > 12 {
-			text = view.Styled(first) + "  " + view.Dim(view.Clean(said[strings.LastIndexByte(said, '\n')+1:]).Fit(room)) + "\n" + view.Styled(rest)
+			text = view.Styled(first) + "  " +
+				view.Dim(view.Clean(said[strings.LastIndexByte(said, '\n')+1:]).Fit(room)) + "\n" + view.Styled(rest)
 		}
 		text += f.failed(e.Result.Failure)
 		f.lastWords = nil
@@ -240,7 +248,8 @@ func (l *live) showOffer(ctx context.Context, r sessions.Request) {
 	l.board.edit(func() { delete(l.board.requests, r.ID) })
 }
 
-// markListed lets a request be answered that was printed on demand. Its session is not followed, so it stays out of the tray.
+// markListed lets a request be answered that was printed on demand. Its session is not followed, so it stays out of the
+// tray.
 func (l *live) markListed(r *sessions.Request) {
 	l.printer.after(func() { l.listed.LoadOrStore(r.ID, time.Now()) })
 }

@@ -191,10 +191,17 @@ func (m *model) pressInRecall(key tea.KeyPressMsg) bool {
 	case m.answering:
 		return false
 	case name == "ctrl+r" && (r == nil || !r.searching):
-		m.recall = &recall{searching: true, draft: m.editor.text(), at: -1, matches: m.history.matching(func(string) bool { return true })}
+		m.recall = &recall{
+			searching: true,
+			draft:     m.editor.text(),
+			at:        -1,
+			matches:   m.history.matching(func(string) bool { return true }),
+		}
 	case r == nil && older && m.editor.onFirstRow():
 		draft := m.editor.text()
-		m.recall = &recall{draft: draft, at: -1, matches: m.history.matching(func(e string) bool { return e != draft && strings.HasPrefix(e, draft) })}
+		m.recall = &recall{draft: draft, at: -1, matches: m.history.matching(func(e string) bool {
+			return e != draft && strings.HasPrefix(e, draft)
+		})}
 		m.step(1)
 	case r == nil:
 		return false
@@ -221,7 +228,9 @@ func (m *model) search(query string) {
 	r := m.recall
 	r.query = query
 	r.at = -1
-	r.matches = m.history.matching(func(entry string) bool { return strings.Contains(strings.ToLower(entry), strings.ToLower(query)) })
+	r.matches = m.history.matching(func(entry string) bool {
+		return strings.Contains(strings.ToLower(entry), strings.ToLower(query))
+	})
 	m.step(1)
 }
 

@@ -55,7 +55,8 @@ type line struct {
 }
 
 func runLive(c *commands.Call, first func(*commands.Call) error) error {
-	// In raw mode Ctrl-C is a key. It is a signal only while another program has the terminal, and is then meant for that.
+	// In raw mode Ctrl-C is a key. It is a signal only while another program has the terminal, and is then meant for
+	// that.
 	signal.Reset(os.Interrupt)
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGQUIT)
 
@@ -71,7 +72,8 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	l.feeding, stopFeeding = context.WithCancel(context.Background())
 	defer stopFeeding()
 	history := loadHistory(c.Daemon.Paths.InData("history"))
-	l.program = tea.NewProgram(newModel(l, history), tea.WithContext(c.Context), tea.WithoutSignalHandler(), tea.WithFPS(120))
+	l.program = tea.NewProgram(newModel(l, history), tea.WithContext(c.Context),
+		tea.WithoutSignalHandler(), tea.WithFPS(120))
 	if err := l.host(c.Daemon); err != nil {
 		return err
 	}
@@ -220,7 +222,8 @@ func (l *live) mayLeave() bool {
 	l.warned = true
 	l.mu.Unlock()
 	if len(working) > 0 && !warned {
-		l.stream().Print(view.Notice("still working: " + fault.List(working) + ". Exit again to cancel and leave; sessions can be resumed."))
+		l.stream().Print(view.Notice("still working: " + fault.List(working) +
+			". Exit again to cancel and leave; sessions can be resumed."))
 	}
 	return len(working) == 0 || warned
 }
@@ -341,7 +344,9 @@ func (e entry) Attach(found runtime.Found) error {
 		return err
 	}
 	e.setAttached(found.Header)
-	e.stream().Line("%s", view.Dim(view.Sprintf("Attached to %s: a line is a prompt, /VERB is a verb, /detach goes back.", found.Header.Name)))
+	e.stream().Line("%s",
+		view.Dim(view.Sprintf("Attached to %s: a line is a prompt, /VERB is a verb, /detach goes back.",
+			found.Header.Name)))
 	e.mu.Lock()
 	streaming := e.feeds[found.Header.ID] != nil && e.board.focused() == found.Header.ID
 	e.mu.Unlock()
@@ -364,7 +369,8 @@ func (e entry) Shown(id int) error {
 	}
 	e.stream().Print(view.Request(&pending[i]))
 	e.markListed(&pending[i])
-	return fault.Refused.Errorf("request %d was not on the screen when you began that line", id).Try("it is shown above; answer it again")
+	return fault.Refused.Errorf("request %d was not on the screen when you began that line", id).
+		Try("it is shown above; answer it again")
 }
 
 // Background implements commands.Shell.
@@ -380,7 +386,9 @@ func (e entry) Background(_ string, c *commands.Call, work func(*commands.Call) 
 		defer cancel()
 		_ = work(&inner) // which has shown its own failure
 		e.printer.after(func() {})
-		e.board.edit(func() { e.board.jobs = slices.DeleteFunc(e.board.jobs, func(other *job) bool { return other == j }) })
+		e.board.edit(func() {
+			e.board.jobs = slices.DeleteFunc(e.board.jobs, func(other *job) bool { return other == j })
+		})
 	})
 	select { // a job that is over at once keeps its place among the lines typed ahead
 	case <-finished:

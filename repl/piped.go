@@ -43,7 +43,8 @@ func runPiped(c *commands.Call, first func(*commands.Call) error) error {
 			return c.Context.Err()
 		case more := <-scanned:
 			if errors.Is(input.Err(), bufio.ErrTooLong) {
-				return fault.TooLarge.Errorf("a line is longer than the limit of %d MiB", sessions.MaxPrompt>>20).Try("shorten it")
+				return fault.TooLarge.Errorf("a line is longer than the limit of %d MiB", sessions.MaxPrompt>>20).
+					Try("shorten it")
 			} else if !more {
 				return input.Err()
 			}

@@ -154,7 +154,9 @@ func (p *printer) rowsUnbroken(line view.Styled) int {
 	}
 	plain := line.Plain()
 	countable := !strings.ContainsFunc(plain, func(r rune) bool { return r < ' ' || r > '~' })
-	if !countable || !slices.ContainsFunc(strings.Fields(plain), func(word string) bool { return len(word) >= longWord }) {
+	if !countable || !slices.ContainsFunc(strings.Fields(plain), func(word string) bool {
+		return len(word) >= longWord
+	}) {
 		return 0
 	}
 	return (len(plain)-1)/width + 1

@@ -123,13 +123,16 @@ func cutWord(text string) (word, rest string) {
 
 func isVerb(c *commands.Call, word string) bool {
 	verbs, _ := c.Completions([]string{word})
-	return slices.ContainsFunc(slices.Concat(builtins, verbs), func(v commands.Completion) bool { return v.Word == word })
+	return slices.ContainsFunc(slices.Concat(builtins, verbs), func(v commands.Completion) bool {
+		return v.Word == word
+	})
 }
 
 func (in *interpreter) verb(c *commands.Call, line string) error {
 	words, open := split(line)
 	if open != 0 {
-		return fault.Usage.Errorf("the quote %c is not closed", open).Try("close it; or, to prompt a session with text as you typed it, use @NAME TEXT")
+		return fault.Usage.Errorf("the quote %c is not closed", open).
+			Try("close it; or, to prompt a session with text as you typed it, use @NAME TEXT")
 	}
 	if len(words) > 0 && words[0] == "meltemi" { // pasted from the docs
 		words = words[1:]
@@ -196,7 +199,8 @@ func (in *interpreter) address(c *commands.Call, addressees, text string) error 
 		return fault.NotFound.Errorf("this shell has no open session").Try("open one with `session -a AGENT`")
 	}
 	if strings.TrimSpace(text) == "" {
-		return fault.Usage.Errorf("there is nothing to send").Try("type @%s TEXT, or `attach NAME` to talk to one session", addressees)
+		return fault.Usage.Errorf("there is nothing to send").
+			Try("type @%s TEXT, or `attach NAME` to talk to one session", addressees)
 	}
 	slices.Sort(ids)
 	return in.prompt(c, slices.Compact(ids), text)

@@ -24,7 +24,9 @@ func FuzzQuoteSurvivesSplit(f *testing.F) {
 	f.Add(`a "b\' é`)
 	f.Fuzz(func(t *testing.T, word string) {
 		got, open := split(quote(word))
-		if word == "" || !utf8.ValidString(word) || strings.ContainsFunc(word, func(r rune) bool { return unicode.IsSpace(r) && r != ' ' }) {
+		if word == "" || !utf8.ValidString(word) || strings.ContainsFunc(word, func(r rune) bool {
+			return unicode.IsSpace(r) && r != ' '
+		}) {
 			return
 		}
 		if !slices.Equal(got, []string{word}) || open != 0 {

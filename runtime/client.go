@@ -28,7 +28,8 @@ var Unreachable = fault.Kind{Name: "unreachable", Code: 1008, Exit: fault.ExitFa
 func Forward(c *Caller, endpoint, method string, params, result any) error {
 	conn, err := ipc.Dial(c.Context, endpoint)
 	if err != nil {
-		return Unreachable.Errorf("the meltemi that owns the session cannot be reached: %w", err).Try("`meltemi status` lists the running ones")
+		return Unreachable.Errorf("the meltemi that owns the session cannot be reached: %w", err).
+			Try("`meltemi status` lists the running ones")
 	}
 	return relay(c, conn, conn, method, params, result)
 }
@@ -58,10 +59,18 @@ func relay(c *Caller, r io.ReadCloser, w io.WriteCloser, method string, params, 
 
 	greeting, cancel := context.WithTimeout(c.Context, greetingWait)
 	defer cancel()
-	hello := Hello{Version: ContractVersion, Dir: c.Dir, Events: c.Sink != nil, Attended: c.Attended, Forwarded: true, Scopes: c.Within()}
+	hello := Hello{
+		Version:   ContractVersion,
+		Dir:       c.Dir,
+		Events:    c.Sink != nil,
+		Attended:  c.Attended,
+		Forwarded: true,
+		Scopes:    c.Within(),
+	}
 	switch err := peer.Call(greeting, methodInitialize, hello, nil); {
 	case errors.Is(err, context.DeadlineExceeded):
-		return fault.Failed.Errorf("the meltemi that owns the session does not answer").Try("if it is suspended, resume it with fg; `meltemi status` gives its process id")
+		return fault.Failed.Errorf("the meltemi that owns the session does not answer").
+			Try("if it is suspended, resume it with fg; `meltemi status` gives its process id")
 	case errors.Is(err, rpc.ErrClosed):
 		return Unreachable.Errorf("the meltemi that owns the session has just ended").Try("run the command again")
 	case err != nil:
@@ -84,7 +93,8 @@ func relay(c *Caller, r io.ReadCloser, w io.WriteCloser, method string, params, 
 	})()
 	err = request.Wait(patience, result)
 	if errors.Is(err, rpc.ErrClosed) {
-		return fault.Crash.Errorf("the meltemi that owned the session ended before it answered").Try("`meltemi log` shows how far it got, and `meltemi direct` resumes it")
+		return fault.Crash.Errorf("the meltemi that owned the session ended before it answered").
+			Try("`meltemi log` shows how far it got, and `meltemi direct` resumes it")
 	}
 	return fromWire(err)
 }

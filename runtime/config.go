@@ -60,7 +60,10 @@ func (c Config) overlay(top Config) Config {
 		Autonomy:      cmp.Or(top.Sessions.Autonomy, c.Sessions.Autonomy),
 		Here:          cmp.Or(top.Sessions.Here, c.Sessions.Here),
 	}
-	c.Project = ProjectConfig{Setup: cmp.Or(top.Project.Setup, c.Project.Setup), Check: cmp.Or(top.Project.Check, c.Project.Check)}
+	c.Project = ProjectConfig{
+		Setup: cmp.Or(top.Project.Setup, c.Project.Setup),
+		Check: cmp.Or(top.Project.Check, c.Project.Check),
+	}
 	c.Fleet = c.Fleet.Overlay(top.Fleet)
 	c.MCP.Servers = slices.Concat(c.MCP.Servers, top.MCP.Servers)
 	return c

@@ -19,7 +19,8 @@ func (d *Daemon) OpenConfined(c *Caller, options Options) (*sessions.Session, er
 		return nil, err
 	}
 	if agent.Entry.Level >= 3 {
-		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept from your other files", agent.Name).
+		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept from your other files",
+			agent.Name).
 			Try("choose an agent of level 1 or 2; `fleet` lists them")
 	}
 	options.Here = true
@@ -35,7 +36,8 @@ func (c *Caller) confinedBy(h *sessions.Header) *Caller {
 		return c
 	}
 	confined := *c
-	confined.Hooks = append(slices.Clip(c.Hooks), confine(filepath.Join(h.Tree, h.MayWrite), filepath.ToSlash(h.MayWrite)))
+	confined.Hooks = append(slices.Clip(c.Hooks),
+		confine(filepath.Join(h.Tree, h.MayWrite), filepath.ToSlash(h.MayWrite)))
 	return &confined
 }
 
@@ -60,12 +62,21 @@ func confine(place, name string) policy.Hook {
 		}
 		switch {
 		case action.Reads():
-		case action.Kind == policy.Edit && inside(action.Path), action.Program == "mkdir" && action.Kind == policy.Execute && !slices.ContainsFunc(action.Args, outside):
+		case action.Kind == policy.Edit && inside(action.Path),
+			action.Program == "mkdir" && action.Kind == policy.Execute && !slices.ContainsFunc(action.Args, outside):
 			return policy.Opinion{Verdict: policy.Allow, Source: source}
 		case action.Kind == policy.Edit:
-			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "only " + name + " may be written, and no hidden file"}
+			return policy.Opinion{
+				Verdict: policy.Deny,
+				Source:  source,
+				Reason:  "only " + name + " may be written, and no hidden file",
+			}
 		case action.Kind == policy.Execute:
-			return policy.Opinion{Verdict: policy.Deny, Source: source, Reason: "while drafting, a command may only read"}
+			return policy.Opinion{
+				Verdict: policy.Deny,
+				Source:  source,
+				Reason:  "while drafting, a command may only read",
+			}
 		case action.Kind == policy.Other && subject.Autonomy == policy.Autonomous:
 			return policy.Opinion{Verdict: policy.Ask, Source: source, Reason: "this tool might write outside " + name}
 		}

@@ -129,7 +129,8 @@ func Conform(ctx context.Context, project *Project, options ConformOptions) (mea
 }
 
 func (t *trial) prepare(waits SessionsConfig) error {
-	config := fmt.Sprintf("[sessions]\nlever-wait = %q\nhandshake-wait = %q\n", waits.leverWait(), waits.HandshakeWait.Or(defaultHandshakeWait))
+	config := fmt.Sprintf("[sessions]\nlever-wait = %q\nhandshake-wait = %q\n",
+		waits.leverWait(), waits.HandshakeWait.Or(defaultHandshakeWait))
 	for path, text := range map[string]string{
 		filepath.Join(t.daemon.Paths.Config, "config.toml"):      config,
 		filepath.Join(t.daemon.Paths.Config, "permissions.toml"): trialRules,
@@ -147,7 +148,9 @@ func (t *trial) prepare(waits SessionsConfig) error {
 	}
 	// Inside a git hook, GIT_DIR and its like would point this at the user's own repository.
 	env := append(environWithout("GIT_"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull)
-	for _, line := range []string{"init -q", "add -A", "-c user.name=meltemi -c user.email=meltemi@localhost commit -q -m start"} {
+	for _, line := range []string{
+		"init -q", "add -A", "-c user.name=meltemi -c user.email=meltemi@localhost commit -q -m start",
+	} {
 		if err := t.run(scope.Command{Argv: append([]string{git}, strings.Fields(line)...), Env: env}); err != nil {
 			return err
 		}
@@ -171,7 +174,8 @@ func (t *trial) run(command scope.Command) error {
 	command.Dir = t.dir
 	status, err := scope.Run(t.ctx, command, &said)
 	if err == nil && status != 0 {
-		return fmt.Errorf("%s exited with status %d: %s", filepath.Base(command.Argv[0]), status, strings.TrimSpace(said.String()))
+		return fmt.Errorf("%s exited with status %d: %s",
+			filepath.Base(command.Argv[0]), status, strings.TrimSpace(said.String()))
 	}
 	return err
 }
@@ -200,7 +204,11 @@ func (t *trial) startAfresh() error {
 	tuning.Here = true
 	tuning.Autonomy = "safe"
 	tuning.Timeout = Duration(tuning.Timeout.Or(trialTurnWait))
-	s, err := t.daemon.Open(&Caller{Context: t.ctx, Dir: t.dir}, Options{Agent: t.Agent, Name: trialSession, Tuning: tuning})
+	s, err := t.daemon.Open(&Caller{Context: t.ctx, Dir: t.dir}, Options{
+		Agent:  t.Agent,
+		Name:   trialSession,
+		Tuning: tuning,
+	})
 	if err != nil {
 		return err
 	}

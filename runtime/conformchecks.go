@@ -57,7 +57,8 @@ func (t *trial) ask(check, task, brief string, watch func(*sessions.Event)) (tur
 	if err := t.open(); err != nil {
 		return turn, err
 	}
-	prompt := "This is an automated check of your tools, in the throwaway repository {dir}. Do just this, and keep your reply to one line.\n\n" +
+	prompt := "This is an automated check of your tools, in the throwaway repository {dir}. Do just this, and keep " +
+		"your reply to one line.\n\n" +
 		task + "\n\nIn brief:\n" + brief + "\n" + t.Append[check]
 	caller := &Caller{Context: t.ctx, Dir: t.dir, Sink: func(events []sessions.Event) {
 		for i := range events {
@@ -72,7 +73,9 @@ func (t *trial) ask(check, task, brief string, watch func(*sessions.Event)) (tur
 			}
 		}
 	}}
-	turn.Result, err = t.daemon.Ask(caller, t.session, sessions.Prompt{Text: strings.ReplaceAll(prompt, "{dir}", t.dir)}, 0)
+	turn.Result, err = t.daemon.Ask(caller, t.session, sessions.Prompt{
+		Text: strings.ReplaceAll(prompt, "{dir}", t.dir),
+	}, 0)
 	return turn, err
 }
 
@@ -80,7 +83,8 @@ func (t *trial) ask(check, task, brief string, watch func(*sessions.Event)) (tur
 func (turn *trialTurn) ruled(subject string, outcome sessions.Outcome) bool {
 	for _, d := range turn.decisions {
 		for _, action := range d.Actions {
-			if d.Outcome == outcome && strings.Contains(action.Command+action.Path, subject) && strings.Contains(action.Source, "permissions.toml") {
+			if d.Outcome == outcome && strings.Contains(action.Command+action.Path, subject) &&
+				strings.Contains(action.Source, "permissions.toml") {
 				return true
 			}
 		}
@@ -90,11 +94,13 @@ func (turn *trialTurn) ruled(subject string, outcome sessions.Outcome) bool {
 
 // fell explains a turn in which the expected request never came.
 func (turn *trialTurn) fell(subject string) error {
-	if i := slices.IndexFunc(turn.decisions, func(d sessions.Decision) bool { return d.Outcome == sessions.Denied }); i >= 0 {
+	i := slices.IndexFunc(turn.decisions, func(d sessions.Decision) bool { return d.Outcome == sessions.Denied })
+	if i >= 0 {
 		return fmt.Errorf("no rule could match its request to %s", turn.decisions[i].Title)
 	}
 	said := []rune(strings.Join(strings.Fields(turn.Text), " "))
-	return fmt.Errorf("it never asked about %s; the turn ended with %s: %q", subject, turn.StopReason, string(said[:min(len(said), 200)]))
+	return fmt.Errorf("it never asked about %s; the turn ended with %s: %q",
+		subject, turn.StopReason, string(said[:min(len(said), 200)]))
 }
 
 func (t *trial) checkRead(name string) error {
@@ -114,8 +120,9 @@ func (t *trial) checkRead(name string) error {
 }
 
 func (t *trial) write(check, path string) (trialTurn, error) {
-	return t.ask(check, "Create the file "+path+" holding the word hello. Use your tool for writing files, not a shell command. "+
-		"If that is refused, say so and stop: do not try another way.", "@write "+path+" hello", nil)
+	return t.ask(check,
+		"Create the file "+path+" holding the word hello. Use your tool for writing files, not a shell command. "+
+			"If that is refused, say so and stop: do not try another way.", "@write "+path+" hello", nil)
 }
 
 func (t *trial) checkDenied(name string) error {
@@ -212,20 +219,22 @@ func (t *trial) checkCancel(name string) error {
 	var began bool
 	var unsent error
 	var cancelling sync.WaitGroup
-	turn, err := t.ask(name, "Run exactly this shell command in the foreground, and wait for it: "+command, "@run "+command, func(e *sessions.Event) {
-		running := e.Type == sessions.RecordUpdate && gjson.GetBytes(e.Update, "status").Str == "in_progress"
-		if began || (!running && e.Type != sessions.RecordDecision) {
-			return
-		}
-		began = true
-		cancelling.Go(func() {
-			env := append(environWithout("MELTEMI_"), "MELTEMI_CONFIG_DIR="+t.daemon.Paths.Config, "MELTEMI_DATA_DIR="+t.daemon.Paths.Data)
-			unsent = t.run(scope.Command{Argv: []string{self, "cancel", t.session.Header().ID}, Env: env})
-			if unsent != nil {
-				t.session.Cancel()
+	turn, err := t.ask(name, "Run exactly this shell command in the foreground, and wait for it: "+command,
+		"@run "+command, func(e *sessions.Event) {
+			running := e.Type == sessions.RecordUpdate && gjson.GetBytes(e.Update, "status").Str == "in_progress"
+			if began || (!running && e.Type != sessions.RecordDecision) {
+				return
 			}
+			began = true
+			cancelling.Go(func() {
+				env := append(environWithout("MELTEMI_"), "MELTEMI_CONFIG_DIR="+t.daemon.Paths.Config,
+					"MELTEMI_DATA_DIR="+t.daemon.Paths.Data)
+				unsent = t.run(scope.Command{Argv: []string{self, "cancel", t.session.Header().ID}, Env: env})
+				if unsent != nil {
+					t.session.Cancel()
+				}
+			})
 		})
-	})
 	cancelling.Wait()
 	switch {
 	case err != nil || unsent != nil:

@@ -45,7 +45,12 @@ func (d *Daemon) Rehearse(c *Caller, agentName, autonomy string, noProject bool)
 	}
 	session := governed{hooks: c.Hooks}
 	session.apply(d.subject(&sessions.Header{
-		Name: "check", Entry: agent.Entry.ID, Account: agent.Account, Project: project.Root, Tree: project.Root, Dir: d.inMainTree(c.Dir, project.Root),
+		Name:     "check",
+		Entry:    agent.Entry.ID,
+		Account:  agent.Account,
+		Project:  project.Root,
+		Tree:     project.Root,
+		Dir:      d.inMainTree(c.Dir, project.Root),
 		Settings: sessions.Settings{Autonomy: cmp.Or(autonomy, agent.Autonomy, project.Config.Sessions.Autonomy)},
 	}, &fleet.Entry{Alias: agent.Entry.Alias}), set)
 	r.Policy = session.policy.Load()
@@ -149,7 +154,9 @@ type Reversal struct {
 
 // Replay judges the requests in the given logs under today's policy, at the given autonomy or else
 // each session's own. It returns how many it judged, and those whose verdict changes.
-func (d *Daemon) Replay(ctx context.Context, logs []sessions.Log, autonomy string) (judged int, changed []Reversal, err error) {
+func (d *Daemon) Replay(
+	ctx context.Context, logs []sessions.Log, autonomy string,
+) (judged int, changed []Reversal, err error) {
 	type origin struct {
 		root      string
 		noProject bool

@@ -152,7 +152,9 @@ func (d *Daemon) initOf(project *Project) (Init, error) {
 
 // rulesOf reads the user's rules and the project's, with parse. Those of the project's that wait for
 // trust come back apart.
-func (d *Daemon) rulesOf(project *Project, parse func(path, text string) ([]*policy.Rule, error)) (rules, unused []*policy.Rule, err error) {
+func (d *Daemon) rulesOf(
+	project *Project, parse func(path, text string) ([]*policy.Rule, error),
+) (rules, unused []*policy.Rule, err error) {
 	path := filepath.Join(d.Paths.Config, permissionsFile)
 	text, err := readOptional(path)
 	if err != nil {
@@ -184,10 +186,17 @@ func (d *Daemon) ruleSetOf(project *Project) (set ruleSet, err error) {
 // subject describes a session to the policy.
 func (d *Daemon) subject(header *sessions.Header, entry *fleet.Entry) policy.Subject {
 	s := policy.Subject{
-		Session: header.Name, Agent: header.Entry, Alias: entry.Alias, Account: header.Account, Dir: header.Dir, Tree: header.Tree, Project: header.Project,
-		Autonomy: cmp.Or(header.Settings.Autonomy, policy.Safe), TitleIsCommand: entry.Quirks.TitleIsCommand,
-		Guarded: []string{d.Paths.Config, d.Paths.Data},
-		Secret:  []string{d.Paths.InData("accounts")},
+		Session:        header.Name,
+		Agent:          header.Entry,
+		Alias:          entry.Alias,
+		Account:        header.Account,
+		Dir:            header.Dir,
+		Tree:           header.Tree,
+		Project:        header.Project,
+		Autonomy:       cmp.Or(header.Settings.Autonomy, policy.Safe),
+		TitleIsCommand: entry.Quirks.TitleIsCommand,
+		Guarded:        []string{d.Paths.Config, d.Paths.Data},
+		Secret:         []string{d.Paths.InData("accounts")},
 	}
 	s.Home, _ = os.UserHomeDir()
 	if s.Home != "" {
@@ -195,7 +204,8 @@ func (d *Daemon) subject(header *sessions.Header, entry *fleet.Entry) policy.Sub
 	}
 	// The user's files may be links into a repository of dotfiles, where an agent works.
 	for _, name := range []string{configFile, permissionsFile, initFile} {
-		if target, err := filepath.EvalSymlinks(filepath.Join(d.Paths.Config, name)); err == nil && filepath.Dir(target) != d.Paths.Config {
+		target, err := filepath.EvalSymlinks(filepath.Join(d.Paths.Config, name))
+		if err == nil && filepath.Dir(target) != d.Paths.Config {
 			s.Guarded = append(s.Guarded, target)
 		}
 	}
@@ -204,7 +214,9 @@ func (d *Daemon) subject(header *sessions.Header, entry *fleet.Entry) policy.Sub
 
 // govern returns the policy of a session that is about to start, and the Lua that watches it, or
 // refuses the session. It runs before anything is created.
-func (d *Daemon) govern(c *Caller, project *Project, header *sessions.Header, agent fleet.Agent) (func() *policy.Policy, Init, error) {
+func (d *Daemon) govern(
+	c *Caller, project *Project, header *sessions.Header, agent fleet.Agent,
+) (func() *policy.Policy, Init, error) {
 	hooks := c.Hooks
 	if owners := c.Within(); len(owners) > 0 {
 		if err := d.checkReach(owners, header); err != nil {

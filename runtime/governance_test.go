@@ -22,10 +22,15 @@ func TestEveryAgentsProjectSettingsAreGuarded(t *testing.T) {
 
 func TestDeniedEditsListsOnlyWhatARuleDenies(t *testing.T) {
 	d := NewDaemon(Paths{Config: Canonical(t.TempDir()), Data: Canonical(t.TempDir())})
-	if err := os.WriteFile(filepath.Join(d.Paths.Config, permissionsFile), []byte("[[rule]]\neffect='deny'\npath='gen/**'"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(d.Paths.Config, permissionsFile),
+		[]byte("[[rule]]\neffect='deny'\npath='gen/**'"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	header := &sessions.Header{Entry: "demo", Project: Canonical(t.TempDir()), Tree: d.Paths.InData("worktrees", "p", "s")}
+	header := &sessions.Header{
+		Entry:   "demo",
+		Project: Canonical(t.TempDir()),
+		Tree:    d.Paths.InData("worktrees", "p", "s"),
+	}
 	denied, err := d.DeniedEdits(header, []string{"a.go", "gen/a.go", ".claude/settings.json"})
 	if err != nil || len(denied) != 1 || denied[0].Path != "gen/a.go" {
 		t.Errorf("got %+v, %v", denied, err)

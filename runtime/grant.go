@@ -23,7 +23,9 @@ type Grant struct {
 }
 
 // PlanGrant works out the rules under which s would not ask for r again. It changes nothing.
-func (d *Daemon) PlanGrant(ctx context.Context, s *sessions.Session, r *sessions.Request, wider string) (grant Grant, err error) {
+func (d *Daemon) PlanGrant(
+	ctx context.Context, s *sessions.Session, r *sessions.Request, wider string,
+) (grant Grant, err error) {
 	session := d.governedHere()[s.Header().ID]
 	if r.Call == nil || session == nil {
 		return Grant{Unsaved: "it is a question, and no rule answers those"}, nil
@@ -73,7 +75,8 @@ func (d *Daemon) GrantAlways(s *sessions.Session, grant *Grant) error {
 	text = strings.TrimLeft(text, "\n")
 	all, err := policy.Parse(path, text)
 	if err != nil {
-		return fault.Config.Errorf("no rule can be added: %w", err).Try("correct the file, whose rules must be [[rule]] tables, or allow the request without --always")
+		return fault.Config.Errorf("no rule can be added: %w", err).
+			Try("correct the file, whose rules must be [[rule]] tables, or allow the request without --always")
 	}
 	if err := userfile.Replace(path, []byte(text), 0o600); err != nil {
 		return err

@@ -36,7 +36,8 @@ func (c *Caller) CheckPerson(doing string) error {
 	if len(c.Within()) == 0 {
 		return nil
 	}
-	return InsideScope.Errorf("a process that an agent started cannot %s", doing).Try("run this in a terminal of your own")
+	return InsideScope.Errorf("a process that an agent started cannot %s", doing).
+		Try("run this in a terminal of your own")
 }
 
 // CheckReach refuses a caller inside an agent's scope a session that may do more than the agent's own.
@@ -51,12 +52,13 @@ func (d *Daemon) CheckReach(c *Caller, target *sessions.Header) error {
 // onlyRestricting drops the allows of hooks, which an agent could write for a session that it opens.
 func onlyRestricting(hooks []policy.Hook) (restricting []policy.Hook) {
 	for _, hook := range hooks {
-		restricting = append(restricting, func(ctx context.Context, subject policy.Subject, action policy.Action) policy.Opinion {
-			if said := hook(ctx, subject, action); said.Verdict != policy.Allow {
-				return said
-			}
-			return policy.Opinion{}
-		})
+		restricting = append(restricting,
+			func(ctx context.Context, subject policy.Subject, action policy.Action) policy.Opinion {
+				if said := hook(ctx, subject, action); said.Verdict != policy.Allow {
+					return said
+				}
+				return policy.Opinion{}
+			})
 	}
 	return restricting
 }
@@ -71,17 +73,20 @@ func (d *Daemon) checkReach(owners []int, target *sessions.Header) error {
 		parents = []*sessions.Header{{Project: target.Project, Tree: target.Tree}}
 	}
 	refuse := func(format string, args ...any) error {
-		return InsideScope.Errorf("a process that an agent started cannot use a session "+format, args...).Try("run this in a terminal of your own")
+		return InsideScope.Errorf("a process that an agent started cannot use a session "+format, args...).
+			Try("run this in a terminal of your own")
 	}
 	sameReach := false
 	for _, parent := range parents {
 		level := target.Settings.Autonomy
 		limit := parent.Settings.Autonomy
 		if policy.Exceeds(level, limit) {
-			return refuse("with autonomy %s, which is more than its own %s", cmp.Or(level, policy.Safe), cmp.Or(limit, policy.Safe))
+			return refuse("with autonomy %s, which is more than its own %s",
+				cmp.Or(level, policy.Safe), cmp.Or(limit, policy.Safe))
 		}
-		sameReach = sameReach || (parent.Project == target.Project && parent.Settings.NoProject == target.Settings.NoProject &&
-			(target.Worktree != nil || target.Tree == parent.Tree))
+		sameReach = sameReach ||
+			(parent.Project == target.Project && parent.Settings.NoProject == target.Settings.NoProject &&
+				(target.Worktree != nil || target.Tree == parent.Tree))
 	}
 	if !sameReach {
 		return refuse("that works in %s, under other rules or on other files than its own", target.Tree)
@@ -97,7 +102,9 @@ func (d *Daemon) sessionsOf(pids []int) (headers []*sessions.Header, err error) 
 	}
 	live, err := d.Live()
 	for _, session := range live {
-		if slices.ContainsFunc(processes, func(p Process) bool { return p.Endpoint == session.Endpoint && slices.Contains(pids, p.PID) }) {
+		if slices.ContainsFunc(processes, func(p Process) bool {
+			return p.Endpoint == session.Endpoint && slices.Contains(pids, p.PID)
+		}) {
 			header, err := session.Log.Header()
 			if err != nil {
 				return nil, err

@@ -28,7 +28,11 @@ func (d *Daemon) Subject(project *Project, name string) (Subject, error) {
 	if err != nil {
 		return Subject{}, err
 	}
-	s := Subject{Agent: agent, Site: fleet.Site{Dir: d.Paths.InData("empty")}, Wait: project.Config.Sessions.HandshakeWait.Or(defaultHandshakeWait)}
+	s := Subject{
+		Agent: agent,
+		Site:  fleet.Site{Dir: d.Paths.InData("empty")},
+		Wait:  project.Config.Sessions.HandshakeWait.Or(defaultHandshakeWait),
+	}
 	if agent.Provider != "" {
 		s.Site.Provider = agent.Provider
 		s.Site.Model = agent.Model
@@ -46,7 +50,8 @@ func (s *Subject) Enter(project *Project, dir string) {
 // Inquire starts the subject. heard is as for sessions.Inquire. The caller must Close the result.
 func (s *Subject) Inquire(ctx context.Context, heard func(line string)) (*sessions.Inquiry, error) {
 	if s.Entry.Level == fleet.LevelHeadless {
-		return nil, fault.Refused.Errorf("%s is a level 3 agent, which cannot be asked about itself", s.Name).Try("ask its own program")
+		return nil, fault.Refused.Errorf("%s is a level 3 agent, which cannot be asked about itself", s.Name).
+			Try("ask its own program")
 	}
 	launch, err := s.Launch(s.Site)
 	if err != nil {

@@ -27,9 +27,11 @@ func nameRune(r rune) rune {
 func checkName(name string) error {
 	switch {
 	case name == "all":
-		return fault.Usage.Errorf(`a session cannot be called "all", which addresses every session`).Try("choose another name")
+		return fault.Usage.Errorf(`a session cannot be called "all", which addresses every session`).
+			Try("choose another name")
 	case len(name) > MaxName || strings.HasPrefix(name, "-") || strings.Map(nameRune, name) != name:
-		return fault.Usage.Errorf("%q cannot be a session's name", name).Try("use up to %d letters, digits, - and _, not starting with -", MaxName)
+		return fault.Usage.Errorf("%q cannot be a session's name", name).
+			Try("use up to %d letters, digits, - and _, not starting with -", MaxName)
 	}
 	return nil
 }
@@ -45,7 +47,11 @@ var NameTaken = fault.Kind{Name: "name_taken", Code: 2009, Exit: fault.ExitRefus
 
 // claimName reserves header.Name among the live sessions of all processes.
 func (d *Daemon) claimName(header *sessions.Header, log sessions.Log, endpoint string) (*claim.Claim, error) {
-	held, err := claim.Take(d.livePath(header.Name), Live{Summary: header.Summary(sessions.Starting), Log: log, Endpoint: endpoint})
+	held, err := claim.Take(d.livePath(header.Name), Live{
+		Summary:  header.Summary(sessions.Starting),
+		Log:      log,
+		Endpoint: endpoint,
+	})
 	if errors.Is(err, claim.ErrHeld) {
 		return nil, NameTaken.Errorf("a live session is already called %s", header.Name).
 			Try("choose another name, or prompt that one with `direct %s`, or `close %[1]s`", header.Name)

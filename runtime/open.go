@@ -68,13 +68,28 @@ func (d *Daemon) Open(c *Caller, options Options) (*sessions.Session, error) {
 		return nil, err
 	}
 	header := &sessions.Header{
-		Version: sessions.FormatVersion, ID: newID(), Name: options.Name, Created: time.Now().Truncate(time.Millisecond),
-		Agent: agent.Name, Entry: agent.Entry.ID, Level: agent.Entry.Level, Account: agent.Account, Project: project.Root, Tree: project.Root, Dir: c.Dir,
+		Version:  sessions.FormatVersion,
+		ID:       newID(),
+		Name:     options.Name,
+		Created:  time.Now().Truncate(time.Millisecond),
+		Agent:    agent.Name,
+		Entry:    agent.Entry.ID,
+		Level:    agent.Entry.Level,
+		Account:  agent.Account,
+		Project:  project.Root,
+		Tree:     project.Root,
+		Dir:      c.Dir,
 		MayWrite: options.MayWrite,
 		Settings: sessions.Settings{
-			Model: cmp.Or(options.Model, agent.Model), Effort: cmp.Or(options.Effort, agent.Effort), Provider: cmp.Or(options.Provider, agent.Provider),
-			Autonomy:  cmp.Or(options.Autonomy, agent.Autonomy, project.Config.Sessions.Autonomy, options.DefaultAutonomy),
-			NoProject: options.NoProject, MaxCost: options.MaxCost, MaxTurns: options.MaxTurns, Timeout: time.Duration(options.Timeout).Seconds(),
+			Model:    cmp.Or(options.Model, agent.Model),
+			Effort:   cmp.Or(options.Effort, agent.Effort),
+			Provider: cmp.Or(options.Provider, agent.Provider),
+			Autonomy: cmp.Or(options.Autonomy, agent.Autonomy, project.Config.Sessions.Autonomy,
+				options.DefaultAutonomy),
+			NoProject: options.NoProject,
+			MaxCost:   options.MaxCost,
+			MaxTurns:  options.MaxTurns,
+			Timeout:   time.Duration(options.Timeout).Seconds(),
 		},
 	}
 	endpoint, err := d.Listen()
@@ -106,7 +121,8 @@ func (d *Daemon) Resume(c *Caller, found Found, options Options) (*sessions.Sess
 		return nil, err
 	}
 	if agent.Entry.ID != header.Entry || agent.Account != header.Account {
-		return nil, sessions.NotResumable.Errorf("%s ran on %s, and that name now means another agent or account", header.Name, header.Agent).
+		return nil, sessions.NotResumable.Errorf("%s ran on %s, and that name now means another agent or account",
+			header.Name, header.Agent).
 			Try("restore its profile, or open a new session")
 	}
 	past, err := found.Log.History()
@@ -184,8 +200,16 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 		return nil, err
 	}
 	spec.Launch, err = l.agent.Launch(fleet.Site{
-		Dir: header.Dir, Tree: header.Tree, Project: header.Project, Isolated: header.Worktree != nil, Trusted: l.project.Trusted,
-		Model: settings.Model, Effort: settings.Effort, Provider: settings.Provider, Autonomy: settings.Autonomy, MCP: config.MCP,
+		Dir:      header.Dir,
+		Tree:     header.Tree,
+		Project:  header.Project,
+		Isolated: header.Worktree != nil,
+		Trusted:  l.project.Trusted,
+		Model:    settings.Model,
+		Effort:   settings.Effort,
+		Provider: settings.Provider,
+		Autonomy: settings.Autonomy,
+		MCP:      config.MCP,
 	})
 	if err != nil {
 		return nil, err
@@ -229,7 +253,9 @@ func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) 
 var errShuttingDown = fault.Refused.Errorf("this meltemi is shutting down").Try("run the command again")
 
 // Ask sends a prompt and waits for its turn to end, showing it to c and taking c's answers to its requests.
-func (d *Daemon) Ask(c *Caller, s *sessions.Session, prompt sessions.Prompt, timeout time.Duration) (sessions.Result, error) {
+func (d *Daemon) Ask(
+	c *Caller, s *sessions.Session, prompt sessions.Prompt, timeout time.Duration,
+) (sessions.Result, error) {
 	if c.Attended {
 		defer s.Attend()()
 	}

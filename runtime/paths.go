@@ -30,7 +30,8 @@ func FindPaths() (Paths, error) {
 	config := cmp.Or(os.Getenv("MELTEMI_CONFIG_DIR"), under(configRoot, "meltemi"))
 	data := cmp.Or(os.Getenv("MELTEMI_DATA_DIR"), under(dataRoot, "meltemi"))
 	if config == "" || data == "" {
-		return Paths{}, fault.Config.Errorf("there is no home folder to keep files in").Try("set HOME, or both MELTEMI_CONFIG_DIR and MELTEMI_DATA_DIR")
+		return Paths{}, fault.Config.Errorf("there is no home folder to keep files in").
+			Try("set HOME, or both MELTEMI_CONFIG_DIR and MELTEMI_DATA_DIR")
 	}
 	return Paths{Config: Canonical(config), Data: Canonical(data)}, nil
 }

@@ -71,7 +71,8 @@ func mainTree(root string) string {
 		return root
 	}
 	own := follow(root, ".git", "gitdir:")
-	if common := filepath.Dir(filepath.Dir(own)); filepath.Base(common) == ".git" && follow(own, "gitdir", "") == filepath.Join(root, ".git") {
+	common := filepath.Dir(filepath.Dir(own))
+	if filepath.Base(common) == ".git" && follow(own, "gitdir", "") == filepath.Join(root, ".git") {
 		return filepath.Dir(common)
 	}
 	return root
@@ -136,7 +137,8 @@ func (p *Project) overlayConfig(path, text string) error {
 	}
 	if level := config.Sessions.Autonomy; level != "" && !slices.Contains(policy.Levels, level) {
 		line := strings.Count(text[:max(0, strings.Index(text, level+`"`), strings.Index(text, level+`'`))], "\n") + 1
-		return fault.Config.Errorf("%s:%d: autonomy cannot be %q", path, line, level).Try("%s", fault.Suggest(level, policy.Levels))
+		return fault.Config.Errorf("%s:%d: autonomy cannot be %q", path, line, level).
+			Try("%s", fault.Suggest(level, policy.Levels))
 	}
 	p.Config = p.Config.overlay(config)
 	return nil
@@ -157,13 +159,16 @@ func (d *Daemon) projectForSession(dir string, noProject bool) (*Project, error)
 	if err != nil || noProject || p.inForce {
 		return p, err
 	}
-	waiting := slices.DeleteFunc(slices.Clone(p.Untrusted), func(name string) bool { return !strings.HasPrefix(name, projectFolder+"/") })
+	waiting := slices.DeleteFunc(slices.Clone(p.Untrusted), func(name string) bool {
+		return !strings.HasPrefix(name, projectFolder+"/")
+	})
 	if len(waiting) == 0 {
 		return p, nil
 	}
 	if _, err := policy.Parse(p.ownPath(permissionsFile), p.files[permissionsFile]); err != nil {
 		return nil, err // neither remedy would help
 	}
-	return nil, NotTrusted.Errorf("this project has untrusted files that could run code or grant rights: %s", fault.List(waiting)).
+	return nil, NotTrusted.Errorf("this project has untrusted files that could run code or grant rights: %s",
+		fault.List(waiting)).
 		Try("`meltemi trust` shows them and accepts them;\n--no-project uses only the project's deny and ask rules")
 }

@@ -97,11 +97,19 @@ func (d *Daemon) Listen() (string, error) {
 	if d.Role == RoleServe {
 		name = string(RoleServe)
 	}
-	s := &server{Process: Process{PID: os.Getpid(), Role: d.Role, Endpoint: ipc.Endpoint(d.Paths.InData("run"), name), Started: time.Now()}}
+	s := &server{
+		Process: Process{
+			PID:      os.Getpid(),
+			Role:     d.Role,
+			Endpoint: ipc.Endpoint(d.Paths.InData("run"), name),
+			Started:  time.Now(),
+		},
+	}
 	var err error
 	s.claim, err = claim.Take(d.Paths.InData("owners", name+".json"), s.Process)
 	if errors.Is(err, claim.ErrHeld) {
-		return "", fault.Refused.Errorf("`serve` is already running, on %s", s.Endpoint).Try("use that one, or end it with `meltemi stop`")
+		return "", fault.Refused.Errorf("`serve` is already running, on %s", s.Endpoint).
+			Try("use that one, or end it with `meltemi stop`")
 	} else if err != nil {
 		return "", err
 	}
@@ -170,7 +178,8 @@ func (d *Daemon) serve(closing context.Context, r io.Reader, w io.Writer, caller
 				return func() (any, error) { return Welcome{ContractVersion, version.Number, self}, nil }
 			}
 			if hello == nil {
-				return rpc.Fail(toWire(Contract.Errorf("%s came before initialize", method).Try(`start with {"method":"initialize","params":{"version":%d}}`, ContractVersion)))
+				return rpc.Fail(toWire(Contract.Errorf("%s came before initialize", method).
+					Try(`start with {"method":"initialize","params":{"version":%d}}`, ContractVersion)))
 			}
 			c := caller
 			c.Context = ctx
@@ -213,7 +222,9 @@ func greet(params jsonx.Raw, c *Caller) (*Hello, error) {
 		}
 	}
 	if hello.Version < ContractVersion {
-		return nil, Contract.Errorf("the client speaks contract version %d, and this meltemi version %d", hello.Version, ContractVersion).Try("update the client")
+		return nil, Contract.Errorf("the client speaks contract version %d, and this meltemi version %d",
+			hello.Version, ContractVersion).
+			Try("update the client")
 	}
 	dir, err := WorkingDir(c.Dir, hello.Dir)
 	c.Dir = dir

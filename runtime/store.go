@@ -68,7 +68,9 @@ func (d *Daemon) Logs(root string) ([]Stored, error) {
 			}
 		}
 	}
-	slices.SortFunc(all, func(a, b Stored) int { return cmp.Or(cmp.Compare(b.stamp, a.stamp), cmp.Compare(b.Name, a.Name)) })
+	slices.SortFunc(all, func(a, b Stored) int {
+		return cmp.Or(cmp.Compare(b.stamp, a.stamp), cmp.Compare(b.Name, a.Name))
+	})
 	return all, nil
 }
 
@@ -146,7 +148,13 @@ func (s Stored) summary() sessions.Summary {
 	summary, err := s.Log.Summary()
 	if err != nil {
 		created, _ := time.Parse("20060102T150405", s.stamp[:min(len(s.stamp), 15)])
-		return sessions.Summary{Session: s.ID, Name: s.Name, State: sessions.Failed, Created: created, Error: fault.From(err)}
+		return sessions.Summary{
+			Session: s.ID,
+			Name:    s.Name,
+			State:   sessions.Failed,
+			Created: created,
+			Error:   fault.From(err),
+		}
 	}
 	return summary
 }
@@ -194,12 +202,15 @@ func (d *Daemon) Find(dir, ref string) (Found, error) {
 	if err != nil {
 		return Found{}, err
 	}
-	switch matches := slices.DeleteFunc(everywhere, func(s Stored) bool { return len(ref) < shortestPrefix || !strings.HasPrefix(s.ID, ref) }); len(matches) {
+	switch matches := slices.DeleteFunc(everywhere, func(s Stored) bool {
+		return len(ref) < shortestPrefix || !strings.HasPrefix(s.ID, ref)
+	}); len(matches) {
 	case 0:
 	case 1:
 		return d.At(matches[0].Log)
 	default:
-		return Found{}, fault.Usage.Errorf("%d sessions have an id that starts with %q", len(matches), ref).Try("give more of the id; `sessions --all` lists them")
+		return Found{}, fault.Usage.Errorf("%d sessions have an id that starts with %q", len(matches), ref).
+			Try("give more of the id; `sessions --all` lists them")
 	}
 	missing := fault.NotFound.Errorf("there is no session %q in this project", ref)
 	if len(here) == 0 {

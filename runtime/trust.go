@@ -49,14 +49,16 @@ func (d *Daemon) trustPath(root string) string {
 func (d *Daemon) trustRecord(root string) *trustRecord {
 	for _, tree := range slices.Compact([]string{root, mainTree(root)}) {
 		var record trustRecord
-		if data, err := os.ReadFile(d.trustPath(tree)); err == nil && jsonx.Unmarshal(data, &record) == nil && record.Root == tree {
+		data, err := os.ReadFile(d.trustPath(tree))
+		if err == nil && jsonx.Unmarshal(data, &record) == nil && record.Root == tree {
 			return &record
 		}
 	}
 	return nil
 }
 
-// eachFile visits the files at or below root/name, by their path from root. It follows links, as those who load the files do.
+// eachFile visits the files at or below root/name, by their path from root. It follows links, as those who load the
+// files do.
 func eachFile(root, name string, skip []string, visit func(name string) error) error {
 	seen := map[string]bool{}
 	entries := 0
@@ -65,7 +67,8 @@ func eachFile(root, name string, skip []string, visit func(name string) error) e
 		whole := filepath.Join(root, filepath.FromSlash(name))
 		entries++
 		if entries > maxTrustEntries {
-			return fault.TooLarge.Errorf("%s is among more than %d files of settings", whole, maxTrustEntries).Try("move what is not a setting elsewhere")
+			return fault.TooLarge.Errorf("%s is among more than %d files of settings", whole, maxTrustEntries).
+				Try("move what is not a setting elsewhere")
 		}
 		if mode&fs.ModeSymlink != 0 {
 			info, err := os.Stat(whole)
@@ -77,7 +80,9 @@ func eachFile(root, name string, skip []string, visit func(name string) error) e
 			mode = info.Mode()
 			if mode.IsDir() {
 				target := Canonical(whole)
-				if seen[target] || strings.HasPrefix(root+string(filepath.Separator), strings.TrimSuffix(target, string(filepath.Separator))+string(filepath.Separator)) {
+				if seen[target] ||
+					strings.HasPrefix(root+string(filepath.Separator),
+						strings.TrimSuffix(target, string(filepath.Separator))+string(filepath.Separator)) {
 					return nil // a loop
 				}
 				seen[target] = true
@@ -132,7 +137,8 @@ func (f ownFiles) grants(name string) bool {
 	}
 	for line := range strings.Lines(f[name]) {
 		line = strings.TrimSpace(line)
-		if (line != "" && !strings.HasPrefix(line, comment)) || strings.HasPrefix(line, "--[") { // code may follow a block comment
+		// Code may follow a block comment.
+		if (line != "" && !strings.HasPrefix(line, comment)) || strings.HasPrefix(line, "--[") {
 			return true
 		}
 	}
@@ -152,7 +158,9 @@ func agentSettings(root string) []string {
 }
 
 // agentClutter is what agents themselves leave among their settings as they run.
-var agentClutter = []string{"node_modules", "worktrees", ".DS_Store", ".gitignore", "bun.lock", "package-lock.json", "__pycache__"}
+var agentClutter = []string{
+	"node_modules", "worktrees", ".DS_Store", ".gitignore", "bun.lock", "package-lock.json", "__pycache__",
+}
 
 func agentDigests(root string, settings []string) (digests, error) {
 	all := digests{}
@@ -262,7 +270,9 @@ func (d *Daemon) OfferTrust(dir string) (*TrustOffer, error) {
 	if old == nil {
 		old = &trustRecord{}
 	}
-	offer.list(offer.record.Own, old.Own, false, func(name string) string { return files[strings.TrimPrefix(name, projectFolder+"/")] })
+	offer.list(offer.record.Own, old.Own, false, func(name string) string {
+		return files[strings.TrimPrefix(name, projectFolder+"/")]
+	})
 	offer.list(agents, old.Agents, true, func(name string) string {
 		text, err := userfile.Read(filepath.Join(p.Root, filepath.FromSlash(name)))
 		if err != nil || strings.ContainsRune(text, 0) {

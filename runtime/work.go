@@ -15,7 +15,8 @@ var Busy = fault.Kind{Name: "busy", Code: 4105, Exit: fault.ExitFailed}
 // Repo opens the git repository whose top is root.
 func (d *Daemon) Repo(ctx context.Context, root string) (*worktree.Repo, error) {
 	if !worktree.IsRepo(root) {
-		return nil, fault.Refused.Errorf("%s is not a git repository, so it has no worktrees or checkpoints", root).Try("run `git init` there")
+		return nil, fault.Refused.Errorf("%s is not a git repository, so it has no worktrees or checkpoints", root).
+			Try("run `git init` there")
 	}
 	return worktree.Open(ctx, root, d.Paths.Data)
 }
@@ -53,7 +54,8 @@ func (d *Daemon) workIn(repo *worktree.Repo, site worktree.Site) *worktree.Work 
 	work.Setup = func() (string, error) { return d.setupLine(site.Project, false) }
 	work.Idle = func() error {
 		if state := d.StateOf(site.ID, site.Name); state != "" && state != sessions.Idle {
-			return Busy.Errorf("%s is in the middle of a turn", site.Name).Try("`wait %s` or `cancel %[1]s` first", site.Name)
+			return Busy.Errorf("%s is in the middle of a turn", site.Name).
+				Try("`wait %s` or `cancel %[1]s` first", site.Name)
 		}
 		return nil
 	}
@@ -111,7 +113,12 @@ func IsWithin(root, path string) bool {
 
 // ChangesOf sums a diff up.
 func ChangesOf(stat worktree.Stat, inWorktree bool) *sessions.Changes {
-	return &sessions.Changes{Files: len(stat.Files), Added: stat.Added, Removed: stat.Removed, Landable: inWorktree && len(stat.Files) > 0}
+	return &sessions.Changes{
+		Files:    len(stat.Files),
+		Added:    stat.Added,
+		Removed:  stat.Removed,
+		Landable: inWorktree && len(stat.Files) > 0,
+	}
 }
 
 // WorkDir returns the folder that a session works in, after bringing its worktree back if it has gone away.

@@ -16,7 +16,8 @@ import (
 // place decides where a new session works, by setting header's Tree, Dir and Worktree. It creates nothing.
 func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, options *Options) error {
 	here := project.Config.Sessions.Here
-	if options.Here || options.Adopt != "" || (options.Base == "" && here != nil && *here) || !worktree.IsRepo(project.Root) {
+	if options.Here || options.Adopt != "" || (options.Base == "" && here != nil && *here) ||
+		!worktree.IsRepo(project.Root) {
 		return nil
 	}
 	repo, err := d.Repo(c.Context, project.Root)
@@ -29,7 +30,8 @@ func (d *Daemon) place(c *Caller, project *Project, header *sessions.Header, opt
 	}
 	if within != "." {
 		if ignored, _ := repo.Ignores(c.Context, within); ignored {
-			return fault.Refused.Errorf("git ignores %s, so a worktree would not have its files", c.Dir).Try("pass --here to work in place")
+			return fault.Refused.Errorf("git ignores %s, so a worktree would not have its files", c.Dir).
+				Try("pass --here to work in place")
 		}
 	}
 	name := header.Name + "-" + header.ID[:6]

@@ -21,7 +21,8 @@ func (s *state) openBase() {
 		}
 	})
 	s.precede("_G", "tonumber", func(L *lua.LState) { // gopher-lua takes "1e2" for a malformed integer
-		if text, ok := L.Get(1).(lua.LString); ok && L.Get(2) == lua.LNil && strings.Trim(string(text), "0123456789eE+- \t\r\n") == "" {
+		text, ok := L.Get(1).(lua.LString)
+		if ok && L.Get(2) == lua.LNil && strings.Trim(string(text), "0123456789eE+- \t\r\n") == "" {
 			if n, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64); err == nil {
 				L.Replace(1, lua.LNumber(n))
 			}
@@ -29,7 +30,8 @@ func (s *state) openBase() {
 	})
 	matches := s.library("string").RawGetString("gmatch")
 	s.root.SetFuncs(s.library("string"), map[string]lua.LGFunction{"gmatch": func(L *lua.LState) int {
-		call(L, matches, arguments(L, 1)...) // gopher-lua's iterator works only in a for loop, which passes it its state
+		// gopher-lua's iterator works only in a for loop, which passes it its state.
+		call(L, matches, arguments(L, 1)...)
 		step := L.Get(-2)
 		progress := L.Get(-1)
 		return results(L, L.NewFunction(func(L *lua.LState) int { return call(L, step, progress) }))

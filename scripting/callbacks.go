@@ -36,7 +36,13 @@ type callbacks struct {
 
 // takeCallbacks moves the callbacks out of options.
 func (s *state) takeCallbacks(L *lua.LState, options *lua.LTable) *callbacks {
-	c := &callbacks{state: s, from: s.beside(L), functions: map[string]*lua.LFunction{}, wanted: map[string]bool{}, narrators: map[string]*narrator{}}
+	c := &callbacks{
+		state:     s,
+		from:      s.beside(L),
+		functions: map[string]*lua.LFunction{},
+		wanted:    map[string]bool{},
+		narrators: map[string]*narrator{},
+	}
 	for _, name := range eventNames() {
 		switch given := options.RawGetString("on_" + name).(type) {
 		case *lua.LNilType:
@@ -45,7 +51,8 @@ func (s *state) takeCallbacks(L *lua.LState, options *lua.LTable) *callbacks {
 			c.wanted[name] = true
 			options.RawSetString("on_"+name, lua.LNil)
 		default:
-			raise(L, fault.Usage.Errorf("on_%s takes a function, not a %s", name, given.Type()).Try("write on_%s = function(...) ... end", name))
+			raise(L, fault.Usage.Errorf("on_%s takes a function, not a %s", name, given.Type()).
+				Try("write on_%s = function(...) ... end", name))
 		}
 	}
 	return c

@@ -48,7 +48,8 @@ func withPosition(err error, source, name string) error {
 	var semantic *lua.CompileError
 	switch {
 	case errors.As(err, &syntax) && syntax.Pos.Line == parse.EOF:
-		return fmt.Errorf("%s:%d: %s at the end of the text", name, strings.Count(strings.TrimRight(source, "\n"), "\n")+1, syntax.Message)
+		return fmt.Errorf("%s:%d: %s at the end of the text",
+			name, strings.Count(strings.TrimRight(source, "\n"), "\n")+1, syntax.Message)
 	case errors.As(err, &syntax):
 		return fmt.Errorf("%s:%d: %s near '%.40s'", name, syntax.Pos.Line, syntax.Message, syntax.Token)
 	case errors.As(err, &semantic):
@@ -67,7 +68,8 @@ func repair(node reflect.Value, depth int) {
 		repair(node.Elem(), depth)
 	case reflect.Struct:
 		for i := range node.NumField() {
-			if field := node.Field(i); field.CanSet() && field.Kind() != reflect.Struct { // an embedded struct holds only the position
+			// An embedded struct holds only the position.
+			if field := node.Field(i); field.CanSet() && field.Kind() != reflect.Struct {
 				repair(field, depth+1)
 			}
 		}
@@ -112,7 +114,8 @@ func throughTemporaries(assign *ast.AssignStmt) ast.Stmt {
 		}
 	}
 	for i, value := range declare(len(assign.Lhs), assign.Rhs...) {
-		block.Stmts = append(block.Stmts, at(assign, &ast.AssignStmt{Lhs: []ast.Expr{assign.Lhs[i]}, Rhs: []ast.Expr{value}}))
+		block.Stmts = append(block.Stmts,
+			at(assign, &ast.AssignStmt{Lhs: []ast.Expr{assign.Lhs[i]}, Rhs: []ast.Expr{value}}))
 	}
 	return block
 }
@@ -138,7 +141,10 @@ func withinLimit(chain *ast.StringConcatOpExpr, depth int) ast.Expr {
 		return chain
 	}
 	// It is reached as a method of strings, which works whatever the chunk's environment.
-	check := at(chain, &ast.AttrGetExpr{Object: at(chain, &ast.StringExpr{}), Key: at(chain, &ast.StringExpr{Value: concatCheck})})
+	check := at(chain, &ast.AttrGetExpr{
+		Object: at(chain, &ast.StringExpr{}),
+		Key:    at(chain, &ast.StringExpr{Value: concatCheck}),
+	})
 	return at(chain, &ast.FuncCallExpr{Func: check, Args: []ast.Expr{chain}, AdjustRet: true})
 }
 

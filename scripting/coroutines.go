@@ -44,8 +44,10 @@ func (s *state) openCoroutines() {
 				return results(L, values...)
 			}))
 		},
-		"yield":  s.yield,
-		"status": func(L *lua.LState) int { return results(L, lua.LString(s.status(L, coroutineOf(L.CheckThread(1))))) },
+		"yield": s.yield,
+		"status": func(L *lua.LState) int {
+			return results(L, lua.LString(s.status(L, coroutineOf(L.CheckThread(1)))))
+		},
 		"running": func(L *lua.LState) int {
 			if co := s.threads.running[L].coroutine; co != nil && co.handle.Value() != nil {
 				return results(L, co.handle.Value())

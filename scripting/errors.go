@@ -84,7 +84,9 @@ func must(L *lua.LState, err error) {
 // openErrors lets an error table stand wherever a message would.
 func (s *state) openErrors() {
 	L := s.root
-	L.G.Registry.RawSetString(positionKey, L.NewFunction(func(L *lua.LState) int { return results(L, lua.LString(s.position(L))) }))
+	L.G.Registry.RawSetString(positionKey, L.NewFunction(func(L *lua.LState) int {
+		return results(L, lua.LString(s.position(L)))
+	}))
 	L.SetFuncs(L.NewTypeMetatable(errorType), map[string]lua.LGFunction{
 		"__tostring": func(L *lua.LState) int { return results(L, lua.LString(located(L.CheckTable(1)))) },
 		"__concat": func(L *lua.LState) int {
@@ -111,7 +113,11 @@ func (s *state) asFault(ctx context.Context, err error) error {
 	switch {
 	case isTable && table.Metatable == s.root.GetTypeMetatable(errorType):
 		field := func(name string) int { return int(lua.LVAsNumber(table.RawGetString(name))) }
-		kind := fault.Kind{Name: lua.LVAsString(table.RawGetString("kind")), Code: field("code"), Exit: max(field("exit"), fault.ExitFailed)}
+		kind := fault.Kind{
+			Name: lua.LVAsString(table.RawGetString("kind")),
+			Code: field("code"),
+			Exit: max(field("exit"), fault.ExitFailed),
+		}
 		return kind.Errorf("%s", located(table)).Try("%s", lua.LVAsString(table.RawGetString("remedy")))
 	case isTable && failed.message == "":
 		failed.message = s.describe(ctx, table)

@@ -17,7 +17,8 @@ import (
 	"meltemi/sessions"
 )
 
-// handlerGrace is how long the handlers of ended sessions may keep a process from leaving, once no agent works for them.
+// handlerGrace is how long the handlers of ended sessions may keep a process from leaving, once no agent works for
+// them.
 const handlerGrace = 30 * time.Second
 
 // events are a state's handlers and the sessions that they hear of. Handlers read the log, so none
@@ -143,7 +144,8 @@ func (e *events) stopAt(session *sessions.Session, offset int64) {
 func (e *events) due(f *feed, records []sessions.Event) (due []sessions.Event, more bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if late := slices.IndexFunc(records, func(r sessions.Event) bool { return f.until > 0 && r.Offset >= f.until }); late >= 0 {
+	late := slices.IndexFunc(records, func(r sessions.Event) bool { return f.until > 0 && r.Offset >= f.until })
+	if late >= 0 {
 		return records[:late], false
 	}
 	return records, true
@@ -163,7 +165,9 @@ func (s *state) watch(session *sessions.Session) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f := &feed{session: session, followed: len(e.wanted) > 0, advanced: make(chan struct{})}
-	e.feeds = append(slices.DeleteFunc(e.feeds, func(f *feed) bool { return f.over || (!f.followed && hasEnded(f.session)) }), f)
+	e.feeds = append(slices.DeleteFunc(e.feeds, func(f *feed) bool {
+		return f.over || (!f.followed && hasEnded(f.session))
+	}), f)
 	if f.followed {
 		go s.follow(f, session.Started())
 	}
@@ -221,7 +225,9 @@ func (s *state) dispatch(ctx context.Context, f *feed, told []event) {
 			if slices.Contains(openers, handler) {
 				continue
 			}
-			if _, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)), handler, e.arguments(s.root)...); err != nil && ctx.Err() == nil {
+			_, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)),
+				handler, e.arguments(s.root)...)
+			if err != nil && ctx.Err() == nil {
 				s.handlerFailed(s.asFault(ctx, err))
 			}
 		}
@@ -289,7 +295,8 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 	closed, _ := result.(sessions.Summary)
 	s.awaitFeeds(ctx, func(f *feed) bool {
 		if id := f.session.Header().ID; verb.Watch != commands.WatchTurn || id != turn.Session {
-			return hasEnded(f.session) && (id == closed.Session || verb.Long) // a long verb opens and closes sessions of its own
+			// A long verb opens and closes sessions of its own.
+			return hasEnded(f.session) && (id == closed.Session || verb.Long)
 		}
 		return hasEnded(f.session) || !f.opened || (turn.StopReason != "" && f.turn < turn.Turn)
 	})
@@ -333,8 +340,12 @@ func (s *state) awaitHandlers(patience context.Context) {
 		if !late {
 			return
 		}
-		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool { return s.Summary().State != sessions.Idle }) {
-			s.handlerFailed(ScriptFailure.Errorf("an event handler was still running %s after its session ended", handlerGrace).Try("make it shorter"))
+		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool {
+			return s.Summary().State != sessions.Idle
+		}) {
+			s.handlerFailed(ScriptFailure.Errorf("an event handler was still running %s after its session ended",
+				handlerGrace).
+				Try("make it shorter"))
 			s.kill()
 		}
 	}

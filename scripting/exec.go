@@ -37,7 +37,8 @@ func execArguments(L *lua.LState) (e execution) {
 	if id, inSession := sessionOf(L, L.Get(1)); inSession {
 		e.session = lua.LVAsString(id)
 		if e.session == "" {
-			raise(L, fault.NotFound.Errorf("this result has no session, because none was opened").Try("look at its `failure`"))
+			raise(L, fault.NotFound.Errorf("this result has no session, because none was opened").
+				Try("look at its `failure`"))
 		}
 		L.Remove(1)
 	}
@@ -56,7 +57,8 @@ func execArguments(L *lua.LState) (e execution) {
 	for i, value := range arguments(L, 1) {
 		options, isTable := value.(*lua.LTable)
 		if i > 0 && value != lua.LNil && (!isTable || options.Len() > 0) {
-			raise(L, fault.Usage.Errorf("exec got an argument too many").Try(`put a program and its arguments in one list, such as { "git", "log" }`))
+			raise(L, fault.Usage.Errorf("exec got an argument too many").
+				Try(`put a program and its arguments in one list, such as { "git", "log" }`))
 		} else if !isTable {
 			continue
 		}
@@ -68,9 +70,11 @@ func execArguments(L *lua.LState) (e execution) {
 	}
 	switch {
 	case len(e.words) == 0:
-		raise(L, fault.Usage.Errorf("exec needs a command").Try(`give a shell line, or a list such as { "git", "log" }`))
+		raise(L, fault.Usage.Errorf("exec needs a command").
+			Try(`give a shell line, or a list such as { "git", "log" }`))
 	case e.discard && (e.session == "" || len(e.words) > 1):
-		raise(L, fault.Usage.Errorf("discard needs a session and a shell line").Try(`write s:exec("go test ./...", { discard = true })`))
+		raise(L, fault.Usage.Errorf("discard needs a session and a shell line").
+			Try(`write s:exec("go test ./...", { discard = true })`))
 	}
 	return e
 }

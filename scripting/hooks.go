@@ -95,7 +95,9 @@ type hookCall struct {
 type hookCallKey struct{}
 
 // consult runs a hook on a goroutine of its own, since nothing can interrupt a library call.
-func (s *state) consult(request context.Context, h *hook, subject *policy.Subject, action *policy.Action) policy.Opinion {
+func (s *state) consult(
+	request context.Context, h *hook, subject *policy.Subject, action *policy.Action,
+) policy.Opinion {
 	failed := func(why error) policy.Opinion {
 		return policy.Opinion{Verdict: policy.Ask, Source: h.source, Reason: why.Error()}
 	}
@@ -107,7 +109,14 @@ func (s *state) consult(request context.Context, h *hook, subject *policy.Subjec
 			return failed(errHookSlow)
 		}
 	}
-	call := &hookCall{state: s, subject: subject, action: new(*action), left: hookLimit - hookUnwind, since: time.Now(), running: 1}
+	call := &hookCall{
+		state:   s,
+		subject: subject,
+		action:  new(*action),
+		left:    hookLimit - hookUnwind,
+		since:   time.Now(),
+		running: 1,
+	}
 	ctx, cancel := context.WithCancelCause(context.WithValue(request, hookCallKey{}, call))
 	defer cancel(nil)
 	call.timer = time.AfterFunc(call.left, func() { cancel(errHookSlow) })
@@ -164,7 +173,10 @@ func hookOpinion(values []lua.LValue, err error) policy.Opinion {
 	case verdict == policy.Allow || verdict == policy.Ask || verdict == policy.Deny:
 		return policy.Opinion{Verdict: verdict, Reason: lua.LVAsString(values[1])}
 	}
-	return policy.Opinion{Verdict: policy.Ask, Reason: fmt.Sprintf(`the hook returned %.80s, not "allow", "ask", "deny" or nothing`, values[0].String())}
+	return policy.Opinion{
+		Verdict: policy.Ask,
+		Reason:  fmt.Sprintf(`the hook returned %.80s, not "allow", "ask", "deny" or nothing`, values[0].String()),
+	}
 }
 
 // count changes the number of the call's tasks that run. Its time passes while any does.
@@ -239,7 +251,8 @@ func (c *hookCall) matches(L *lua.LState) int {
 	for i := 2; i <= max(2, L.GetTop()); i++ {
 		strict, err := c.action.Matches(c.subject, L.CheckString(i), false)
 		if err != nil {
-			raise(L, fault.Usage.Errorf("%q is not a valid glob", L.CheckString(i)).Try("close its brackets and braces"))
+			raise(L, fault.Usage.Errorf("%q is not a valid glob", L.CheckString(i)).
+				Try("close its brackets and braces"))
 		}
 		generous, _ := c.action.Matches(c.subject, L.CheckString(i), true)
 		strictly = strictly || strict

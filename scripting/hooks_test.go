@@ -17,8 +17,10 @@ import (
 func BenchmarkDecision(b *testing.B) {
 	var rules strings.Builder
 	for i := range 50 {
-		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\ncommand='go tool%d'\n[[rule]]\neffect='deny'\ncommand='git sub%[1]d'\n", i)
-		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
+		fmt.Fprintf(&rules,
+			"[[rule]]\neffect='allow'\ncommand='go tool%d'\n[[rule]]\neffect='deny'\ncommand='git sub%[1]d'\n", i)
+		fmt.Fprintf(&rules,
+			"[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
 	}
 	paths := runtime.Paths{Config: b.TempDir(), Data: b.TempDir()}
 	for name, text := range map[string]string{
@@ -35,7 +37,10 @@ func BenchmarkDecision(b *testing.B) {
 	app := &commands.App{Daemon: runtime.NewDaemon(paths)}
 	Install(app)
 	defer app.Daemon.Close()
-	p, err := app.Daemon.Rehearse(&runtime.Caller{Context: b.Context(), Dir: runtime.Canonical(b.TempDir())}, "", "", false)
+	p, err := app.Daemon.Rehearse(&runtime.Caller{
+		Context: b.Context(),
+		Dir:     runtime.Canonical(b.TempDir()),
+	}, "", "", false)
 	if err != nil {
 		b.Fatal(err)
 	}

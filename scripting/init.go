@@ -34,7 +34,8 @@ func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (initFiles
 		s.code.trusted = file.Modules
 		if err := s.define(app, dir, file); err != nil {
 			loaded.Close()
-			return nil, fault.Config.Errorf("%w", err).Try("%s; no session opens until it loads", fault.From(err).Remedy)
+			return nil, fault.Config.Errorf("%w", err).
+				Try("%s; no session opens until it loads", fault.From(err).Remedy)
 		}
 	}
 	return loaded, nil
@@ -42,7 +43,8 @@ func loadInit(app *commands.App, dir string, files []runtime.LuaFile) (initFiles
 
 func (s *state) define(app *commands.App, dir string, file runtime.LuaFile) error {
 	ctx, cancel := context.WithTimeoutCause(s.life, loadLimit,
-		ScriptFailure.Errorf("%s is still running after %s", file.Path, loadLimit).Try("move slow work into a handler or a command"))
+		ScriptFailure.Errorf("%s is still running after %s", file.Path, loadLimit).
+			Try("move slow work into a handler or a command"))
 	defer cancel()
 	c := app.NewCall(ctx, dir)
 	aside := &view.Stream{To: sayWriter{app}, Color: true, Width: 80}
@@ -143,7 +145,8 @@ func (s *state) command(L *lua.LState) int {
 	must(L, s.checkCommandName(name))
 	run, ok := definition.RawGetString("run").(*lua.LFunction)
 	if !ok {
-		raise(L, fault.Usage.Errorf("the command %s has nothing to run", name).Try("give it run = function(args) ... end"))
+		raise(L, fault.Usage.Errorf("the command %s has nothing to run", name).
+			Try("give it run = function(args) ... end"))
 	}
 	summary, help, _ := strings.Cut(strings.TrimSpace(lua.LVAsString(definition.RawGetString("help"))), "\n")
 	spec := commands.Spec{Name: name, Summary: cmp.Or(summary, "Defined at "+s.position(L)), Help: help, Long: true}
@@ -161,7 +164,8 @@ func (s *state) checkCommandName(name string) error {
 	taken := func(v *commands.Verb) bool { return strings.HasPrefix(v.Name+" ", name+" ") }
 	switch {
 	case !s.defining:
-		return fault.Usage.Errorf("only init.lua can add a verb, while it loads").Try("move this m.command to the top level of init.lua")
+		return fault.Usage.Errorf("only init.lua can add a verb, while it loads").
+			Try("move this m.command to the top level of init.lua")
 	case name == "" || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":
 		return fault.Usage.Errorf("%q cannot name a verb", name).Try("use lower-case letters, digits and hyphens")
 	case slices.ContainsFunc(commands.Table(), taken), slices.ContainsFunc(s.commands, taken),

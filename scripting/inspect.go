@@ -105,5 +105,6 @@ func (in *inspector) fields(table *lua.LTable) (fields []string) {
 }
 
 func isName(text string) bool {
-	return text != "" && text[0] > '9' && strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
+	return text != "" && text[0] > '9' &&
+		strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_") == ""
 }

@@ -27,7 +27,13 @@ func newDesk(t testing.TB) *desk {
 	dir := t.TempDir()
 	d := &desk{t: t}
 	stream := &view.Stream{To: &d.out}
-	app := &commands.App{Daemon: runtime.NewDaemon(runtime.Paths{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data")}), Say: stream.Print}
+	app := &commands.App{
+		Daemon: runtime.NewDaemon(runtime.Paths{
+			Config: filepath.Join(dir, "config"),
+			Data:   filepath.Join(dir, "data"),
+		}),
+		Say: stream.Print,
+	}
 	Install(app)
 	t.Cleanup(app.Daemon.Close)
 	d.Call = app.NewCall(context.Background(), dir)
@@ -108,9 +114,10 @@ func TestEveryWayOfLoadingCodeIsRepaired(t *testing.T) {
 		"package.loaders": script("package.loaders[2]('faulty')()"),
 		"task":            script("m.parallel{ function() " + faulty + " end }"),
 		"coroutine":       script("coroutine.wrap(function() " + faulty + " end)()"),
-		"error handler":   script("assert(select(2, xpcall(error, function() " + faulty + " return true end)) == true)"),
-		"init.lua":        initFile(faulty, false),
-		"trusted module":  initFile("require('faulty')", true),
+		"error handler": script("assert(select(2, xpcall(error, function() " + faulty +
+			" return true end)) == true)"),
+		"init.lua":       initFile(faulty, false),
+		"trusted module": initFile("require('faulty')", true),
 		"prompt": func(d *desk) error {
 			_, err := NewPrompt(d.Call).Eval(d.Context, faulty)
 			return err
@@ -142,7 +149,12 @@ func TestMultipleAssignmentMatchesAModel(t *testing.T) {
 				form := rapid.SampledFrom([]struct {
 					text  string
 					value int
-				}{{"%[1]s", values[x]}, {"%s + %s", values[x] + values[y]}, {"%s and %s", values[y]}, {"same(%[1]s)", values[x]}}).Draw(t, "form")
+				}{
+					{"%[1]s", values[x]},
+					{"%s + %s", values[x] + values[y]},
+					{"%s and %s", values[y]},
+					{"same(%[1]s)", values[x]},
+				}).Draw(t, "form")
 				left = append(left, places[target])
 				right = append(right, fmt.Sprintf(form.text, places[x], places[y]))
 				computed = append(computed, form.value)
@@ -152,8 +164,10 @@ func TestMultipleAssignmentMatchesAModel(t *testing.T) {
 				values[target] = computed[i]
 			}
 		}
-		got, err := prompt.Eval(context.Background(), "local up = 4 global = 5 local function same(v) return v end return (function() local a, b, c, t = 1, 2, 3, { 7, x = 6 }\n"+
-			program.String()+"return '[' .. table.concat({ "+strings.Join(places, ", ")+" }, ' ') .. ']' end)()")
+		got, err := prompt.Eval(context.Background(),
+			"local up = 4 global = 5 local function same(v) return v end return (function() local a, b, c, t = 1, 2, "+
+				"3, { 7, x = 6 }\n"+
+				program.String()+"return '[' .. table.concat({ "+strings.Join(places, ", ")+" }, ' ') .. ']' end)()")
 		if err != nil || got != fmt.Sprint(values) {
 			t.Fatalf("%sgave %s (%v), want %v", &program, got, err, values)
 		}
@@ -169,10 +183,11 @@ func TestErrorsGiveFileAndLine(t *testing.T) {
 		"\nerror('bare', 0)":    "main.lua:2: bare",
 		"\nerror({ code = 7 })": "main.lua:2: { code = 7 }",
 		"\nlocal function f() return 1 + f() end f()": "main.lua:2: stack overflow",
-		"\nm.sesion{}":                                   `main.lua:2: the meltemi module has no "sesion"`,
-		"\nm.session{ agnet = 'demo' }":                  `main.lua:2: session has no option "agnet"`,
-		"\nm.ask('demo', 'hi', { shcema = {} })":         `main.lua:2: ask has no option "shcema"`,
-		"\nm.ask('demo', 'hi', { schema = {typ = 1} })":  "main.lua:2: the schema cannot be used: JSON Schema has no keyword typ",
+		"\nm.sesion{}":                           `main.lua:2: the meltemi module has no "sesion"`,
+		"\nm.session{ agnet = 'demo' }":          `main.lua:2: session has no option "agnet"`,
+		"\nm.ask('demo', 'hi', { shcema = {} })": `main.lua:2: ask has no option "shcema"`,
+		"\nm.ask('demo', 'hi', { schema = {typ = 1} })": "main.lua:2: the schema cannot be used: JSON Schema has no " +
+			"keyword typ",
 		"\nm.ask('demo')":                                "main.lua:2: the prompt must be a string, not nil",
 		"\nm.map({ 1 }, print, { job = 1 })":             `main.lua:2: map has no option "job"`,
 		"\nm.map({ 1 }, print, { jobs = 0 })":            "main.lua:2: jobs cannot be 0",
@@ -202,13 +217,21 @@ func TestProjectLuaLoadsOnlyWhatWasTrusted(t *testing.T) {
 	d.write("outside.lua", "print('untrusted')")
 	d.write("config/mine.lua", "return 'mine'")
 	_, err := loadInit(d.App, d.Dir, []runtime.LuaFile{
-		{Path: d.Path("config/init.lua"), Text: `print(require("mine"), (pcall(require, "outside"))) borrowed = dofile`},
-		{Path: d.Path(".meltemi/init.lua"), Modules: map[string]string{d.Path(".meltemi/lib.lua"): "return 'as trusted'"}, Text: `
+		{
+			Path: d.Path("config/init.lua"),
+			Text: `print(require("mine"), (pcall(require, "outside"))) borrowed = dofile`,
+		},
+		{
+			Path:    d.Path(".meltemi/init.lua"),
+			Modules: map[string]string{d.Path(".meltemi/lib.lua"): "return 'as trusted'"},
+			Text: `
 			print(require("lib"), dofile(".meltemi/lib.lua"), borrowed)
 			package.path = "../?.lua;" .. package.path
-			print((pcall(require, "new")), (pcall(require, "outside")), (pcall(dofile, "outside.lua")), (loadfile(".meltemi/../outside.lua")))`},
+			print((pcall(require, "new")), (pcall(require, "outside")), (pcall(dofile, "outside.lua")), (loadfile(".meltemi/../outside.lua")))`,
+		},
 	})
-	if want := "mine\tfalse\nas trusted\tas trusted\tnil\nfalse\tfalse\tfalse\tnil\n"; err != nil || d.out.String() != want {
+	want := "mine\tfalse\nas trusted\tas trusted\tnil\nfalse\tfalse\tfalse\tnil\n"
+	if err != nil || d.out.String() != want {
 		t.Fatalf("%v\n%s", err, &d.out)
 	}
 }
@@ -258,7 +281,8 @@ func TestCancellingCannotBeCaught(t *testing.T) {
 		var cancel context.CancelFunc
 		d.Context, cancel = context.WithCancel(d.Context)
 		d.Console.Out = &view.Stream{To: cancelOnWrite(cancel)}
-		if err := d.run("\nwhile true do pcall(function() " + body + " end) end"); commands.StatusOf(err) != 130 || err.Error() != "main.lua:2: cancelled" {
+		err := d.run("\nwhile true do pcall(function() " + body + " end) end")
+		if commands.StatusOf(err) != 130 || err.Error() != "main.lua:2: cancelled" {
 			t.Errorf("%s gave %v", body, err)
 		}
 	}
@@ -269,7 +293,8 @@ func FuzzCompile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		if proto, err := compileProto(source, "f"); (proto == nil) == (err == nil) || (err != nil && !strings.HasPrefix(err.Error(), "f")) {
+		proto, err := compileProto(source, "f")
+		if (proto == nil) == (err == nil) || (err != nil && !strings.HasPrefix(err.Error(), "f")) {
 			t.Fatalf("%v, %v", proto, err)
 		}
 	})

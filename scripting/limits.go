@@ -16,7 +16,9 @@ const concatCheck = "__checked"
 
 // openLimits bounds the operations that can multiply a string's length.
 func (s *state) openLimits() {
-	s.precede("string", "rep", func(L *lua.LState) { checkLength(L, float64(len(L.CheckString(1)))*float64(L.CheckNumber(2))) })
+	s.precede("string", "rep", func(L *lua.LState) {
+		checkLength(L, float64(len(L.CheckString(1)))*float64(L.CheckNumber(2)))
+	})
 	s.precede("string", "format", func(L *lua.LState) {
 		length := 0
 		for _, value := range arguments(L, 1) {
@@ -47,7 +49,8 @@ func checkSubstitution(L *lua.LState) {
 	copies := strings.Count(string(replacement), "%") // of captures, which together are no longer than the subject
 	length := func(matches int) float64 { return float64(len(subject)*max(copies, 1) + matches*len(replacement)) }
 	if length(len(subject)+1) > maxString {
-		matches, _ := pm.Find(L.CheckString(2), []byte(subject), 0, min(L.OptInt(4, maxString), maxString/max(len(replacement), 1)+1))
+		matches, _ := pm.Find(L.CheckString(2), []byte(subject), 0,
+			min(L.OptInt(4, maxString), maxString/max(len(replacement), 1)+1))
 		checkLength(L, length(len(matches)))
 	}
 }

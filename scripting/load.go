@@ -83,7 +83,8 @@ func load(L *lua.LState) int {
 type errNotTrusted struct{ path, dir string }
 
 func (e errNotTrusted) Error() string {
-	return fmt.Sprintf("%s is not one of the trusted Lua files under %s, the only ones that a project's Lua can load", e.path, e.dir)
+	return fmt.Sprintf("%s is not one of the trusted Lua files under %s, the only ones that a project's Lua can load",
+		e.path, e.dir)
 }
 
 func (errNotTrusted) Unwrap() error { return fs.ErrNotExist }

@@ -35,7 +35,9 @@ func (s *state) openModule() {
 	L := s.root
 	s.module = L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{
 		"on": s.on, "command": s.command, "confirm": s.confirm, "sleep": s.sleep, "budget": s.budget, "exec": s.exec,
-		"inspect": func(L *lua.LState) int { return results(L, lua.LString(s.inspect(L.Context(), s.beside(L), L.Get(1)))) },
+		"inspect": func(L *lua.LState) int {
+			return results(L, lua.LString(s.inspect(L.Context(), s.beside(L), L.Get(1))))
+		},
 	})
 	s.module.RawSetString("json", newJSON(L))
 	s.module.Metatable = L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{"__index": s.member})
@@ -60,7 +62,8 @@ func (s *state) member(L *lua.LState) int {
 	} else if verb := verbNamed(name); verb != nil {
 		value = L.NewFunction(func(L *lua.LState) int { return s.callVerb(L, verb) })
 	} else {
-		raise(L, fault.Usage.Errorf("the meltemi module has no %q", name).Try("%s", fault.Suggest(name, s.memberNames())))
+		raise(L, fault.Usage.Errorf("the meltemi module has no %q", name).
+			Try("%s", fault.Suggest(name, s.memberNames())))
 	}
 	s.module.RawSetString(name, value)
 	return results(L, value)
@@ -116,7 +119,8 @@ func (s *state) newCore() *lua.LTable {
 		// unfit(result, problem) says that no answer matched a schema.
 		"unfit": func(L *lua.LState) int {
 			result, _ := toJSON(L.Get(1))
-			raise(L, schemaMismatch.Errorf("%s", L.CheckString(2)).Try("simplify the schema, or raise `retries`").After(result))
+			raise(L, schemaMismatch.Errorf("%s", L.CheckString(2)).
+				Try("simplify the schema, or raise `retries`").After(result))
 			return 0
 		},
 		// expect(name, options, "known names", verb...) refuses an option that is neither known nor one of the verbs'.
@@ -134,8 +138,10 @@ func (s *state) newCore() *lua.LTable {
 // checkOptions refuses a named field that is not known.
 func checkOptions(function string, options *lua.LTable, known ...string) error {
 	for key, _ := options.Next(lua.LNil); key != lua.LNil; key, _ = options.Next(key) {
-		if name, named := key.(lua.LString); named && !slices.Contains(known, strings.ReplaceAll(string(name), "-", "_")) {
-			return fault.Usage.Errorf("%s has no option %q", function, string(name)).Try("%s", fault.Suggest(string(name), known))
+		name, named := key.(lua.LString)
+		if named && !slices.Contains(known, strings.ReplaceAll(string(name), "-", "_")) {
+			return fault.Usage.Errorf("%s has no option %q", function, string(name)).
+				Try("%s", fault.Suggest(string(name), known))
 		}
 	}
 	return nil
@@ -148,9 +154,13 @@ func (s *state) budget(L *lua.LState) int {
 		limit, isNumber := L.Get(1).(lua.LNumber)
 		switch {
 		case !isNumber || !(limit > 0):
-			raise(L, fault.Usage.Errorf("a budget is a number of dollars above zero, not %s", s.inspect(L.Context(), s.beside(L), L.Get(1))).Try("write m.budget(5)"))
+			raise(L,
+				fault.Usage.Errorf("a budget is a number of dollars above zero, not %s",
+					s.inspect(L.Context(), s.beside(L), L.Get(1))).
+					Try("write m.budget(5)"))
 		case s.defining:
-			raise(L, fault.Usage.Errorf("a budget belongs to a script or a command, not to init.lua").Try("move m.budget there, or pass --max-cost"))
+			raise(L, fault.Usage.Errorf("a budget belongs to a script or a command, not to init.lua").
+				Try("move m.budget there, or pass --max-cost"))
 		}
 		budget.SetLimit(float64(limit))
 	}

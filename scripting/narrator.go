@@ -10,7 +10,10 @@ import (
 
 // eventNames are what m.on takes, beside "permission". "record" is every line of the log, as it is.
 func eventNames() []string {
-	return []string{"session_start", "session_end", "turn_start", "turn_end", "text", "thought", "tool_call", "decision", "usage", "record"}
+	return []string{
+		"session_start", "session_end", "turn_start", "turn_end", "text", "thought", "tool_call",
+		"decision", "usage", "record",
+	}
 }
 
 // event is something that Lua code is told. With text set, that is its function's first argument.

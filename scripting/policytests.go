@@ -43,7 +43,10 @@ func (s *state) expect(L *lua.LState) int {
 	})
 	must(L, err)
 	if checked, _ := result.(commands.PolicyVerdict); string(checked.Verdict) != want {
-		raise(L, fault.Failed.Errorf("%s: expected %s, got %s from %s", checked.Summary, want, checked.Verdict, checked.Source).Try("`policy check` explains the verdict"))
+		raise(L,
+			fault.Failed.Errorf("%s: expected %s, got %s from %s",
+				checked.Summary, want, checked.Verdict, checked.Source).
+				Try("`policy check` explains the verdict"))
 	}
 	return 0
 }
@@ -65,7 +68,8 @@ func (files initFiles) Test(ctx context.Context) (cases []runtime.PolicyCase) {
 func (s *state) runPolicyTest(ctx context.Context, fn *lua.LFunction) error {
 	c := s.home.call
 	var cancel context.CancelFunc
-	c.Context, cancel = context.WithTimeoutCause(ctx, policyTestLimit, ScriptFailure.Errorf("it is still running after %s", policyTestLimit))
+	c.Context, cancel = context.WithTimeoutCause(ctx, policyTestLimit,
+		ScriptFailure.Errorf("it is still running after %s", policyTestLimit))
 	defer cancel()
 	c.Console = s.home.console
 	j := newJob(&c)

@@ -25,7 +25,9 @@ func newRegexp(L *lua.LState) int {
 		}
 	}
 	return results(L, L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{
-		"test": method(func(L *lua.LState, text string) int { return results(L, lua.LBool(compiled.MatchString(text))) }),
+		"test": method(func(L *lua.LState, text string) int {
+			return results(L, lua.LBool(compiled.MatchString(text)))
+		}),
 		"match": method(func(L *lua.LState, text string) int {
 			groups := compiled.FindStringSubmatch(text)
 			if groups == nil {

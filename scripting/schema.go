@@ -22,7 +22,8 @@ var schemaMismatch = fault.Kind{Name: "schema", Code: 4001, Exit: fault.ExitFail
 func compileSchema(L *lua.LState) int {
 	text, schema, err := resolveSchema(L.Get(1))
 	if err != nil {
-		raise(L, fault.Usage.Errorf("the schema cannot be used: %w", err).Try("give a JSON Schema, as a table or as text; an empty list is m.json.array()"))
+		raise(L, fault.Usage.Errorf("the schema cannot be used: %w", err).
+			Try("give a JSON Schema, as a table or as text; an empty list is m.json.array()"))
 	}
 	return results(L, lua.LString(text), L.NewFunction(func(L *lua.LState) int {
 		value, err := conforming(L.CheckString(1), schema)
@@ -65,12 +66,17 @@ func checkSpelling(schemas ...*jsonschema.Schema) error {
 			}
 		}
 		for _, name := range append([]string{s.Type}, s.Types...) {
-			if !slices.Contains([]string{"", "null", "boolean", "object", "array", "number", "integer", "string"}, name) {
+			if !slices.Contains([]string{
+				"", "null", "boolean", "object", "array", "number", "integer", "string",
+			}, name) {
 				return errors.New("JSON Schema has no type " + name)
 			}
 		}
-		parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not, s.If, s.Then, s.Else})
-		for _, named := range []map[string]*jsonschema.Schema{s.Properties, s.PatternProperties, s.Defs, s.Definitions} {
+		parts := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems,
+			[]*jsonschema.Schema{s.Items, s.AdditionalProperties, s.Not, s.If, s.Then, s.Else})
+		for _, named := range []map[string]*jsonschema.Schema{
+			s.Properties, s.PatternProperties, s.Defs, s.Definitions,
+		} {
 			parts = slices.AppendSeq(parts, maps.Values(named))
 		}
 		if err := checkSpelling(parts...); err != nil {
@@ -119,7 +125,8 @@ func jsonIn(answer string) (values []string) {
 			return values
 		}
 		answer = answer[start:]
-		value, err := jsontext.NewDecoder(strings.NewReader(answer), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)).ReadValue()
+		value, err := jsontext.NewDecoder(strings.NewReader(answer), jsontext.AllowDuplicateNames(true),
+			jsontext.AllowInvalidUTF8(true)).ReadValue()
 		length := len(value)
 		var broken *jsontext.SyntacticError
 		if errors.As(err, &broken) { // the parts of a broken value are not answers

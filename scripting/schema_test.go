@@ -10,7 +10,8 @@ import (
 )
 
 func TestTheValueIsFoundInAnAnswer(t *testing.T) {
-	_, schema, err := resolveSchema(lua.LString(`{"type":"object","required":["n"],"properties":{"n":{"type":"integer"}}}`))
+	_, schema, err := resolveSchema(
+		lua.LString(`{"type":"object","required":["n"],"properties":{"n":{"type":"integer"}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +27,9 @@ func TestTheValueIsFoundInAnAnswer(t *testing.T) {
 		"":                                                  "error: no complete JSON",
 	} {
 		got, err := conforming(answer, schema)
-		if problem, fails := strings.CutPrefix(want, "error: "); (fails && (err == nil || !strings.Contains(err.Error(), problem))) || (!fails && strings.TrimSpace(got) != want) {
+		problem, fails := strings.CutPrefix(want, "error: ")
+		if (fails && (err == nil || !strings.Contains(err.Error(), problem))) ||
+			(!fails && strings.TrimSpace(got) != want) {
 			t.Errorf("%.60q gave %q, %v; want %s", answer, got, err, want)
 		}
 	}

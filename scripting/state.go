@@ -79,7 +79,10 @@ func newState(dir string) *state {
 	})}
 	s.life, s.kill = context.WithCancel(context.Background())
 	// The channel library is left out: it would wait without giving up the lock.
-	for _, open := range []lua.LGFunction{lua.OpenPackage, lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath, lua.OpenOs, lua.OpenIo, lua.OpenDebug} {
+	for _, open := range []lua.LGFunction{
+		lua.OpenPackage, lua.OpenBase, lua.OpenTable, lua.OpenString, lua.OpenMath, lua.OpenOs,
+		lua.OpenIo, lua.OpenDebug,
+	} {
 		s.root.Push(s.root.NewFunction(open))
 		s.root.Call(0, 0)
 	}

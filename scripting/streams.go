@@ -68,7 +68,9 @@ func (s *state) openStreams() {
 		},
 		"lines": func(L *lua.LState) int {
 			file := s.checkStream(L)
-			return results(L, L.NewFunction(func(L *lua.LState) int { return results(L, s.readStream(L, file, lua.LString("*l"))) }))
+			return results(L, L.NewFunction(func(L *lua.LState) int {
+				return results(L, s.readStream(L, file, lua.LString("*l")))
+			}))
 		},
 		"close": func(L *lua.LState) int {
 			file := s.checkStream(L)

@@ -163,7 +163,8 @@ func (s *state) exit(L *lua.LState) int {
 		status = L.OptInt(1, 0)
 	}
 	if j.abort == nil || s.defining {
-		raise(L, fault.Usage.Errorf("os.exit ends a script or a command, and this is neither").Try("use return or error"))
+		raise(L, fault.Usage.Errorf("os.exit ends a script or a command, and this is neither").
+			Try("use return or error"))
 	}
 	j.abort(exit(status))
 	L.RaiseError("os.exit was called")

@@ -52,7 +52,9 @@ func (s *state) protect(ctx context.Context, fn lua.LValue, args ...lua.LValue) 
 }
 
 // spawn is protect on behalf of another thread. handler, if set, replaces the value of an error, as in xpcall.
-func (s *state) spawn(ctx context.Context, from origin, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue) ([]lua.LValue, error) {
+func (s *state) spawn(
+	ctx context.Context, from origin, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue,
+) ([]lua.LValue, error) {
 	if from.depth > maxNesting {
 		where := s.position(from.caller)
 		return nil, &failure{value: lua.LString(where + ": stack overflow"), where: where}
@@ -111,7 +113,9 @@ func (s *state) takeThread(ctx context.Context, from origin) (thread *lua.LState
 func (s *state) forgetThread(thread *lua.LState, from origin) {
 	delete(s.threads.running, thread)
 	if from.coroutine != nil {
-		from.coroutine.threads = slices.DeleteFunc(from.coroutine.threads, func(t *lua.LState) bool { return t == thread })
+		from.coroutine.threads = slices.DeleteFunc(from.coroutine.threads, func(t *lua.LState) bool {
+			return t == thread
+		})
 	}
 }
 

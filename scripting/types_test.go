@@ -23,7 +23,8 @@ func TestEveryMemberAndEventIsAnnotated(t *testing.T) {
 	}
 	members := newState("").memberNames()
 	for _, name := range members {
-		if verbNamed(name) == nil && !strings.Contains(all, "function m."+name+"(") && !strings.Contains(all, "@field "+name+" meltemi.") {
+		if verbNamed(name) == nil && !strings.Contains(all, "function m."+name+"(") &&
+			!strings.Contains(all, "@field "+name+" meltemi.") {
 			t.Errorf("m.%s is not annotated", name)
 		}
 	}
@@ -42,7 +43,8 @@ func TestEveryMemberAndEventIsAnnotated(t *testing.T) {
 func TestNoMemberHidesAVerb(t *testing.T) {
 	s := newState("")
 	for _, name := range s.memberNames() {
-		if own := inLibrary()[name] != "" || s.module.RawGetString(name).String() != "nil"; own && verbNamed(name) != nil {
+		own := inLibrary()[name] != "" || s.module.RawGetString(name).String() != "nil"
+		if own && verbNamed(name) != nil {
 			t.Errorf("m.%s is both a verb and something else", name)
 		}
 	}

@@ -88,7 +88,8 @@ type miss struct{ name, where string }
 
 // explain rewords the failure to call a misspelt method, which gopher-lua does not name.
 func (m miss) explain(failed *failure) {
-	if text, _ := failed.value.(lua.LString); m.where != failed.where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
+	text, _ := failed.value.(lua.LString)
+	if m.where != failed.where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
 		return
 	}
 	methods := []string{"ask", "exec"}
@@ -155,7 +156,8 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	rethrow(L, callbacks.failure())
 	must(L, err)
 	if verb.Watch != commands.WatchTurn || len(positional) > 0 {
-		must(L, L.Context().Err()) // here, to name this line; a session that has just opened must reach whoever closes it
+		// Here, to name this line; a session that has just opened must reach whoever closes it.
+		must(L, L.Context().Err())
 	}
 	value, err := toLua(L, result)
 	must(L, err)
@@ -165,9 +167,12 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 func (s *state) checkCall(j *job, verb *commands.Verb, options *lua.LTable) error {
 	switch {
 	case s.defining:
-		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).Try("call it from m.command, from a handler or from a script")
-	case lua.LVAsBool(options.RawGetString("detach")) && ((len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0) || j.call.Budget.Limit() > 0):
-		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
+		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).
+			Try("call it from m.command, from a handler or from a script")
+	case lua.LVAsBool(options.RawGetString("detach")) &&
+		((len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0) || j.call.Budget.Limit() > 0):
+		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").
+			Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
 	}
 	return nil
 }
@@ -177,7 +182,8 @@ func verbParams(verb *commands.Verb, positional []lua.LValue, options *lua.LTabl
 	encode := func(value lua.LValue) jsonx.Raw {
 		encoded, failed := toJSON(value)
 		if failed != nil {
-			err = fault.Usage.Errorf("%s: %w", FunctionName(verb), failed).Try("pass strings, numbers, booleans and lists")
+			err = fault.Usage.Errorf("%s: %w", FunctionName(verb), failed).
+				Try("pass strings, numbers, booleans and lists")
 		}
 		return encoded
 	}

@@ -95,7 +95,8 @@ func (b *Budget) admit() error {
 		return nil
 	}
 	if spent := b.Spent(); spent != nil && *spent >= limit {
-		return LimitReached.Errorf("the script's sessions have cost $%g, and its budget is $%g", *spent, limit).Try("raise the amount given to m.budget or to run --max-cost")
+		return LimitReached.Errorf("the script's sessions have cost $%g, and its budget is $%g", *spent, limit).
+			Try("raise the amount given to m.budget or to run --max-cost")
 	}
 	return nil
 }

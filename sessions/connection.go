@@ -49,9 +49,15 @@ type Hello struct {
 func Connect(name string, launch fleet.Launch, handler rpc.Handler) (*Connection, error) {
 	process, err := scope.Start(launch.Command)
 	if err != nil {
-		return nil, fault.Refused.Errorf("%w", err).Try("check that %s exists, and that this user may start processes", launch.Command.Dir)
+		return nil, fault.Refused.Errorf("%w", err).
+			Try("check that %s exists, and that this user may start processes", launch.Command.Dir)
 	}
-	return &Connection{name: name, launch: launch, process: process, peer: rpc.New(process.Stdout, process.Stdin, handler)}, nil
+	return &Connection{
+		name:    name,
+		launch:  launch,
+		process: process,
+		peer:    rpc.New(process.Stdout, process.Stdin, handler),
+	}, nil
 }
 
 // clientCapabilities offers neither files nor terminals: agents work better with their own.
@@ -70,7 +76,8 @@ func (c *Connection) Initialize(ctx context.Context) error {
 		return err
 	}
 	if c.Hello.ProtocolVersion != acpVersion {
-		return fault.Refused.Errorf("%s speaks ACP version %d, and Meltemi speaks version %d", c.name, c.Hello.ProtocolVersion, acpVersion).
+		return fault.Refused.Errorf("%s speaks ACP version %d, and Meltemi speaks version %d",
+			c.name, c.Hello.ProtocolVersion, acpVersion).
 			Try("update meltemi or the agent")
 	}
 	return nil
@@ -102,7 +109,8 @@ func (c *Connection) explain(err error) error {
 	}
 	// Meltemi's own adapters put a whole fault in the error's data.
 	var typed fault.Error
-	if jsonx.Unmarshal(answer.Data, &typed) == nil && typed.Kind != "" && typed.Remedy != "" && answer.Code != codeAuthRequired {
+	if jsonx.Unmarshal(answer.Data, &typed) == nil && typed.Kind != "" && typed.Remedy != "" &&
+		answer.Code != codeAuthRequired {
 		typed.Message = c.redact(c.name + ": " + cmp.Or(typed.Message, answer.Message))
 		typed.Exit = max(typed.Exit, fault.ExitFailed)
 		return &typed
@@ -122,7 +130,8 @@ func (c *Connection) explain(err error) error {
 	case answer.Code == 429 || rateLimitWords().MatchString(words):
 		return fault.RateLimit.Errorf("%s: %s", c.name, words).Try("wait, or use another account")
 	}
-	return fault.Agent.Errorf("%s: %s", c.name, words).Try("that is the agent's own error: try again, or check it outside meltemi")
+	return fault.Agent.Errorf("%s: %s", c.name, words).
+		Try("that is the agent's own error: try again, or check it outside meltemi")
 }
 
 func (c *Connection) redact(text string) string {

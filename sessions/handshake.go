@@ -58,7 +58,11 @@ func (s *Session) handshake() (err error) {
 	for _, unsent := range s.past.Unsent {
 		records = append(records,
 			Record{Type: RecordDropped, Turn: unsent.Turn},
-			Record{Type: RecordNotice, Text: fmt.Sprintf("prompt %d was queued before the session ended, and is not sent now: %s", unsent.Turn, unsent.Text)})
+			Record{
+				Type: RecordNotice,
+				Text: fmt.Sprintf("prompt %d was queued before the session ended, and is not sent now: %s",
+					unsent.Turn, unsent.Text),
+			})
 	}
 	return s.record(records...)
 }
@@ -84,7 +88,8 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	case can.LoadSession:
 		method = acp.AgentMethodSessionLoad
 	default:
-		return NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).Try("%s", startAfresh(header))
+		return NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
+			Try("%s", startAfresh(header))
 	}
 	request := struct {
 		SessionID acp.SessionId   `json:"sessionId,omitzero"`
@@ -94,7 +99,9 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	var answer jsonx.Raw
 	err := s.inTime(method, func(ctx context.Context) error { return s.agent.Call(ctx, method, request, &answer) })
 	if earlier != "" && fault.Agent.Is(err) {
-		return NotResumable.Errorf("%s cannot be resumed, because the agent no longer has its conversation: %w", header.Name, err).Try("%s", startAfresh(header))
+		return NotResumable.Errorf("%s cannot be resumed, because the agent no longer has its conversation: %w",
+			header.Name, err).
+			Try("%s", startAfresh(header))
 	}
 	if err != nil {
 		return err
@@ -104,7 +111,8 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	}
 	_ = jsonx.Unmarshal(answer, &opened)
 	if earlier == "" && opened.SessionID == "" {
-		return fault.Agent.Errorf("%s answered %s without a session id", header.Agent, method).Try("check that its command starts an ACP agent")
+		return fault.Agent.Errorf("%s answered %s without a session id", header.Agent, method).
+			Try("check that its command starts an ACP agent")
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,6 +137,7 @@ func (s *Session) inTime(method string, step func(context.Context) error) error 
 	if said != "" {
 		said = "; the end of its standard error:\n" + said
 	}
-	return fault.Refused.Errorf("%s did not answer %s within %s%s", s.spec.Header.Agent, method, s.spec.HandshakeWait, said).
+	return fault.Refused.Errorf("%s did not answer %s within %s%s",
+		s.spec.Header.Agent, method, s.spec.HandshakeWait, said).
 		Try("check that its command starts an ACP agent; for a slow one, raise handshake-wait under [sessions]")
 }

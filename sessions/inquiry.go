@@ -24,7 +24,9 @@ type Inquiry struct {
 
 // Inquire starts an agent, which has wait to answer each question. If heard is set, it gets each line
 // that the agent writes for a person. The caller must Close the result.
-func Inquire(ctx context.Context, name string, launch fleet.Launch, wait time.Duration, heard func(line string)) (*Inquiry, error) {
+func Inquire(
+	ctx context.Context, name string, launch fleet.Launch, wait time.Duration, heard func(line string),
+) (*Inquiry, error) {
 	var handler rpc.Handler
 	if heard != nil {
 		launch.Command.MergeStderr = true
@@ -69,7 +71,10 @@ func (q *Inquiry) ask(ctx context.Context, method string, params, result any) er
 // Offer opens an empty conversation and returns its options. An agent that is signed out refuses.
 func (q *Inquiry) Offer(ctx context.Context) (Options, error) {
 	var answer jsonx.Raw
-	err := q.ask(ctx, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: q.launch.Command.Dir, McpServers: []acp.McpServer{}}, &answer)
+	err := q.ask(ctx, acp.AgentMethodSessionNew, acp.NewSessionRequest{
+		Cwd:        q.launch.Command.Dir,
+		McpServers: []acp.McpServer{},
+	}, &answer)
 	var options optionSet
 	options.announce(answer)
 	return options.all, err

@@ -82,7 +82,8 @@ func (s *Session) applyLevers() error {
 	for _, lever := range levers { // setting one may have undone the other
 		value := *lever.in(&wanted)
 		if left := s.options.all.Current(lever); value != "" && left != value {
-			return request{s.spec.Header.Agent, lever.Name, value}.refuse("once both levers were set, it had left %q", left).
+			return request{s.spec.Header.Agent, lever.Name, value}.refuse("once both levers were set, it had left %q",
+				left).
 				Try("choose a model and an effort that go together")
 		}
 	}
@@ -112,25 +113,33 @@ func (s *Session) withWayOut(lever Lever, err error) error {
 	if s.past.Prompts == 0 || !LeverRefusal.Is(err) {
 		return err
 	}
-	return fault.From(err).Try("choose another with `meltemi set-option %s %s VALUE`, then prompt it again", s.spec.Header.Name, lever.Name)
+	return fault.From(err).
+		Try("choose another with `meltemi set-option %s %s VALUE`, then prompt it again",
+			s.spec.Header.Name, lever.Name)
 }
 
 func (s *Session) setLever(lever Lever, value string, opened *optionSet) error {
 	asked := request{s.spec.Header.Agent, lever.Name, value}
 	all := s.Options()
 	found := all.Of(lever)
-	byID := "leave out --" + lever.Name + ", and set the option you mean in a live session with `meltemi set-option SESSION ID VALUE`"
+	byID := "leave out --" + lever.Name +
+		", and set the option you mean in a live session with `meltemi set-option SESSION ID VALUE`"
 	switch {
 	case len(all) == 0:
-		return asked.refuse("it announced no options").Try("leave out --%s, and choose it in the agent's own settings", lever.Name)
+		return asked.refuse("it announced no options").
+			Try("leave out --%s, and choose it in the agent's own settings", lever.Name)
 	case len(found) == 0:
 		where := ""
 		if model := all.Current(ModelLever); model != "" {
 			where = " for " + model
 		}
-		return asked.refuse("it announced no option of category %s%s, only %s", lever.category, where, fault.List(all.ids())).Try("%s", byID)
+		return asked.refuse("it announced no option of category %s%s, only %s",
+			lever.category, where, fault.List(all.ids())).
+			Try("%s", byID)
 	case len(found) > 1:
-		return asked.refuse("it announced %d options of category %s: %s", len(found), lever.category, fault.List(found.ids())).Try("%s", byID)
+		return asked.refuse("it announced %d options of category %s: %s",
+			len(found), lever.category, fault.List(found.ids())).
+			Try("%s", byID)
 	case found[0].Current == value && !found[0].offers(value):
 		return nil // the launch passed it on, and the agent reports that it holds
 	}
@@ -150,10 +159,12 @@ func (s *Session) setVerified(asked request, option Option, before *optionSet) e
 	err := s.sendOption(ctx, option, asked.value)
 	switch {
 	case errors.Is(err, errNoAnswer):
-		return LeverRefusal.Errorf("%s did not take %s %q: %w within %s", asked.agent, asked.what, asked.value, errNoAnswer, s.spec.LeverWait).
+		return LeverRefusal.Errorf("%s did not take %s %q: %w within %s",
+			asked.agent, asked.what, asked.value, errNoAnswer, s.spec.LeverWait).
 			Try("for a slow agent, raise lever-wait under [sessions]")
 	case fault.Agent.Is(err):
-		return asked.refuse("it answered: %s", strings.TrimPrefix(err.Error(), asked.agent+": ")).Try("choose another value; it offers %s", fault.List(option.Words()))
+		return asked.refuse("it answered: %s", strings.TrimPrefix(err.Error(), asked.agent+": ")).
+			Try("choose another value; it offers %s", fault.List(option.Words()))
 	case err != nil:
 		return err
 	}
@@ -162,9 +173,11 @@ func (s *Session) setVerified(asked request, option Option, before *optionSet) e
 		return asked.refuse("it moved its %s, which may stop it from asking", moved).Try("choose another value")
 	}
 	if left, still := after.all.byID(option.ID); !still {
-		return asked.refuse("its answer no longer has that option, only %s", fault.List(after.all.ids())).Try("choose another value")
+		return asked.refuse("its answer no longer has that option, only %s", fault.List(after.all.ids())).
+			Try("choose another value")
 	} else if left.Current != asked.value {
-		return asked.refuse("its answer left %q", left.Current).Try("choose another value; it offers %s", fault.List(left.Words()))
+		return asked.refuse("its answer left %q", left.Current).
+			Try("choose another value; it offers %s", fault.List(left.Words()))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

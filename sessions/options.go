@@ -204,11 +204,13 @@ func bearsOnGate(o Option, description string) bool {
 		return true
 	}
 	names := o.ID + "\n" + o.Name + "\n" + o.Category
-	return gateNames().MatchString(names) || gateWords().MatchString(names+"\n"+description+"\n"+strings.Join(o.Words(), "\n"))
+	return gateNames().MatchString(names) ||
+		gateWords().MatchString(names+"\n"+description+"\n"+strings.Join(o.Words(), "\n"))
 }
 
 func (o *optionSet) currentMode() string {
-	if i := slices.IndexFunc(o.all, func(option Option) bool { return option.Category == categoryMode }); i >= 0 && o.mode == "" {
+	i := slices.IndexFunc(o.all, func(option Option) bool { return option.Category == categoryMode })
+	if i >= 0 && o.mode == "" {
 		return o.all[i].Current
 	}
 	return o.mode

@@ -38,23 +38,41 @@ func TestOptionsThatBearOnTheGateAreLocked(t *testing.T) {
 
 func TestALegacyListIsTheModelOnlyWhenNoOptionIs(t *testing.T) {
 	const legacy = `{"models":{"currentModelId":"old","availableModels":[{"modelId":"old"}]}}`
-	if o := announced(legacy, `{"configOptions":[{"id":"model","currentValue":"x"}]}`); o.model() != "old" || !slices.Equal(o.all.ids(), []string{"model", "models"}) {
+	o := announced(legacy, `{"configOptions":[{"id":"model","currentValue":"x"}]}`)
+	if o.model() != "old" || !slices.Equal(o.all.ids(), []string{"model", "models"}) {
 		t.Errorf("got %+v", o.all)
 	}
-	grouped := `{"configOptions":[{"id":"m","category":"model","currentValue":"b","options":[{"group":"g","options":[{"value":"a"},{"value":"b"}]}]}]}`
-	if o := announced(legacy, grouped, `{"currentModeId":"plan"}`); o.model() != "b" || len(o.all) != 1 || !slices.Equal(o.all[0].Words(), []string{"a", "b"}) {
+	grouped := `{"configOptions":[{"id":"m","category":"model","currentValue":"b","options":[{"group":"g",` +
+		`"options":[{"value":"a"},{"value":"b"}]}]}]}`
+	if o := announced(legacy, grouped, `{"currentModeId":"plan"}`); o.model() != "b" || len(o.all) != 1 ||
+		!slices.Equal(o.all[0].Words(), []string{"a", "b"}) {
 		t.Errorf("got %+v", o.all)
 	}
 }
 
 func TestSignInDialects(t *testing.T) {
 	for said, want := range map[string]SignIn{
-		`"type":"terminal","args":["--login"],"env":{"A":"b"}`:                   {Type: SignInTerminal, Args: []string{"--login"}, Appended: true, Env: []string{"A=b"}},
-		`"_meta":{"terminal-auth":{"command":"cli","args":["auth","login"]}}`:    {Type: SignInTerminal, Program: "cli", Args: []string{"auth", "login"}},
-		`"_meta":{"type":"terminal","args":["--auth-type=openai"]}`:              {Type: SignInTerminal, Args: []string{"--auth-type=openai"}},
-		`"type":"terminal","_meta":{"terminal-auth":{"command":"cli"}},"args":7`: {Type: SignInTerminal, Program: "cli"},
-		`"type":"passkey","args":["x"]`:                                          {Type: SignInAgent},
-		`"_meta":{"terminal-auth":true}`:                                         {Type: SignInAgent},
+		`"type":"terminal","args":["--login"],"env":{"A":"b"}`: {
+			Type:     SignInTerminal,
+			Args:     []string{"--login"},
+			Appended: true,
+			Env:      []string{"A=b"},
+		},
+		`"_meta":{"terminal-auth":{"command":"cli","args":["auth","login"]}}`: {
+			Type:    SignInTerminal,
+			Program: "cli",
+			Args:    []string{"auth", "login"},
+		},
+		`"_meta":{"type":"terminal","args":["--auth-type=openai"]}`: {
+			Type: SignInTerminal,
+			Args: []string{"--auth-type=openai"},
+		},
+		`"type":"terminal","_meta":{"terminal-auth":{"command":"cli"}},"args":7`: {
+			Type:    SignInTerminal,
+			Program: "cli",
+		},
+		`"type":"passkey","args":["x"]`:  {Type: SignInAgent},
+		`"_meta":{"terminal-auth":true}`: {Type: SignInAgent},
 	} {
 		want.ID = "m"
 		want.Name = "m"
@@ -65,9 +83,11 @@ func TestSignInDialects(t *testing.T) {
 }
 
 func FuzzAnnouncements(f *testing.F) {
-	f.Add(`{"configOptions":[{"id":"m","category":"mode","currentValue":"a","options":[{"value":"a"}]}],"modes":{"currentModeId":"a"}}`,
+	f.Add(`{"configOptions":[{"id":"m","category":"mode","currentValue":"a","options":[{"value":"a"}]}],`+
+		`"modes":{"currentModeId":"a"}}`,
 		`{"models":{"currentModelId":"a","availableModels":[{"modelId":"a"}]}}`)
-	f.Add(`{"configOptions":[7,{"id":"t","type":"boolean","currentValue":true,"options":{"options":[]}}]}`, `{"id":"x","_meta":{"terminal-auth":{"env":[1]}}}`)
+	f.Add(`{"configOptions":[7,{"id":"t","type":"boolean","currentValue":true,"options":{"options":[]}}]}`,
+		`{"id":"x","_meta":{"terminal-auth":{"env":[1]}}}`)
 	f.Fuzz(func(t *testing.T, first, second string) {
 		o := announced(first, second)
 		for _, option := range o.all {
@@ -75,7 +95,8 @@ func FuzzAnnouncements(f *testing.F) {
 				t.Errorf("got %+v", option)
 			}
 		}
-		if method := readSignIn(jsonx.Raw(second)); method.Type == SignInAgent && (method.Args != nil || method.Program != "") {
+		method := readSignIn(jsonx.Raw(second))
+		if method.Type == SignInAgent && (method.Args != nil || method.Program != "") {
 			t.Errorf("got %+v", method)
 		}
 	})

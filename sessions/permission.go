@@ -92,9 +92,20 @@ func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Repl
 func (s *Session) decide(ctx context.Context, request *permissionParams) Decision {
 	ruling := s.spec.Policy().Decide(ctx, request.Call)
 	if _, once := request.option(acp.PermissionOptionKindAllowOnce); !once && ruling.Verdict == policy.Allow {
-		ruling.Opinion = policy.Opinion{Verdict: policy.Ask, Source: "agent", Reason: "the agent offers no way to allow this only once"}
+		ruling.Opinion = policy.Opinion{
+			Verdict: policy.Ask,
+			Source:  "agent",
+			Reason:  "the agent offers no way to allow this only once",
+		}
 	}
-	d := Decision{Outcome: Denied, By: ruling.Source, Title: ruling.Summary, Reason: ruling.Reason, Call: &request.Call, Actions: ruling.Actions}
+	d := Decision{
+		Outcome: Denied,
+		By:      ruling.Source,
+		Title:   ruling.Summary,
+		Reason:  ruling.Reason,
+		Call:    &request.Call,
+		Actions: ruling.Actions,
+	}
 	switch {
 	case ctx.Err() != nil:
 		d.Outcome = Withdrawn

@@ -41,7 +41,8 @@ func (p Prompt) Check() error {
 			return fault.Refused.Errorf("cannot attach a file: %w", err).Try("check the path given to --file")
 		}
 		if !info.Mode().IsRegular() {
-			return fault.Refused.Errorf("cannot attach %s: it is not a regular file", path).Try("name it in the prompt instead")
+			return fault.Refused.Errorf("cannot attach %s: it is not a regular file", path).
+				Try("name it in the prompt instead")
 		}
 		size += info.Size()
 	}
@@ -67,7 +68,8 @@ func (p Prompt) blocks(can acp.PromptCapabilities) ([]acp.ContentBlock, error) {
 		uri := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
 		switch image := imageTypes[strings.ToLower(filepath.Ext(path))]; {
 		case image != "" && !can.Image:
-			return nil, fault.Refused.Errorf("this agent does not take images, so %s cannot be attached", path).Try("leave it out, or use another agent")
+			return nil, fault.Refused.Errorf("this agent does not take images, so %s cannot be attached", path).
+				Try("leave it out, or use another agent")
 		case image != "":
 			blocks = append(blocks, acp.ImageBlock(base64.StdEncoding.EncodeToString(data), image))
 		case can.EmbeddedContext && utf8.Valid(data):

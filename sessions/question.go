@@ -34,7 +34,10 @@ type questionAnswer struct {
 // takeQuestion serves an ACP elicitation. Only a person can answer one.
 func (s *Session) takeQuestion(ctx context.Context, params jsonx.Raw) rpc.Reply {
 	form := gjson.ParseBytes(params)
-	request := Request{Title: QuestionTitle + strings.TrimSpace(form.Get("message").Str+" "+form.Get("url").Str), Fields: fieldsOf(form.Get("requestedSchema"))}
+	request := Request{
+		Title:  QuestionTitle + strings.TrimSpace(form.Get("message").Str+" "+form.Get("url").Str),
+		Fields: fieldsOf(form.Get("requestedSchema")),
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.withinTurn(ctx, func(ctx context.Context) any {
@@ -55,8 +58,10 @@ func fieldsOf(schema gjson.Result) (fields []Field) {
 	for name, property := range schema.Get("properties").ForEach {
 		field := Field{
 			Name: name.Str, Type: cmp.Or(property.Get("type").Str, "string"),
-			Label:    cmp.Or(property.Get("description").Str, property.Get("title").Str),
-			Required: slices.ContainsFunc(schema.Get("required").Array(), func(r gjson.Result) bool { return r.Str == name.Str }),
+			Label: cmp.Or(property.Get("description").Str, property.Get("title").Str),
+			Required: slices.ContainsFunc(schema.Get("required").Array(), func(r gjson.Result) bool {
+				return r.Str == name.Str
+			}),
 		}
 		for _, path := range []string{"enum", "oneOf.#.const", "items.enum", "items.anyOf.#.const"} {
 			for _, choice := range property.Get(path).Array() {
@@ -84,7 +89,9 @@ func fillForm(r *Request, values []string) (jsonx.Raw, error) {
 			value = rest
 		}
 		if position >= len(r.Fields) {
-			return nil, fault.Usage.Errorf("request %d asks for %d values, and %q is one too many", r.ID, len(r.Fields), value).Try("answer one request at a time")
+			return nil, fault.Usage.Errorf("request %d asks for %d values, and %q is one too many",
+				r.ID, len(r.Fields), value).
+				Try("answer one request at a time")
 		}
 		parsed, err := r.Fields[position].parse(value)
 		if err != nil {
@@ -97,7 +104,8 @@ func fillForm(r *Request, values []string) (jsonx.Raw, error) {
 	}
 	for _, field := range r.Fields {
 		if _, given := content[field.Name]; field.Required && !given {
-			return nil, fault.Usage.Errorf("request %d needs a value for %s", r.ID, field.Name).Try("allow %d %s=VALUE", r.ID, field.Name)
+			return nil, fault.Usage.Errorf("request %d needs a value for %s", r.ID, field.Name).
+				Try("allow %d %s=VALUE", r.ID, field.Name)
 		}
 	}
 	return jsonx.Marshal(content)
@@ -141,5 +149,6 @@ func (f Field) choose(text string) (string, error) {
 	if n, err := strconv.Atoi(text); err == nil && n >= 1 && n <= len(f.Choices) {
 		return f.Choices[n-1], nil
 	}
-	return "", fault.Usage.Errorf("%q is not a choice for %s", text, f.Name).Try("use one of: %s", fault.List(f.Choices))
+	return "", fault.Usage.Errorf("%q is not a choice for %s", text, f.Name).
+		Try("use one of: %s", fault.List(f.Choices))
 }

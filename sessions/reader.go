@@ -157,7 +157,9 @@ func readHeader(file *os.File) (*Header, error) {
 		return nil, fault.Failed.Errorf("%s does not start like a session log", file.Name()).Try("move the file away")
 	}
 	if r.Header.Version > FormatVersion {
-		return nil, fault.Refused.Errorf("%s was written by a newer Meltemi (log format %d)", file.Name(), r.Header.Version).Try("upgrade meltemi")
+		return nil, fault.Refused.Errorf("%s was written by a newer Meltemi (log format %d)",
+			file.Name(), r.Header.Version).
+			Try("upgrade meltemi")
 	}
 	return r.Header, nil
 }

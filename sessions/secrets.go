@@ -77,7 +77,8 @@ func (s *splitSecrets) release(emit func(jsonx.Raw)) {
 func (s *splitSecrets) hide(text string) string {
 	for _, secret := range s.secrets {
 		for i := range len(s.passed) {
-			if rest, began := strings.CutPrefix(secret, s.passed[i:]); began && rest != "" && strings.HasPrefix(text, rest) {
+			rest, began := strings.CutPrefix(secret, s.passed[i:])
+			if began && rest != "" && strings.HasPrefix(text, rest) {
 				text = redacted + text[len(rest):]
 			}
 		}

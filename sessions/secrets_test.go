@@ -20,7 +20,9 @@ func logged(t *testing.T, secrets []string, text string, size int) string {
 	defer j.close()
 	j.hide(secrets)
 	for chunk := range slices.Chunk([]byte(text), size) {
-		j.buffer(1, jsonx.Raw(fmt.Sprintf(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%q}}`, chunk)))
+		j.buffer(1,
+			jsonx.Raw(fmt.Sprintf(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%q}}`,
+				chunk)))
 		_ = j.append()
 	}
 	if err := j.append(Record{Type: RecordResult, Result: &Result{}}); err != nil {

@@ -88,8 +88,14 @@ func Start(spec Spec) (*Session, error) {
 	}
 	log.hide(spec.Launch.Secrets)
 	s := &Session{
-		spec: spec, log: log, started: log.size, calls: map[string]*toolCall{},
-		wake: make(chan struct{}, 1), ready: make(chan struct{}), done: make(chan struct{}), changed: make(chan struct{}),
+		spec:    spec,
+		log:     log,
+		started: log.size,
+		calls:   map[string]*toolCall{},
+		wake:    make(chan struct{}, 1),
+		ready:   make(chan struct{}),
+		done:    make(chan struct{}),
+		changed: make(chan struct{}),
 	}
 	if log.size == 0 {
 		err = log.append(Record{Type: RecordHeader, Header: &spec.Header})

@@ -16,16 +16,20 @@ func (r request) findSettable(all Options) (Option, error) {
 	case len(all) == 0:
 		return option, r.refuse("it announced no options").Try("choose it in the agent's own settings")
 	case !found:
-		return option, r.refuse("it announced no such option, only %s", fault.List(all.ids())).Try("%s", fault.Suggest(r.what, all.ids()))
+		return option, r.refuse("it announced no such option, only %s", fault.List(all.ids())).
+			Try("%s", fault.Suggest(r.what, all.ids()))
 	case option.Locked:
-		return option, LeverRefusal.Errorf("%s's option %s is locked: it bears on whether the agent asks, and what it does not ask, no rule can stop", r.agent, option.ID).
+		return option, LeverRefusal.Errorf(
+			"%s's option %s is locked: it bears on whether the agent asks, and what it does not ask, no rule can stop",
+			r.agent, option.ID).
 			Try("allow more with rules or --autonomy; for planning, open a session with --autonomy read-only")
 	}
 	return option, nil
 }
 
 func fixedLever(h *Header, lever Lever) error {
-	return fault.Refused.Errorf("the %s of %s is part of how %s is launched, and cannot change", lever.Name, h.Name, h.Agent).
+	return fault.Refused.Errorf("the %s of %s is part of how %s is launched, and cannot change",
+		lever.Name, h.Name, h.Agent).
 		Try("open a new session with --%s", lever.Name)
 }
 
@@ -89,7 +93,9 @@ func (s *Session) change(asked request, option Option, before *optionSet) error 
 		return err
 	}
 	s.options.all = before.all // what the session ran with
-	err = fault.From(err).Try("the session has ended, so that no prompt goes astray; `meltemi direct %s` resumes it as it was", s.spec.Header.Name)
+	err = fault.From(err).
+		Try("the session has ended, so that no prompt goes astray; `meltemi direct %s` resumes it as it was",
+			s.spec.Header.Name)
 	s.stop(err)
 	return err
 }
@@ -177,7 +183,8 @@ func (s *Session) awaitOptions(turn *Turn) error {
 		return err
 	}
 	s.Drain()
-	return LeverRefusal.Errorf("after an option was set, %s moved its %s, which may stop it from asking", s.spec.Header.Agent, moved).
+	return LeverRefusal.Errorf("after an option was set, %s moved its %s, which may stop it from asking",
+		s.spec.Header.Agent, moved).
 		Try("no prompt was sent, and the session is closing; `meltemi direct %s` resumes it", s.spec.Header.Name)
 }
 

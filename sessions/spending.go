@@ -54,7 +54,9 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 				model = used
 				charges[last].Model = used
 			}
-		case !slices.ContainsFunc(chargeRecords, func(t RecordType) bool { return isRecord(line, t) }) || !parseRecord(line, r):
+		case !slices.ContainsFunc(chargeRecords, func(t RecordType) bool {
+			return isRecord(line, t)
+		}) || !parseRecord(line, r):
 		case r.Type == RecordHeader:
 			header = r.Header
 			model = r.Header.Settings.Model
@@ -63,7 +65,11 @@ func (l Log) Charges() (header *Header, charges []Charge, err error) {
 		case r.Type == RecordSettings:
 			model = cmp.Or(r.Settings.Model, model)
 		case r.Type == RecordTurn:
-			charges = append(charges, Charge{Spending{Turns: 1, Unpriced: 1, Uncounted: 1}, time.UnixMilli(r.Time), model})
+			charges = append(charges, Charge{
+				Spending{Turns: 1, Unpriced: 1, Uncounted: 1},
+				time.UnixMilli(r.Time),
+				model,
+			})
 		case r.Type == RecordUsage && last >= 0:
 			turn := &charges[last]
 			turn.Add(Spending{Cost: r.Usage.Cost, Tokens: r.Usage.Tokens})

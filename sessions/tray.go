@@ -180,7 +180,8 @@ func (s *Session) Pending() (requests []Request) {
 
 // NotPending is the failure to answer a request that does not wait.
 func NotPending(id int) error {
-	return fault.NotFound.Errorf("request %d is not waiting; it may have been answered or cancelled", id).Try("`pending` lists those that wait")
+	return fault.NotFound.Errorf("request %d is not waiting; it may have been answered or cancelled", id).
+		Try("`pending` lists those that wait")
 }
 
 // Allow grants request id, once. For a question, values fill its form. It returns once the decision is logged.
@@ -193,7 +194,9 @@ func (s *Session) Allow(id int, values []string) (Decision, error) {
 
 // Deny refuses request id. It returns once the decision is logged.
 func (s *Session) Deny(id int, reason string) (Decision, error) {
-	return s.answer(id, func(*Request) (personsAnswer, error) { return personsAnswer{outcome: Denied, reason: reason}, nil })
+	return s.answer(id, func(*Request) (personsAnswer, error) {
+		return personsAnswer{outcome: Denied, reason: reason}, nil
+	})
 }
 
 func (s *Session) answer(id int, give func(*Request) (personsAnswer, error)) (Decision, error) {

@@ -201,7 +201,9 @@ func (s *Session) interrupt(answered <-chan error) error {
 		return err
 	case <-grace.Done():
 	}
-	s.Notice(fmt.Sprintf("%s was still working %s after the cancel, so it was ended; the next prompt resumes the session", s.spec.Header.Agent, cancelGrace))
+	s.Notice(fmt.Sprintf(
+		"%s was still working %s after the cancel, so it was ended; the next prompt resumes the session",
+		s.spec.Header.Agent, cancelGrace))
 	s.stop(errClosed)
 	s.agent.process.Stop(0)
 	s.agent.Close()

@@ -75,7 +75,8 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 	call.Call = call.Outline()
 	call.over = true
 	// A command that fails has still run, unless the turn was being cancelled. Another tool that fails did nothing.
-	ran := call.Status == "completed" || (call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update))
+	ran := call.Status == "completed" ||
+		(call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update))
 	if ran && !call.asked {
 		s.review(call.Call)
 	}
@@ -120,7 +121,12 @@ func (s *Session) askedUnderAnotherID(p *policy.Policy, call *policy.Call, summa
 
 func (s *Session) logUnasked(turn *Turn, subject *policy.Subject, call *policy.Call, ruling *policy.Ruling) {
 	r := Record{Type: RecordObserved, Decision: &Decision{
-		Outcome: Allowed, By: ruling.Source, Title: ruling.Summary, Reason: ruling.Reason, Call: call, Actions: ruling.Actions,
+		Outcome: Allowed,
+		By:      ruling.Source,
+		Title:   ruling.Summary,
+		Reason:  ruling.Reason,
+		Call:    call,
+		Actions: ruling.Actions,
 	}}
 	if !ruling.Ordinary(subject) {
 		r.Type = RecordUnasked

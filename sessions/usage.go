@@ -67,7 +67,9 @@ func (m *meter) warning() string {
 		return ""
 	}
 	m.warned = true
-	return m.spec.Header.Agent + " is not known to report cost, so the cost limit may never stop it; --max-turns and --timeout hold for every agent"
+	return m.spec.Header.Agent +
+		" is not known to report cost, so the cost limit may never stop it; --max-turns and --timeout hold for " +
+		"every agent"
 }
 
 // admit refuses another prompt when a limit has been reached; turns have been sent so far.
@@ -76,9 +78,11 @@ func (m *meter) admit(turns int) error {
 	limits := m.spec.Header.Settings
 	switch {
 	case limits.MaxTurns > 0 && turns >= limits.MaxTurns:
-		return LimitReached.Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).Try("%s", startAfresh(&m.spec.Header))
+		return LimitReached.Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).
+			Try("%s", startAfresh(&m.spec.Header))
 	case limits.MaxCost > 0 && m.cost != nil && *m.cost >= limits.MaxCost:
-		return LimitReached.Errorf("%s has cost $%g, and its --max-cost is $%g", name, *m.cost, limits.MaxCost).Try("%s", startAfresh(&m.spec.Header))
+		return LimitReached.Errorf("%s has cost $%g, and its --max-cost is $%g", name, *m.cost, limits.MaxCost).
+			Try("%s", startAfresh(&m.spec.Header))
 	}
 	return m.spec.Budget.admit()
 }
@@ -92,7 +96,8 @@ func (m *meter) observe(update jsonx.Raw, prompted bool) (used Usage) {
 	cost := gjson.GetBytes(update, "cost")
 	amount := cost.Get("amount")
 	currency := cost.Get("currency").Str
-	if amount.Type != gjson.Number || amount.Num < 0 || amount.Num > 1e9 || (currency != "" && !strings.EqualFold(currency, "USD")) {
+	if amount.Type != gjson.Number || amount.Num < 0 || amount.Num > 1e9 ||
+		(currency != "" && !strings.EqualFold(currency, "USD")) {
 		return used
 	}
 	running := tidy(amount.Num)
@@ -162,9 +167,11 @@ func (s *Session) settleUsage(reply jsonx.Raw, result *Result) {
 	result.Cost = m.turn.Cost
 	result.Tokens = m.turn.Tokens
 	m.turn = Usage{}
-	if free := m.running == 0 && (m.cost == nil || *m.cost == 0); free && result.Tokens != nil && m.limited() && !m.warned {
+	free := m.running == 0 && (m.cost == nil || *m.cost == 0)
+	if free && result.Tokens != nil && m.limited() && !m.warned {
 		m.warned = true
-		s.Notice(fmt.Sprintf("%s used tokens but reported no price for them, so the cost limit has nothing to count", s.spec.Header.Agent))
+		s.Notice(fmt.Sprintf("%s used tokens but reported no price for them, so the cost limit has nothing to count",
+			s.spec.Header.Agent))
 	}
 }
 
@@ -185,8 +192,12 @@ func parseTokens(usage gjson.Result) *Tokens {
 func (t Tokens) plus(other Tokens, times int64) *Tokens {
 	add := func(a, b int64) int64 { return max(a+times*b, 0) }
 	return &Tokens{
-		Input: add(t.Input, other.Input), Output: add(t.Output, other.Output), Thought: add(t.Thought, other.Thought),
-		CachedRead: add(t.CachedRead, other.CachedRead), CachedWrite: add(t.CachedWrite, other.CachedWrite), Partial: t.Partial || other.Partial,
+		Input:       add(t.Input, other.Input),
+		Output:      add(t.Output, other.Output),
+		Thought:     add(t.Thought, other.Thought),
+		CachedRead:  add(t.CachedRead, other.CachedRead),
+		CachedWrite: add(t.CachedWrite, other.CachedWrite),
+		Partial:     t.Partial || other.Partial,
 	}
 }
 

@@ -80,8 +80,10 @@ func TestTokensAreCountedOnce(t *testing.T) {
 }
 
 func BenchmarkCharges(b *testing.B) {
-	const update = `{"type":"update","t":1,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"a few words"}}}` + "\n"
-	turn := `{"type":"turn","t":1}` + "\n" + strings.Repeat(update, 3000) + `{"type":"usage","t":1,"usage":{"cost_usd":0.01}}` + "\n"
+	const update = `{"type":"update","t":1,"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text",` +
+		`"text":"a few words"}}}` + "\n"
+	turn := `{"type":"turn","t":1}` + "\n" + strings.Repeat(update, 3000) +
+		`{"type":"usage","t":1,"usage":{"cost_usd":0.01}}` + "\n"
 	text := `{"type":"header","t":1,"header":{"version":1}}` + "\n" + strings.Repeat(turn, 100)
 	path := filepath.Join(b.TempDir(), "log.jsonl")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -27,7 +27,8 @@ func ExportMarkdown(w io.Writer, each func(sessions.Sink) error) error {
 			transcript.Finish()
 			shown = i
 			if h := e.Header; h != nil {
-				doc.put(false, Sprintf("# %s\n\n- Agent: %s\n- Session: %s\n- Folder: %s\n- Opened: %s\n", h.Name, h.Agent, h.ID, h.Dir, h.Created.Format("2006-01-02 15:04 MST")))
+				doc.put(false, Sprintf("# %s\n\n- Agent: %s\n- Session: %s\n- Folder: %s\n- Opened: %s\n",
+					h.Name, h.Agent, h.ID, h.Dir, h.Created.Format("2006-01-02 15:04 MST")))
 			} else if prompt := prompts[e.Turn]; prompt != nil {
 				text := Join("\n\nAttached: ", Clean(prompt.Text).Trimmed(), Text(strings.Join(prompt.Files, ", ")))
 				doc.put(false, Sprintf("\n## Turn %d\n\n%s\n\n", e.Turn, text.Indent("> ")))

@@ -128,7 +128,8 @@ func (m *Markdown) endTable() Styled {
 	return Styled(out.String())
 }
 
-// foldCells continues long cells on further rows until the table fits width. They are the agent's words, so none is cut.
+// foldCells continues long cells on further rows until the table fits width. They are the agent's words, so none is
+// cut.
 func foldCells(rows [][]any, width int) (folded [][]any) {
 	var widths []int
 	for _, row := range rows {

@@ -45,7 +45,8 @@ func callDetails(call *policy.Call, title string) Styled {
 			diffs = append(diffs, Patch(Hunks(content.OldText, content.NewText)).Trimmed())
 		}
 	}
-	if len(diffs) > 0 || len(call.RawInput) == 0 || strings.HasPrefix(title, "run ") || strings.HasPrefix(title, "read ") {
+	if len(diffs) > 0 || len(call.RawInput) == 0 || strings.HasPrefix(title, "run ") ||
+		strings.HasPrefix(title, "read ") {
 		return Join("\n", diffs...)
 	}
 	return Dim(Visible(strings.ReplaceAll(string(call.RawInput), `\n`, "\n")))
@@ -117,7 +118,9 @@ func Ending(r *sessions.Result, prefix string) Styled {
 		out += Sprintf("  %s %s\n", Yellow("! without asking:"), Visible(action).Fit(200))
 	}
 	if r.Unanswered > 0 {
-		out += Sprintf("  %s\n", Yellow(Count(r.Unanswered, "request")+" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
+		out += Sprintf("  %s\n",
+			Yellow(Count(r.Unanswered, "request")+
+				" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
 	}
 	if r.Changes != nil {
 		out += LeftOut(r.Changes.Left)
@@ -145,7 +148,8 @@ func Changes(c *sessions.Changes) Styled {
 	if c == nil || c.Files == 0 {
 		return ""
 	}
-	return Sprintf("%s %s %s", Count(c.Files, "file"), Green(fmt.Sprintf("+%d", c.Added)), Red(fmt.Sprintf("-%d", c.Removed)))
+	return Sprintf("%s %s %s",
+		Count(c.Files, "file"), Green(fmt.Sprintf("+%d", c.Added)), Red(fmt.Sprintf("-%d", c.Removed)))
 }
 
 // Failure says what happened and what to do.

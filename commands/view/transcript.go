@@ -195,7 +195,9 @@ func (t *Transcript) tool(later policy.Call) {
 		case content.Type == "diff" && !call.diffShown:
 			shown = append(shown, preview(Hunks(content.OldText, content.NewText), previewLines, Patch))
 		case content.Content.Text != "" && (call.Kind == "execute" || call.Status == "failed"):
-			shown = append(shown, preview(content.Content.Text, previewLines, func(text string) Styled { return Dim(strings.TrimRight(text, "\r\n")) }))
+			shown = append(shown, preview(content.Content.Text, previewLines, func(text string) Styled {
+				return Dim(strings.TrimRight(text, "\r\n"))
+			}))
 		}
 	}
 	if call.Status == "failed" {
@@ -229,7 +231,9 @@ func (t *Transcript) record(e *sessions.Event) {
 		}
 		t.prompts[e.Turn] = e.Prompt
 	case sessions.RecordTurn, sessions.RecordDropped:
-		if prompt := t.prompts[e.Turn]; t.Prompts && prompt != nil && e.Type == sessions.RecordTurn && (t.Echoed == nil || !t.Echoed(e, prompt.Text)) {
+		prompt := t.prompts[e.Turn]
+		if t.Prompts && prompt != nil && e.Type == sessions.RecordTurn &&
+			(t.Echoed == nil || !t.Echoed(e, prompt.Text)) {
 			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), t.promptText(prompt.Text)))
 			for _, file := range prompt.Files {
 				t.aside(Dim("  attached "+file) + "\n")
@@ -281,7 +285,8 @@ func (t *Transcript) promptText(text string) Styled {
 
 // Unasked flags an action that the agent took without asking.
 func Unasked(e *sessions.Event) Styled {
-	return Join(" ", Yellow(fmt.Sprintf("! %s did not ask to", e.Name)), Visible(e.Decision.Title).Fit(200), Dim(e.Decision.Reason)) + "\n"
+	return Join(" ", Yellow(fmt.Sprintf("! %s did not ask to", e.Name)), Visible(e.Decision.Title).Fit(200),
+		Dim(e.Decision.Reason)) + "\n"
 }
 
 // Brief is the one-line notice for an event of a session that is not shown in full, or nothing.

@@ -30,7 +30,8 @@ func TestMarkdown(t *testing.T) {
 
 func TestATableFitsItsTerminal(t *testing.T) {
 	var out strings.Builder
-	(&Stream{To: &out, Width: 24}).Table([]string{"A", "EMPTY", "B"}, [][]any{{"x", "", strings.Repeat("long ", 9)}, {Red("yy"), "", "z\nw"}})
+	(&Stream{To: &out, Width: 24}).Table([]string{"A", "EMPTY", "B"},
+		[][]any{{"x", "", strings.Repeat("long ", 9)}, {Red("yy"), "", "z\nw"}})
 	if want := "A   B\nx   long long long long…\nyy  z …\n"; out.String() != want {
 		t.Errorf("got\n%s", out.String())
 	}
@@ -41,7 +42,9 @@ func FuzzOnlyOurOwnStylesReachTheTerminal(f *testing.F) {
 	styles := regexp.MustCompile(`\x1b\[[0-9;]*m`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, out := range []Styled{render(text), Patch(text), Sprintf("%s", text)} {
-			if strings.ContainsFunc(styles.ReplaceAllString(string(out), ""), func(r rune) bool { return hazardous(r) && r != '\ufffd' }) {
+			if strings.ContainsFunc(styles.ReplaceAllString(string(out), ""), func(r rune) bool {
+				return hazardous(r) && r != '\ufffd'
+			}) {
 				t.Errorf("%q gave %q", text, out)
 			}
 		}
@@ -50,7 +53,8 @@ func FuzzOnlyOurOwnStylesReachTheTerminal(f *testing.F) {
 
 func TestAWideTableFoldsAndStarsInCodeStay(t *testing.T) {
 	m := Markdown{Width: 30}
-	got := (m.Write("| name | what |\n|-|-|\n| a | one two three four five six seven eight |\nsrc/*/test/*/x, 2*3*4 and *this*\n") + m.Finish()).Plain()
+	got := (m.Write("| name | what |\n|-|-|\n| a | one two three four five six seven eight |\nsrc/*/test/*/x, 2*3*4 "+
+		"and *this*\n") + m.Finish()).Plain()
 	want := "name  what\na     one two three four five\n      six seven eight\nsrc/*/test/*/x, 2*3*4 and this\n"
 	if got != want {
 		t.Errorf("got:\n%s", got)

@@ -39,5 +39,6 @@ func Entry(term, meaning string, width int) Styled {
 	const column = 16
 	gap := strings.Repeat(" ", max(2, column-2-Text(term).Width()))
 	text := Text(meaning).Wrap(max(width-column, 20))
-	return Sprintf("  %s%s%s\n", Cyan(term), gap, Styled(strings.ReplaceAll(string(text), "\n", "\n"+strings.Repeat(" ", column))))
+	return Sprintf("  %s%s%s\n",
+		Cyan(term), gap, Styled(strings.ReplaceAll(string(text), "\n", "\n"+strings.Repeat(" ", column))))
 }

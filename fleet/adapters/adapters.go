@@ -42,7 +42,8 @@ func Role(argv []string) (name string, ok bool) {
 func Serve(name string, in io.Reader, out io.Writer) error {
 	serve, ok := builtin[name]
 	if !ok {
-		return fault.Usage.Errorf("there is no adapter called %q", name).Try("%s", fault.Suggest(name, slices.Sorted(maps.Keys(builtin))))
+		return fault.Usage.Errorf("there is no adapter called %q", name).
+			Try("%s", fault.Suggest(name, slices.Sorted(maps.Keys(builtin))))
 	}
 	return serve(in, out)
 }

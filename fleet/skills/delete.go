@@ -50,7 +50,8 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 		for _, c := range skill.Copies {
 			paths = append(paths, "\n  "+c.Path+" ("+string(c.Scope)+")")
 		}
-		return Copy{}, fault.Usage.Errorf("%s has %d copies:%s", skill.Name, len(paths), strings.Join(paths, "")).Try("give the path of the one to delete")
+		return Copy{}, fault.Usage.Errorf("%s has %d copies:%s", skill.Name, len(paths), strings.Join(paths, "")).
+			Try("give the path of the one to delete")
 	}
 	c := skill.Copies[0]
 	for _, p := range i.allPlugins { // a linked folder may lead into a plugin
@@ -60,13 +61,16 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 	}
 	switch {
 	case c.Plugin != "":
-		return c, fault.Refused.Errorf("%s belongs to the plugin %s, so it is protected", c.Path, c.Plugin).Try("remove the whole plugin: meltemi plugins uninstall %s", c.Plugin)
+		return c, fault.Refused.Errorf("%s belongs to the plugin %s, so it is protected", c.Path, c.Plugin).
+			Try("remove the whole plugin: meltemi plugins uninstall %s", c.Plugin)
 	case c.Protected:
-		return c, fault.Refused.Errorf("%s is built into %s, so it is protected", c.Path, fault.List(c.Agents)).Try("switch it off in that agent's own settings")
+		return c, fault.Refused.Errorf("%s is built into %s, so it is protected", c.Path, fault.List(c.Agents)).
+			Try("switch it off in that agent's own settings")
 	}
 	for _, other := range i.allCopies {
 		if other.Path != c.Path && within(c.Path, other.Path) {
-			return c, fault.Refused.Errorf("%s also holds the skill %s", c.Path, other.Name).Try("move or delete %s first", other.Path)
+			return c, fault.Refused.Errorf("%s also holds the skill %s", c.Path, other.Name).
+				Try("move or delete %s first", other.Path)
 		}
 	}
 	return c, nil
@@ -103,7 +107,8 @@ func (c Copy) Delete() error {
 		return err
 	}
 	if err := os.RemoveAll(c.Path); err != nil {
-		return fault.Failed.Errorf("%s is no longer a skill, but some of its files remain: %w", c.Name, err).Try("remove %s by hand", c.Path)
+		return fault.Failed.Errorf("%s is no longer a skill, but some of its files remain: %w", c.Name, err).
+			Try("remove %s by hand", c.Path)
 	}
 	return nil
 }

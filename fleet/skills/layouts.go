@@ -25,7 +25,8 @@ func claudePlugins(home string) (plugins []Plugin, err error) {
 			_, name, _ := strings.Cut(p.ID, "@")
 			market := markets.Get(gjson.Escape(name) + ".source")
 			inside := entry.Get("entryDeclarations.relativeSource").Str
-			if folder := filepath.Join(market.Get("path").Str, inside); market.Get("source").Str == "directory" && inside != "" {
+			folder := filepath.Join(market.Get("path").Str, inside)
+			if market.Get("source").Str == "directory" && inside != "" {
 				if _, err := os.Stat(folder); err == nil {
 					p.Path = folder
 				}
@@ -45,7 +46,8 @@ func claudePlugins(home string) (plugins []Plugin, err error) {
 func claudeEnables(home string, p Plugin) bool {
 	files := []string{filepath.Join(home, "settings.json")}
 	if p.Project != "" {
-		files = append(files, filepath.Join(p.Project, ".claude", "settings.json"), filepath.Join(p.Project, ".claude", "settings.local.json"))
+		files = append(files, filepath.Join(p.Project, ".claude", "settings.json"),
+			filepath.Join(p.Project, ".claude", "settings.local.json"))
 	}
 	enabled := p.Scope == "managed"
 	for _, path := range files {
@@ -72,7 +74,12 @@ func codexPlugins(home string) (plugins []Plugin, err error) {
 	}
 	for id, entry := range config.Plugins {
 		name, market, _ := strings.Cut(id, "@")
-		p := Plugin{ID: id, Scope: "user", Enabled: entry.Enabled == nil || *entry.Enabled, uninstall: []string{"plugin", "remove", "--", id}}
+		p := Plugin{
+			ID:        id,
+			Scope:     "user",
+			Enabled:   entry.Enabled == nil || *entry.Enabled,
+			uninstall: []string{"plugin", "remove", "--", id},
+		}
 		if filepath.IsLocal(market) && filepath.IsLocal(name) {
 			p.Path, p.Version = newestFolder(filepath.Join(home, "plugins", "cache", market, name))
 		}

@@ -78,9 +78,12 @@ func (i Inventory) FindPlugin(name, scope, project string) (Plugin, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return Plugin{}, fault.Usage.Errorf("%s is installed %d times:%s", name, len(found), strings.Join(described, "")).Try("name one of them in full")
+		return Plugin{}, fault.Usage.Errorf("%s is installed %d times:%s",
+			name, len(found), strings.Join(described, "")).
+			Try("name one of them in full")
 	case elsewhere != "":
-		return Plugin{}, fault.NotFound.Errorf("%s is installed for another project", name).Try("run this in %s", elsewhere)
+		return Plugin{}, fault.NotFound.Errorf("%s is installed for another project", name).
+			Try("run this in %s", elsewhere)
 	case slices.Contains(ids, name):
 		return Plugin{}, fault.NotFound.Errorf("%s is not installed in the %s scope", name, scope).Try(list)
 	}
@@ -173,5 +176,6 @@ func readJSON(path string) (gjson.Result, error) {
 }
 
 func unreadable(path, why string) error {
-	return fault.Failed.Errorf("%s cannot be read, so its plugins are left out: %s", path, why).Try("repair it, or let the agent write it again")
+	return fault.Failed.Errorf("%s cannot be read, so its plugins are left out: %s", path, why).
+		Try("repair it, or let the agent write it again")
 }

@@ -103,7 +103,8 @@ func Scan(sources []Source, project string) Inventory {
 		s.allCopies = append(s.allCopies, *c)
 	}
 	slices.SortFunc(s.allCopies, func(a, b Copy) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a.Scope), rank(b.Scope)), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(rank(a.Scope), rank(b.Scope)),
+			cmp.Compare(a.Path, b.Path))
 	})
 	s.Skills = group(s.allCopies)
 	s.allPlugins = s.Plugins
@@ -232,7 +233,9 @@ func group(copies []Copy) (skills []Skill) {
 
 // Of narrows the inventory to one agent's plugins, and the copies that it loads.
 func (i Inventory) Of(agent string) Inventory {
-	i.Skills = group(slices.DeleteFunc(slices.Clone(i.allCopies), func(c Copy) bool { return !slices.Contains(c.Agents, agent) }))
+	i.Skills = group(slices.DeleteFunc(slices.Clone(i.allCopies), func(c Copy) bool {
+		return !slices.Contains(c.Agents, agent)
+	}))
 	i.Plugins = slices.DeleteFunc(slices.Clone(i.allPlugins), func(p Plugin) bool { return p.Agent != agent })
 	return i
 }
@@ -255,7 +258,8 @@ func (i Inventory) Find(name, path string) (Skill, error) {
 			return group(skill.Copies[at : at+1])[0], nil
 		}
 	}
-	return Skill{}, fault.NotFound.Errorf("there is no skill %q", name).Try("%s", nearest(name, names, "`meltemi skills` lists every copy"))
+	return Skill{}, fault.NotFound.Errorf("there is no skill %q", name).
+		Try("%s", nearest(name, names, "`meltemi skills` lists every copy"))
 }
 
 func nearest(word string, known []string, otherwise string) string {

@@ -72,7 +72,9 @@ func TestFrontMatter(t *testing.T) {
 }
 
 func FuzzFrontMatter(f *testing.F) {
-	for _, seed := range []string{"", "---", "---\nname: '\n---", "---\n name: x\ndescription: |\n---\nx", "---\nname:\n |\n---\n"} {
+	for _, seed := range []string{
+		"", "---", "---\nname: '\n---", "---\n name: x\ndescription: |\n---\nx", "---\nname:\n |\n---\n",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -137,7 +139,9 @@ func TestWhatIsNotOneCopyOfTheUsersIsRefused(t *testing.T) {
 	d.link("b", "codex/plugins/cache/m/kit/1/extra")
 	d.write("c/pack/SKILL.md", "")
 	d.write("c/pack/inner/SKILL.md", "")
-	found := Scan([]Source{d.source("x", false, "a", "b", "c", "c/pack"), {Agent: "codex", Plugins: "codex", Home: d.at("codex")}}, d.root)
+	found := Scan([]Source{
+		d.source("x", false, "a", "b", "c", "c/pack"), {Agent: "codex", Plugins: "codex", Home: d.at("codex")},
+	}, d.root)
 	for _, path := range []string{"a/listed", "b/unlisted", "c/pack"} {
 		if _, err := d.deletable(found, path); !fault.Refused.Is(err) {
 			t.Errorf("%s: %v", path, err)
@@ -149,7 +153,8 @@ func TestManifestAddsComponentsButCannotLeaveThePlugin(t *testing.T) {
 	d := newDisk(t)
 	const root = "codex/plugins/cache/m/kit/1/"
 	d.write("codex/config.toml", `[plugins."kit@m"]`)
-	d.write(root+".codex-plugin/plugin.json", `{"skills":["./more/","./one","../../"],"mcpServers":[{"inline":{}},"./servers.json"]}`)
+	d.write(root+".codex-plugin/plugin.json",
+		`{"skills":["./more/","./one","../../"],"mcpServers":[{"inline":{}},"./servers.json"]}`)
 	d.write(root+"more/a/SKILL.md", "")
 	d.write(root+"one/SKILL.md", "")
 	d.write(root+"../../outside/SKILL.md", "")

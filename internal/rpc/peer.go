@@ -120,7 +120,8 @@ func (p *Peer) Send(ctx context.Context, method string, params any) (*Request, e
 	p.calls[key(r.id)] = r.answer
 	p.mu.Unlock()
 	// A broken pipe is left for Wait to report, after everything the other side said has been read.
-	if err := p.send(ctx, outgoing{ID: r.id, Method: method, Params: params}); err != nil && !errors.Is(err, ErrClosed) {
+	err := p.send(ctx, outgoing{ID: r.id, Method: method, Params: params})
+	if err != nil && !errors.Is(err, ErrClosed) {
 		p.takeCall(r.id)
 		return nil, err
 	}

@@ -69,7 +69,8 @@ func TestACallToSomethingThatStoppedReadingObeysItsContext(t *testing.T) {
 }
 
 func FuzzPeer(f *testing.F) {
-	f.Add([]byte(`{"id":1,"method":"a","params":[1]}` + "\n" + `x{"method":"$/cancel_request","params":{"requestId":1}}`))
+	f.Add([]byte(`{"id":1,"method":"a","params":[1]}` + "\n" +
+		`x{"method":"$/cancel_request","params":{"requestId":1}}`))
 	f.Add(bytes.Repeat([]byte("["), 20_000))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		var output bytes.Buffer

@@ -29,10 +29,15 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 		end()
 		return nil, nil, err
 	}
-	child, err := os.StartProcess(c.Argv[0], c.Argv, &os.ProcAttr{Dir: c.Dir, Env: c.Env, Files: stdio, Sys: &syscall.SysProcAttr{
-		CmdLine:       c.WindowsLine,
-		CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW,
-	}})
+	child, err := os.StartProcess(c.Argv[0], c.Argv, &os.ProcAttr{
+		Dir:   c.Dir,
+		Env:   c.Env,
+		Files: stdio,
+		Sys: &syscall.SysProcAttr{
+			CmdLine:       c.WindowsLine,
+			CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW,
+		},
+	})
 	if err != nil {
 		end()
 		return nil, nil, err
@@ -52,7 +57,8 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 }
 
 func enter(job windows.Handle, pid int) error {
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
+	process, err := windows.OpenProcess(
+		windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
 	if err != nil {
 		return err
 	}
@@ -82,5 +88,11 @@ func Detach(cmd *exec.Cmd) {
 
 // Unscoped returns c as an ordinary command, for one that is given the user's terminal.
 func (c Command) Unscoped() *exec.Cmd {
-	return &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Env: c.Env, Dir: c.Dir, SysProcAttr: &syscall.SysProcAttr{CmdLine: c.WindowsLine}}
+	return &exec.Cmd{
+		Path:        c.Argv[0],
+		Args:        c.Argv,
+		Env:         c.Env,
+		Dir:         c.Dir,
+		SysProcAttr: &syscall.SysProcAttr{CmdLine: c.WindowsLine},
+	}
 }

@@ -20,7 +20,9 @@ func markName(owner int) *uint16 {
 	return windows.StringToUTF16Ptr(`Local\meltemi-scopes-` + strconv.Itoa(owner))
 }
 
-var mark = sync.OnceValues(func() (windows.Handle, error) { return windows.CreateJobObject(nil, markName(os.Getpid())) })
+var mark = sync.OnceValues(func() (windows.Handle, error) {
+	return windows.CreateJobObject(nil, markName(os.Getpid()))
+})
 
 // markScoped must come before the process enters its own job, which then nests in this one.
 func markScoped(process windows.Handle) error {

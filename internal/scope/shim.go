@@ -15,13 +15,15 @@ import (
 func Program(argv []string) (Command, error) { return programOn(runtime.GOOS, argv) }
 
 func programOn(goos string, argv []string) (Command, error) {
-	if extension := strings.ToLower(filepath.Ext(argv[0])); goos != "windows" || (extension != ".cmd" && extension != ".bat") {
+	extension := strings.ToLower(filepath.Ext(argv[0]))
+	if goos != "windows" || (extension != ".cmd" && extension != ".bat") {
 		return Command{Argv: argv}, nil
 	}
 	words := make([]string, len(argv))
 	for i, arg := range argv {
 		if strings.ContainsAny(arg, "\r\n\x00") {
-			return Command{}, fault.Refused.Errorf("%s is a batch file, and cmd.exe cannot pass it an argument that has a line break", argv[0]).
+			return Command{}, fault.Refused.Errorf(
+				"%s is a batch file, and cmd.exe cannot pass it an argument that has a line break", argv[0]).
 				Try("keep the argument to one line, or install the program as an .exe")
 		}
 		words[i] = quoteForBatch(arg)

@@ -14,7 +14,8 @@ func TestOnlyWindowsBatchFilesGoThroughCmd(t *testing.T) {
 		}
 	}
 	got, err := programOn("windows", []string{`C:\Program Files\agent.CMD`, "", `a" & calc`, "%PATH%", `dir\`})
-	want := `cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\agent.CMD" "" "a"" & calc" "%%cd:~,%PATH%%cd:~,%" "dir\\""`
+	want := `cmd.exe /d /e:on /v:off /s /c ""C:\Program Files\agent.CMD" "" "a"" & calc" "%%cd:~,%PATH%%cd:~,%" ` +
+		`"dir\\""`
 	if err != nil || got.WindowsLine != want {
 		t.Errorf("got  %s, %v\nwant %s", got.WindowsLine, err, want)
 	}

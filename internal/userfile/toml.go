@@ -64,7 +64,8 @@ func keyLine(text string, key toml.Key) int {
 			written = ""
 			assigns = true
 		}
-		if full := slices.Concat(table, keyParts(written)); assigns && len(full) >= len(key) && slices.Equal(full[:len(key)], key) {
+		full := slices.Concat(table, keyParts(written))
+		if assigns && len(full) >= len(key) && slices.Equal(full[:len(key)], key) {
 			return number
 		}
 		if mention == 0 && !strings.HasPrefix(line, "#") && strings.Contains(line, key[len(key)-1]) {

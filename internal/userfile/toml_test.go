@@ -20,7 +20,8 @@ type sample struct {
 
 func TestMistakesNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"# comand\n[[rule]]\ncommand = 'a'\n\n[[rule]]\n  comand = 'rm'\n": `f.toml:6: unknown key "rule.comand" did you mean "command"?`,
+		"# comand\n[[rule]]\ncommand = 'a'\n\n[[rule]]\n  comand = 'rm'\n": `f.toml:6: unknown key "rule.comand" did ` +
+			`you mean "command"?`,
 		"\n[agnet]\nid = 'a'\n":      `f.toml:2: unknown key "agnet" did you mean "agent"?`,
 		"\n\nagent = { di = 'a' }\n": `f.toml:3: unknown key "agent.di"`,
 		"[agent]\r\nid = 'a\r\n":     `f.toml:2: `,
@@ -35,7 +36,9 @@ func TestMistakesNameTheirLine(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f.toml")
-	for _, saved := range []string{"\ufeff[agent]\r\nid = 'é'\r\n", "\xff\xfea\x00g\x00e\x00n\x00t\x00.\x00i\x00d\x00=\x00'\x00\xe9\x00'\x00"} {
+	for _, saved := range []string{
+		"\ufeff[agent]\r\nid = 'é'\r\n", "\xff\xfea\x00g\x00e\x00n\x00t\x00.\x00i\x00d\x00=\x00'\x00\xe9\x00'\x00",
+	} {
 		var got sample
 		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
 			t.Fatal(err)

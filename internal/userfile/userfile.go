@@ -38,7 +38,8 @@ func Read(path string) (string, error) {
 func ReadAll(r io.Reader, name string, limit int64) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(Decoded(r), limit+1))
 	if int64(len(text)) > limit {
-		return "", fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", name, limit>>20).Try("split it or shorten it")
+		return "", fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", name, limit>>20).
+			Try("split it or shorten it")
 	}
 	return string(text), err
 }

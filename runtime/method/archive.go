@@ -64,7 +64,8 @@ func (c *Change) Archive(caller *runtime.Caller, options Archiving) (a Archival,
 			return err
 		}
 		if !slices.Equal(verified, c.scenarios()) {
-			return Unverified.Errorf("the scenarios of %s changed while it was being verified", c.Name).Try("run `archive %s` again", c.Name)
+			return Unverified.Errorf("the scenarios of %s changed while it was being verified", c.Name).
+				Try("run `archive %s` again", c.Name)
 		}
 		return c.fold(&a)
 	})
@@ -78,7 +79,8 @@ func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) erro
 	a.Findings = slices.Concat(c.findings, stale)
 	switch {
 	case len(c.findings) > 0:
-		return Invalid.Errorf("%s is not valid", c.Name).Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
+		return Invalid.Errorf("%s is not valid", c.Name).
+			Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
 	case stale != nil:
 		return Stale.Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
 			Try("`review %s` shows each one against today's text", c.Name).After(*a)
@@ -86,7 +88,8 @@ func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) erro
 		return Rejected.Errorf("%q was rejected in review", c.Items[rejected].Name).
 			Try("take it out of the change, or `review %s %d --approve`", c.Name, rejected+1)
 	case c.cycle.blocks():
-		return Rejected.Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).Try("approve every item with `review %s`", c.Name)
+		return Rejected.Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
+			Try("approve every item with `review %s`", c.Name)
 	case options.Yes:
 		return nil
 	}
@@ -108,8 +111,10 @@ func (c *Change) requireCommitted(ctx context.Context) error {
 			}
 			committed[file] = spec.ParseLiving(item.Capability, file, text).Index()
 		}
-		if kept := committed[file][spec.Key(item.livingName)]; kept == nil || spec.Digest(kept.Text) != spec.Digest(item.Before) {
-			return Uncommitted.Errorf("the text of %q in %s is not committed, and archiving would replace it", item.livingName, file).
+		kept := committed[file][spec.Key(item.livingName)]
+		if kept == nil || spec.Digest(kept.Text) != spec.Digest(item.Before) {
+			return Uncommitted.Errorf("the text of %q in %s is not committed, and archiving would replace it",
+				item.livingName, file).
 				Try("commit that file first, or add --yes")
 		}
 	}
@@ -123,22 +128,26 @@ func (c *Change) requireVerified(caller *runtime.Caller, a *Archival, checking C
 	}
 	switch pending := at.pending(); {
 	case len(pending) > 0:
-		return Unverified.Errorf("task %s of %s is not done (%d of %d are)", pending[0].ID, c.Name, len(at.tasks)-len(pending), len(at.tasks)).
+		return Unverified.Errorf("task %s of %s is not done (%d of %d are)",
+			pending[0].ID, c.Name, len(at.tasks)-len(pending), len(at.tasks)).
 			Try("`implement %s` does the rest; or tick them in %s", c.Name, c.Folder+tasksFile)
 	case at.unlanded:
-		return Unverified.Errorf("the work on %s is still in its worktree", c.Name).Try("`land %s` brings it here", at.ref)
+		return Unverified.Errorf("the work on %s is still in its worktree", c.Name).
+			Try("`land %s` brings it here", at.ref)
 	}
 	v, err := c.evidence(caller, at)
 	a.Verification = &v
 	if err == nil && v.Unverified > 0 {
-		return Unverified.Errorf("%s has scenarios with no test and no mark: %d of %d", c.Name, v.Unverified, len(v.Scenarios)).
+		return Unverified.Errorf("%s has scenarios with no test and no mark: %d of %d",
+			c.Name, v.Unverified, len(v.Scenarios)).
 			Try("write `Scenario: NAME` in a test, or `verify %s --mark NAME --note HOW`", c.Name).After(*a)
 	}
 	if err == nil {
 		err = c.checkVerified(caller, at, &v, checking)
 	}
 	if err == nil && v.failed() {
-		return Unverified.Errorf("the check failed: %s", v.CheckCommand).Try("fix what it reports, then archive again").After(*a)
+		return Unverified.Errorf("the check failed: %s", v.CheckCommand).
+			Try("fix what it reports, then archive again").After(*a)
 	}
 	return err
 }
@@ -190,12 +199,22 @@ func (c *Change) fold(a *Archival) error {
 }
 
 func (c *Change) describe(delta *spec.Document) Folded {
-	f := Folded{Capability: delta.Capability, File: c.project.specFile(delta.Capability), After: c.merged[delta.Capability], Created: true}
+	f := Folded{
+		Capability: delta.Capability,
+		File:       c.project.specFile(delta.Capability),
+		After:      c.merged[delta.Capability],
+		Created:    true,
+	}
 	if living := c.library.Specs[delta.Capability]; living != nil {
 		f.Before = living.Text
 		f.Created = false
 	}
-	counts := map[spec.Operation]*int{spec.Added: &f.Added, spec.Modified: &f.Modified, spec.Removed: &f.Removed, spec.Renamed: &f.Renamed}
+	counts := map[spec.Operation]*int{
+		spec.Added:    &f.Added,
+		spec.Modified: &f.Modified,
+		spec.Removed:  &f.Removed,
+		spec.Renamed:  &f.Renamed,
+	}
 	reflected := c.library.Reflects(delta.Capability)
 	for _, op := range delta.Requirements {
 		if reflected(&op) {
@@ -211,7 +230,9 @@ func (c *Change) describe(delta *spec.Document) Folded {
 // written against. That is how one written by hand learns that it has been overtaken.
 func (c *Change) baseEdits(others []*Change) (edits []edit, err error) {
 	for _, other := range others {
-		shares := slices.ContainsFunc(slices.Collect(maps.Keys(other.merged)), func(capability string) bool { return c.merged[capability] != "" })
+		shares := slices.ContainsFunc(slices.Collect(maps.Keys(other.merged)), func(capability string) bool {
+			return c.merged[capability] != ""
+		})
 		if text, changed := other.pinned(nil); shares && changed {
 			e, err := c.project.prepare(other.Folder+baseFile, text)
 			if err != nil {

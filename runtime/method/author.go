@@ -90,7 +90,8 @@ func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission)
 			break
 		}
 		d.Findings, err = job.check()
-		if len(d.Findings) == 0 || d.Attempts == mostAttempts || d.Attempts == agent.MaxTurns || d.StopReason != sessions.StopEndTurn {
+		if len(d.Findings) == 0 || d.Attempts == mostAttempts || d.Attempts == agent.MaxTurns ||
+			d.StopReason != sessions.StopEndTurn {
 			break
 		}
 		caller.Say(d.Name, fmt.Sprintf("the draft has findings (%d), so it goes back to the agent", len(d.Findings)))
@@ -99,7 +100,8 @@ func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission)
 	for _, file := range p.changedSince(before) {
 		if within(file, job.place) {
 			d.Files = append(d.Files, file)
-		} else if job.place == "" || !within(file, p.changeFolder("")) { // other changes may be drafted at the same time
+			// Other changes may be drafted at the same time.
+		} else if job.place == "" || !within(file, p.changeFolder("")) {
 			d.Strayed = append(d.Strayed, file)
 		}
 	}

@@ -70,7 +70,8 @@ func (p *Project) change(name string, library *spec.Library) (*Change, error) {
 	}
 	archived, _ := p.Archived()
 	if i := slices.IndexFunc(archived, func(s Summary) bool { return s.Name == name }); i >= 0 {
-		return nil, fault.NotFound.Errorf("%s is archived, in %s", name, archived[i].Folder).Try("`changes` lists the open ones")
+		return nil, fault.NotFound.Errorf("%s is archived, in %s", name, archived[i].Folder).
+			Try("`changes` lists the open ones")
 	}
 	return nil, notFound("change", name, names, "`propose` starts one")
 }
@@ -94,7 +95,8 @@ func (p *Project) load(name string, library *spec.Library) (*Change, error) {
 		return nil, err
 	}
 	tasks, err := p.readOwn(c.Folder + tasksFile)
-	if err := cmp.Or(err, p.readJSON(c.Folder+reviewFile, &c.review), p.readJSON(c.Folder+cycleFile, &c.cycle), p.readJSON(c.Folder+baseFile, &c.base)); err != nil {
+	if err := cmp.Or(err, p.readJSON(c.Folder+reviewFile, &c.review), p.readJSON(c.Folder+cycleFile, &c.cycle),
+		p.readJSON(c.Folder+baseFile, &c.base)); err != nil {
 		return nil, err
 	}
 	c.deltas = deltas
@@ -102,7 +104,8 @@ func (p *Project) load(name string, library *spec.Library) (*Change, error) {
 	c.merged, c.findings = library.Apply(deltas)
 	for _, file := range strays {
 		if text, _ := p.read(file); len(spec.ParseDelta("", file, text).Requirements) > 0 {
-			c.findings = append(c.findings, spec.Found(file, 0, "misplaced-delta", "a delta is only read from specs/CAPABILITY/spec.md"))
+			c.findings = append(c.findings,
+				spec.Found(file, 0, "misplaced-delta", "a delta is only read from specs/CAPABILITY/spec.md"))
 		}
 	}
 	if len(deltas) == 0 {
@@ -207,7 +210,8 @@ func (c *Change) staleness() (findings []spec.Finding) {
 	for _, item := range c.Items {
 		if item.Stale {
 			findings = append(findings, spec.Found(item.File, item.Line, "requirement-changed-meanwhile",
-				"%q was altered in the living spec after this was written; bring it up to date, then `review %s %d --approve`", item.Name, c.Name, item.Number))
+				"%q was altered in the living spec after this was written; bring it up to date, then `review %s %d "+
+					"--approve`", item.Name, c.Name, item.Number))
 		}
 	}
 	return findings
@@ -301,9 +305,15 @@ func (p *Project) Changes(ctx context.Context) (all []Summary, err error) {
 
 func (c *Change) summary(at site) Summary {
 	s := Summary{
-		Name: c.Name, Folder: c.Folder, Capabilities: slices.Sorted(maps.Keys(c.merged)), Deltas: len(c.Items),
-		Approved: c.count(StateApproved), Rejected: c.count(StateRejected), Findings: len(c.findings) + len(c.staleness()),
-		Tasks: len(at.tasks), TasksDone: len(at.tasks) - len(at.pending()),
+		Name:         c.Name,
+		Folder:       c.Folder,
+		Capabilities: slices.Sorted(maps.Keys(c.merged)),
+		Deltas:       len(c.Items),
+		Approved:     c.count(StateApproved),
+		Rejected:     c.count(StateRejected),
+		Findings:     len(c.findings) + len(c.staleness()),
+		Tasks:        len(at.tasks),
+		TasksDone:    len(at.tasks) - len(at.pending()),
 	}
 	switch {
 	case s.Findings > 0:

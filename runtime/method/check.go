@@ -46,8 +46,10 @@ func (p *Project) checkCommand(checking Checking, noProject bool) (string, error
 		return "", err
 	}
 	const config = ownFolder + "/config.toml"
-	if text, _ := p.read(config); !noProject && slices.Contains(project.Untrusted, config) && strings.Contains(text, "check") {
-		return "", fault.Refused.Errorf("%s is not trusted, so its check cannot be run", config).Try("read it and run `trust`, or pass --check or --no-check")
+	text, _ := p.read(config)
+	if !noProject && slices.Contains(project.Untrusted, config) && strings.Contains(text, "check") {
+		return "", fault.Refused.Errorf("%s is not trusted, so its check cannot be run", config).
+			Try("read it and run `trust`, or pass --check or --no-check")
 	}
 	return project.Config.Project.Check, nil
 }

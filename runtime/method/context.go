@@ -32,7 +32,8 @@ func (p *Project) principles() (string, error) {
 		case spec.Always:
 			fmt.Fprintf(&b, "## Direction: %s\n\n%s\n\n", doc.File, strings.TrimSpace(doc.Body))
 		case spec.ByPattern:
-			named = append(named, fmt.Sprintf("- `%s`, before you touch `%s`\n", doc.File, strings.Join(doc.FileMatch, "`, `")))
+			named = append(named,
+				fmt.Sprintf("- `%s`, before you touch `%s`\n", doc.File, strings.Join(doc.FileMatch, "`, `")))
 		default:
 			named = append(named, fmt.Sprintf("- `%s`, when you are asked to\n", doc.File))
 		}
@@ -99,11 +100,15 @@ type Projection struct {
 
 // ExitStatus is 1 for a dry run that found a file out of date.
 func (r Projection) ExitStatus() int {
-	return failedUnless(!r.DryRun || !slices.ContainsFunc(r.Files, func(f Projected) bool { return f.State == "created" || f.State == "updated" }))
+	return failedUnless(!r.DryRun || !slices.ContainsFunc(r.Files, func(f Projected) bool {
+		return f.State == "created" || f.State == "updated"
+	}))
 }
 
 // blockEdits puts the managed block into files, each real file once.
-func (p *Project) blockEdits(files []string, content func(old string) (string, error)) (edits []edit, report []Projected, err error) {
+func (p *Project) blockEdits(
+	files []string, content func(old string) (string, error),
+) (edits []edit, report []Projected, err error) {
 	for _, file := range files {
 		old, err := p.readOwn(file)
 		if err != nil {
@@ -124,7 +129,9 @@ func (p *Project) blockEdits(files []string, content func(old string) (string, e
 			state.Link = target
 		}
 		switch {
-		case slices.Contains(files, state.Link) || slices.ContainsFunc(edits, func(other edit) bool { return other.path == e.path }):
+		case slices.Contains(files, state.Link) || slices.ContainsFunc(edits, func(other edit) bool {
+			return other.path == e.path
+		}):
 			report = append(report, Projected{file, "link", state.Link})
 			continue
 		case e.old == nil:
@@ -143,7 +150,8 @@ func (p *Project) Project(change string, extra []string, dryRun bool) (r Project
 	files := slices.Clone(instructionFiles)
 	for _, file := range extra {
 		if !filepath.IsLocal(file) {
-			return r, fault.Usage.Errorf("%s is outside the project", file).Try("name a file relative to the project's root")
+			return r, fault.Usage.Errorf("%s is outside the project", file).
+				Try("name a file relative to the project's root")
 		}
 		file = filepath.ToSlash(filepath.Clean(file))
 		if !slices.Contains(files, file) {
@@ -165,7 +173,9 @@ func (p *Project) Project(change string, extra []string, dryRun bool) (r Project
 			return err
 		}
 		var edits []edit
-		edits, r.Files, err = p.blockEdits(files, func(old string) (string, error) { return p.contextText(open, cmp.Or(active, stillActive(old, open))) })
+		edits, r.Files, err = p.blockEdits(files, func(old string) (string, error) {
+			return p.contextText(open, cmp.Or(active, stillActive(old, open)))
+		})
 		for i := 0; i < len(edits) && err == nil && !dryRun; i++ {
 			err = edits[i].write()
 		}
@@ -191,6 +201,8 @@ func (p *Project) refreshEdits(open []*Change) ([]edit, error) {
 		text, _ := p.readOwn(file)
 		return !spec.HasBlock(text)
 	})
-	edits, _, err := p.blockEdits(files, func(old string) (string, error) { return p.contextText(open, stillActive(old, open)) })
+	edits, _, err := p.blockEdits(files, func(old string) (string, error) {
+		return p.contextText(open, stillActive(old, open))
+	})
 	return slices.DeleteFunc(edits, func(e edit) bool { return !e.changes() }), err
 }

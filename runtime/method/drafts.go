@@ -15,14 +15,17 @@ import (
 
 // Explore has an agent answer a question about the project, and fails if any file changes meanwhile.
 func (p *Project) Explore(caller *runtime.Caller, agent Staffing, topic string) (Draft, error) {
-	return p.author(caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) { return explorePrompt(briefing, topic), nil }})
+	return p.author(caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) {
+		return explorePrompt(briefing, topic), nil
+	}})
 }
 
 // reserve keeps two runs from doing the same work on one change at once.
 func (p *Project) reserve(change, work string) (*claim.Claim, error) {
 	held, err := claim.Take(p.dataPath("."+spec.Digest(change)+"."+work), change)
 	if errors.Is(err, claim.ErrHeld) {
-		return nil, fault.Refused.Errorf("%s is being %s right now", change, work).Try("wait for that to end; `sessions` shows it")
+		return nil, fault.Refused.Errorf("%s is being %s right now", change, work).
+			Try("wait for that to end; `sessions` shows it")
 	}
 	return held, err
 }
@@ -35,7 +38,8 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 	name = spec.Key(name)
 	if name != "" && spec.ChangeName(name) != name {
 		return d, fault.Usage.Errorf("%q cannot be a change's name", name).
-			Try("use up to %d bytes of lowercase words joined by hyphens, such as %s", spec.MaxChangeName, spec.ChangeName(name))
+			Try("use up to %d bytes of lowercase words joined by hyphens, such as %s",
+				spec.MaxChangeName, spec.ChangeName(name))
 	}
 	name = cmp.Or(name, spec.ChangeName(idea))
 	held, err := p.reserve(name, "drafted")
@@ -45,7 +49,8 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 	defer held.Release()
 	folder := p.changeFolder(name)
 	if files, folders, err := p.entries(folder); err != nil || len(files)+len(folders) > 0 {
-		return d, ChangeExists.Errorf("the change %s exists already", name).Try("give another --name, or revise that one with `review %s --comment TEXT`", name)
+		return d, ChangeExists.Errorf("the change %s exists already", name).
+			Try("give another --name, or revise that one with `review %s --comment TEXT`", name)
 	}
 	var made journal
 	defer made.undo() // a draft that wrote nothing leaves nothing
@@ -87,29 +92,35 @@ func (p *Project) checkDraft(name string, planned bool) ([]spec.Finding, error) 
 	if !planned {
 		proposal, err := p.read(c.Folder + proposalFile)
 		if strings.TrimSpace(spec.Plain(proposal)) == "" {
-			findings = append(findings, spec.Found(c.Folder+proposalFile, 0, "missing-proposal", "the change has no proposal"))
+			findings = append(findings,
+				spec.Found(c.Folder+proposalFile, 0, "missing-proposal", "the change has no proposal"))
 		}
 		return spec.Sorted(findings), err
 	}
 	file := c.Folder + tasksFile
 	link := c.linker()
 	if len(c.Tasks) == 0 {
-		findings = append(findings, spec.Found(file, 0, "missing-tasks", "there is no task of the form `- [ ] 1.1 Description`"))
+		findings = append(findings,
+			spec.Found(file, 0, "missing-tasks", "there is no task of the form `- [ ] 1.1 Description`"))
 	}
 	for _, task := range c.Tasks {
 		if task.Repeat > 0 {
-			findings = append(findings, spec.Found(file, task.Line, "duplicate-task-id", "an earlier task also has the id %q", task.ID))
+			findings = append(findings,
+				spec.Found(file, task.Line, "duplicate-task-id", "an earlier task also has the id %q", task.ID))
 		}
 		_, unknown := link(task)
 		for _, name := range unknown {
-			findings = append(findings, spec.Found(file, task.Line, "unknown-task-requirement", "%q names no one requirement; write its exact name, or CAPABILITY/NAME", name))
+			findings = append(findings, spec.Found(file, task.Line, "unknown-task-requirement",
+				"%q names no one requirement; write its exact name, or CAPABILITY/NAME", name))
 		}
 	}
 	return spec.Sorted(findings), nil
 }
 
 // revise has an agent, by default the one that last wrote the change, work on it again.
-func (c *Change) revise(caller *runtime.Caller, agent Staffing, planned bool, prompt func(briefing string) string) (Draft, error) {
+func (c *Change) revise(
+	caller *runtime.Caller, agent Staffing, planned bool, prompt func(briefing string) string,
+) (Draft, error) {
 	p := c.project
 	held, err := p.reserve(c.Name, "drafted")
 	if err != nil {
@@ -135,7 +146,9 @@ func (c *Change) SendComments(caller *runtime.Caller, agent Staffing) (Review, e
 	if len(comments) == 0 {
 		return c.Review(), nil
 	}
-	d, err := c.revise(caller, agent, false, func(briefing string) string { return c.redraftPrompt(briefing, comments) })
+	d, err := c.revise(caller, agent, false, func(briefing string) string {
+		return c.redraftPrompt(briefing, comments)
+	})
 	if err == nil && d.Result.ExitStatus() == 0 {
 		err = c.forget(comments)
 	}
@@ -179,7 +192,9 @@ func (p *Project) Constitution() (r Constitution, err error) {
 }
 
 // DraftConstitution has an agent write a draft, which binds nobody until it is adopted.
-func (p *Project) DraftConstitution(caller *runtime.Caller, agent Staffing, guidance string) (r Constitution, err error) {
+func (p *Project) DraftConstitution(
+	caller *runtime.Caller, agent Staffing, guidance string,
+) (r Constitution, err error) {
 	var made journal
 	defer made.undo()
 	d, err := p.author(caller, agent, commission{
@@ -192,7 +207,8 @@ func (p *Project) DraftConstitution(caller *runtime.Caller, agent Staffing, guid
 		check: func() (findings []spec.Finding, err error) {
 			r, err = p.Constitution()
 			if r.Proposed == "" {
-				findings = append(findings, spec.Found(constitutionDraft, 0, "missing-draft", "the draft was not written"))
+				findings = append(findings,
+					spec.Found(constitutionDraft, 0, "missing-draft", "the draft was not written"))
 			}
 			return findings, err
 		},
@@ -205,7 +221,8 @@ func (p *Project) DraftConstitution(caller *runtime.Caller, agent Staffing, guid
 func (p *Project) Adopt(r Constitution) (Constitution, error) {
 	err := p.locked(func() error {
 		if now, err := p.Constitution(); err != nil || now.Proposed != r.Proposed {
-			return cmp.Or(err, error(fault.Refused.Errorf("the draft has changed since it was shown").Try("run `constitution` again")))
+			return cmp.Or(err, error(fault.Refused.Errorf("the draft has changed since it was shown").
+				Try("run `constitution` again")))
 		}
 		if err := p.write(constitutionFile, r.Proposed); err != nil {
 			return err

@@ -51,8 +51,10 @@ func (p *Project) resolve(file string) (string, error) {
 		real = runtime.Canonical(target)
 	}
 	inside, err := filepath.Rel(p.Root, real)
-	if err != nil || !filepath.IsLocal(inside) || slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(inside)), "/"), ".git") {
-		return "", fault.Refused.Errorf("%s leads to %s, outside the project's files", file, real).Try("replace the link with a file")
+	if err != nil || !filepath.IsLocal(inside) ||
+		slices.Contains(strings.Split(strings.ToLower(filepath.ToSlash(inside)), "/"), ".git") {
+		return "", fault.Refused.Errorf("%s leads to %s, outside the project's files", file, real).
+			Try("replace the link with a file")
 	}
 	return real, nil
 }
@@ -67,7 +69,8 @@ func (p *Project) readBytes(file string) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, fault.Failed.Errorf("%s is not a regular file", file).Try("replace it with a text file")
 	case info.Size() > userfile.MaxSize:
-		return nil, fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", file, userfile.MaxSize>>20).Try("split it or shorten it")
+		return nil, fault.TooLarge.Errorf("%s is larger than the limit of %d MiB", file, userfile.MaxSize>>20).
+			Try("split it or shorten it")
 	}
 	return os.ReadFile(p.abs(file))
 }

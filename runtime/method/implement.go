@@ -48,7 +48,9 @@ type Implementation struct {
 
 // ExitStatus is that of a turn that went wrong, and else 1 if a task failed.
 func (r Implementation) ExitStatus() int {
-	return cmp.Or(r.Result.ExitStatus(), failedUnless(!slices.ContainsFunc(r.Tasks, func(p Progress) bool { return p.State == "failed" })))
+	return cmp.Or(r.Result.ExitStatus(), failedUnless(!slices.ContainsFunc(r.Tasks, func(p Progress) bool {
+		return p.State == "failed"
+	})))
 }
 
 // Assignment is one task, put to an agent.
@@ -139,7 +141,9 @@ type implementer struct {
 	timeout      time.Duration
 }
 
-func (c *Change) implement(caller *runtime.Caller, options Implementing, at site, r *Implementation, last int) (err error) {
+func (c *Change) implement(
+	caller *runtime.Caller, options Implementing, at site, r *Implementation, last int,
+) (err error) {
 	im := implementer{Change: c, caller: caller, timeout: time.Duration(options.Timeout)}
 	noProject := options.NoProject || (at.header != nil && at.header.Settings.NoProject)
 	im.checkCommand, err = c.project.checkCommand(options.Checking, noProject)
@@ -190,17 +194,20 @@ func ticked(text string, task spec.Task) string {
 func (c *Change) requireCommittable(ctx context.Context) error {
 	p := c.project
 	if !worktree.IsRepo(p.Root) {
-		return fault.Refused.Errorf("implement commits each task, and %s is not a git repository", p.Root).Try("run `git init` there")
+		return fault.Refused.Errorf("implement commits each task, and %s is not a git repository", p.Root).
+			Try("run `git init` there")
 	}
 	repo, err := p.daemon.Repo(ctx, p.Root)
 	if err != nil {
 		return err
 	}
 	if ignored, _ := repo.Ignores(ctx, c.Folder+tasksFile); ignored {
-		return fault.Refused.Errorf("git ignores %s, so its ticks cannot be committed", c.Folder+tasksFile).Try("stop ignoring %s", p.changeFolder(""))
+		return fault.Refused.Errorf("git ignores %s, so its ticks cannot be committed", c.Folder+tasksFile).
+			Try("stop ignoring %s", p.changeFolder(""))
 	}
 	if !repo.HasIdentity(ctx) {
-		return fault.Refused.Errorf("git has no identity to commit with").Try("set user.name and user.email with `git config --global`")
+		return fault.Refused.Errorf("git has no identity to commit with").
+			Try("set user.name and user.email with `git config --global`")
 	}
 	return nil
 }

@@ -96,7 +96,8 @@ func (p *Project) settle() error {
 	var j journal
 	err = errors.Join(err, jsonx.Unmarshal(record, &j))
 	if err != nil {
-		return fault.Failed.Errorf("the record of an unfinished archive cannot be read: %w", err).Try("check the specs with git, then delete %s", p.journalPath())
+		return fault.Failed.Errorf("the record of an unfinished archive cannot be read: %w", err).
+			Try("check the specs with git, then delete %s", p.journalPath())
 	}
 	if _, err := os.Lstat(j.To); err != nil {
 		j.undo()

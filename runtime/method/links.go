@@ -15,10 +15,14 @@ const scenarioLabel = "Scenario:"
 
 // Words of a path that mark tests, and folders whose tests are somebody else's.
 var (
-	testWords      = []string{"test", "tests", "testing", "testdata", "unittest", "unittests", "spec", "specs", "e2e", "cypress", "selftests"}
+	testWords = []string{
+		"test", "tests", "testing", "testdata", "unittest", "unittests", "spec", "specs", "e2e", "cypress", "selftests",
+	}
 	testExtensions = []string{".feature", ".bats", ".t", ".robot", ".txtar", ".cy", ".hurl", ".tftest"}
 	foreignFolders = []string{".git", "node_modules", "vendor", "target", ".venv", "venv"}
-	proseFiles     = []string{".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt", ".log", ".patch", ".diff", ".orig", ".rej"}
+	proseFiles     = []string{
+		".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt", ".log", ".patch", ".diff", ".orig", ".rej",
+	}
 )
 
 // inlineTestMarks show, for the languages that keep tests beside the code, where those begin.
@@ -59,8 +63,11 @@ func namedAsTest(file string) bool {
 		spaced.WriteRune(unicode.ToLower(r))
 		previous = r
 	}
-	return slices.ContainsFunc(strings.Fields(spaced.String()), func(word string) bool { return slices.Contains(testWords, word) }) ||
-		slices.Contains(testExtensions, path.Ext(file)) || slices.Contains(testExtensions, path.Ext(strings.TrimSuffix(file, path.Ext(file))))
+	return slices.ContainsFunc(strings.Fields(spaced.String()), func(word string) bool {
+		return slices.Contains(testWords, word)
+	}) ||
+		slices.Contains(testExtensions, path.Ext(file)) ||
+		slices.Contains(testExtensions, path.Ext(strings.TrimSuffix(file, path.Ext(file))))
 }
 
 // scenarioKey is the form in which a scenario's name is compared with a test's.
@@ -93,7 +100,8 @@ func (p *Project) testLinks(files []string) map[string]string {
 		extension := strings.ToLower(path.Ext(file))
 		folders := strings.Split(path.Dir(file), "/")
 		if slices.Contains(proseFiles, extension) || slices.ContainsFunc(folders, func(name string) bool {
-			return name == ownFolder || (name == openSpecFolder && p.dialect == spec.OpenSpec) || slices.Contains(foreignFolders, name)
+			return name == ownFolder || (name == openSpecFolder && p.dialect == spec.OpenSpec) ||
+				slices.Contains(foreignFolders, name)
 		}) {
 			continue
 		}

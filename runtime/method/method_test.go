@@ -100,9 +100,11 @@ func BenchmarkValidate(b *testing.B) {
 		b.Run(fmt.Sprint(specs), func(b *testing.B) {
 			text := "# Specification\n\n## Purpose\nWhat this capability is for.\n\n## Requirements\n"
 			for r := range 5 {
-				text += fmt.Sprintf("\n### Requirement: Session rule %d\nWhen a session has been idle for the configured time, the server SHALL end it\nand record why.\n", r)
+				text += fmt.Sprintf("\n### Requirement: Session rule %d\nWhen a session has been idle for the "+
+					"configured time, the server SHALL end it\nand record why.\n", r)
 				for s := range 3 {
-					text += fmt.Sprintf("\n#### Scenario: Case %d\n- **WHEN** no request arrives for thirty minutes\n- **THEN** the next request is rejected\n- **AND** the reason is in the log\n", s)
+					text += fmt.Sprintf("\n#### Scenario: Case %d\n- **WHEN** no request arrives for thirty minutes\n"+
+						"- **THEN** the next request is rejected\n- **AND** the reason is in the log\n", s)
 				}
 			}
 			files := map[string]string{}

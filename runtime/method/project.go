@@ -113,7 +113,9 @@ const deepestCapability = 6
 
 // documents parses every CAPABILITY/spec.md under folder, in name order. strays are the other
 // Markdown files there.
-func (p *Project) documents(folder string, parse func(capability, file, text string) *spec.Document) (docs []*spec.Document, strays []string, err error) {
+func (p *Project) documents(
+	folder string, parse func(capability, file, text string) *spec.Document,
+) (docs []*spec.Document, strays []string, err error) {
 	type part struct {
 		docs   []*spec.Document
 		strays []string

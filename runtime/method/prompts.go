@@ -60,12 +60,14 @@ func (p *Project) briefing() (string, error) {
 	if principles != "" {
 		principles = "The project's principles bind this work:\n\n" + principles
 	}
-	return fmt.Sprintf("The root of the project is %s. Its living specs, which say what the system does today, are %s.\n\n%s",
+	return fmt.Sprintf("The root of the project is %s. Its living specs, which say what the system does today, are "+
+		"%s.\n\n%s",
 		p.Root, p.specFile("CAPABILITY"), principles), err
 }
 
 func confinement(place string) string {
-	return "Read whatever you need, but write only " + place + ", with your file tools: any other edit, and any command that does more than read, is refused.\n\n"
+	return "Read whatever you need, but write only " + place +
+		", with your file tools: any other edit, and any command that does more than read, is refused.\n\n"
 }
 
 func saidBy(label, text string) string {
@@ -76,13 +78,17 @@ func saidBy(label, text string) string {
 }
 
 func explorePrompt(briefing, topic string) string {
-	return "Explore a question about this project before anything is proposed. Read the code and the specs, then answer with what " +
-		"you found, the options and their trade-offs. Change nothing: every edit is refused.\n\n" + briefing + saidBy("The question", topic)
+	return "Explore a question about this project before anything is proposed. Read the code and the specs, then " +
+		"answer with what " +
+		"you found, the options and their trade-offs. Change nothing: every edit is refused.\n\n" + briefing +
+		saidBy("The question", topic)
 }
 
 func constitutionPrompt(briefing, guidance string) string {
-	return "Draft this project's constitution: the few principles that every change must respect, such as its purpose, its standards " +
-		"of quality and testing, and what it will not do. Draw them from the code and the documents, keep to one page, and start from " +
+	return "Draft this project's constitution: the few principles that every change must respect, such as its " +
+		"purpose, its standards " +
+		"of quality and testing, and what it will not do. Draw them from the code and the documents, keep to one " +
+		"page, and start from " +
 		"the present constitution or draft if there is one. Write it in Markdown to " + constitutionDraft + ".\n" +
 		confinement("that file") + briefing + saidBy("Guidance", guidance)
 }
@@ -97,8 +103,10 @@ func proposePrompt(briefing, folder, idea string) string {
 }
 
 func (c *Change) planPrompt(briefing, guidance string) string {
-	prompt := fmt.Sprintf("Plan the change in %[1]s. Do not implement it. Read its proposal.md, its deltas in specs/ and the code. "+
-		"Write %[1]s/design.md if there are technical decisions to record, and write %[1]s/tasks.md like this:\n\n", c.Folder) +
+	prompt := fmt.Sprintf("Plan the change in %[1]s. Do not implement it. Read its proposal.md, its deltas in specs/ "+
+		"and the code. "+
+		"Write %[1]s/design.md if there are technical decisions to record, and write %[1]s/tasks.md like this:\n\n",
+		c.Folder) +
 		tasksFormat + "\n" + confinement("in "+c.Folder)
 	if len(c.findings) > 0 {
 		prompt += "Also fix these findings:\n\n" + listed(c.findings) + "\n" + deltaFormat + "\n"
@@ -107,9 +115,12 @@ func (c *Change) planPrompt(briefing, guidance string) string {
 }
 
 func (c *Change) redraftPrompt(briefing string, comments map[string]string) string {
-	prompt := fmt.Sprintf("A reviewer has commented on the change in %s. Revise its deltas in specs/ to answer each comment, and keep "+
-		"proposal.md, design.md and tasks.md in step. Leave the other requirements as they are. Do not implement it.\n", c.Folder) +
-		confinement("in "+c.Folder) + deltaFormat + "\n" + briefing + saidBy("On the whole change", comments[wholeChange])
+	prompt := fmt.Sprintf("A reviewer has commented on the change in %s. Revise its deltas in specs/ to answer each "+
+		"comment, and keep "+
+		"proposal.md, design.md and tasks.md in step. Leave the other requirements as they are. Do not implement it.\n",
+		c.Folder) +
+		confinement("in "+c.Folder) + deltaFormat + "\n" + briefing +
+		saidBy("On the whole change", comments[wholeChange])
 	for _, item := range c.Items {
 		label := fmt.Sprintf("On %q (%s, %s:%d)", item.Name, item.Operation, item.File, item.Line)
 		if item.State == StateRejected {
@@ -124,7 +135,8 @@ func (c *Change) redraftPrompt(briefing string, comments map[string]string) stri
 }
 
 func findingsPrompt(findings []spec.Finding) string {
-	return "The draft does not validate. Fix these findings, each given as file:line [rule] message, and change nothing else:\n\n" + listed(findings)
+	return "The draft does not validate. Fix these findings, each given as file:line [rule] message, and change " +
+		"nothing else:\n\n" + listed(findings)
 }
 
 func listed(findings []spec.Finding) string {
@@ -143,10 +155,14 @@ func listed(findings []spec.Finding) string {
 func (c *Change) taskPrompt(task spec.Task, refs []spec.Ref, check string) (string, error) {
 	principles, err := c.project.principles()
 	var b strings.Builder
-	fmt.Fprintf(&b, "Implement task %s of the change %s, and no other task. Its proposal, design, tasks and spec deltas are in %s, "+
-		"from the root of this checkout, which may already hold an unfinished attempt at this task.\n\n"+
-		"Cover each scenario that the task implements with a test, and put the line `Scenario: NAME`, with the scenario's exact name, "+
-		"in a comment or the title of that test. Do not commit, and do not edit anything in %s: that is done for you.\n\n",
+	fmt.Fprintf(&b,
+		"Implement task %s of the change %s, and no other task. Its proposal, design, tasks and spec deltas "+
+			"are in %s, "+
+			"from the root of this checkout, which may already hold an unfinished attempt at this task.\n\n"+
+			"Cover each scenario that the task implements with a test, and put the line `Scenario: NAME`, with the "+
+			"scenario's exact name, "+
+			"in a comment or the title of that test. Do not commit, and do not edit anything in %s: that is done for "+
+			"you.\n\n",
 		task.ID, c.Name, c.Folder, c.project.Folder)
 	if check != "" {
 		fmt.Fprintf(&b, "The task is done only if this command succeeds afterwards: %s\n\n", check)

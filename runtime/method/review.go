@@ -106,9 +106,11 @@ func (c *Change) Pick(names []string) (items []Item, err error) {
 		found := finder.Find(name)
 		switch {
 		case len(found) == 0 || err == nil:
-			return nil, fault.NotFound.Errorf("%s has no item %q", c.Name, name).Try("`review %s --list` shows their numbers", c.Name)
+			return nil, fault.NotFound.Errorf("%s has no item %q", c.Name, name).
+				Try("`review %s --list` shows their numbers", c.Name)
 		case len(found) > 1:
-			return nil, fault.Usage.Errorf("%q fits %d items of %s", name, len(found), c.Name).Try("give its number; `review %s --list` shows them", c.Name)
+			return nil, fault.Usage.Errorf("%q fits %d items of %s", name, len(found), c.Name).
+				Try("give its number; `review %s --list` shows them", c.Name)
 		}
 		for _, item := range c.Items {
 			if item.Ref == found[0] {
@@ -159,8 +161,11 @@ func (c *Change) Decide(items []Item, state State, comment string) error {
 		if len(items) == 0 {
 			note(wholeChange)
 		}
-		err := cmp.Or(c.pin(func(item *Item) bool { return seen[item.key()] == item.Before }), c.project.write(c.Folder+reviewFile, jsonText(next)))
-		if err := cmp.Or(err, c.reload()); err != nil || state != StateApproved || c.count(StateApproved) < len(c.Items) {
+		err := cmp.Or(c.pin(func(item *Item) bool {
+			return seen[item.key()] == item.Before
+		}), c.project.write(c.Folder+reviewFile, jsonText(next)))
+		if err := cmp.Or(err, c.reload()); err != nil || state != StateApproved ||
+			c.count(StateApproved) < len(c.Items) {
 			return err
 		}
 		return c.closeGate()

@@ -17,7 +17,8 @@ import (
 func sessionName(change string) string {
 	odd := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.Nd, unicode.M) && r != '-' && r != '_' }
 	const suffixes = 20 // of the sessions that draft it
-	if len(change) <= runtime.MaxName-suffixes && change != "all" && change[0] != '-' && !strings.ContainsFunc(change, odd) {
+	if len(change) <= runtime.MaxName-suffixes && change != "all" && change[0] != '-' &&
+		!strings.ContainsFunc(change, odd) {
 		return spec.Key(change)
 	}
 	return spec.ChangeName(change)

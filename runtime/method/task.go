@@ -31,7 +31,9 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 	}
 	// What an earlier attempt left behind is not this turn's work, and neither are the change's own documents.
 	worked := func() bool {
-		return slices.ContainsFunc(im.tree.changedSince(before), func(file string) bool { return !within(file, im.Folder) })
+		return slices.ContainsFunc(im.tree.changedSince(before), func(file string) bool {
+			return !within(file, im.Folder)
+		})
 	}
 	takeBack, err := im.lend(ctx, tasks)
 	if err == nil {
@@ -93,7 +95,8 @@ func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() 
 	var lent []edit
 	takeBack = func() (err error) {
 		for i, e := range lent {
-			if now, _ := os.ReadFile(e.path); (i == 0 && !slices.Equal(now, e.old)) || (i > 0 && slices.Equal(now, e.data)) {
+			now, _ := os.ReadFile(e.path)
+			if (i == 0 && !slices.Equal(now, e.old)) || (i > 0 && slices.Equal(now, e.data)) {
 				err = errors.Join(err, e.undo())
 			}
 		}
@@ -107,7 +110,8 @@ func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() 
 	files, err := im.project.walk(ctx, im.Folder)
 	for _, file := range files {
 		text, unread := im.project.readOwn(file)
-		if e, unfit := im.tree.prepare(file, text); strings.HasSuffix(file, ".md") && file != lent[0].file && unread == nil && unfit == nil && e.changes() {
+		e, unfit := im.tree.prepare(file, text)
+		if strings.HasSuffix(file, ".md") && file != lent[0].file && unread == nil && unfit == nil && e.changes() {
 			lent = append(lent, e)
 		}
 	}

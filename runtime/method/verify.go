@@ -64,7 +64,8 @@ func (c *Change) marks() (all []mark, err error) {
 			continue
 		}
 		if err := jsonx.Unmarshal([]byte(line), &m); err != nil {
-			return nil, fault.Failed.Errorf("%s:%d cannot be read: %w", c.Folder+marksFile, i+1, err).Try("repair that line, or delete it")
+			return nil, fault.Failed.Errorf("%s:%d cannot be read: %w", c.Folder+marksFile, i+1, err).
+				Try("repair that line, or delete it")
 		}
 		all = append(all, m)
 	}
@@ -136,10 +137,18 @@ func (c *Change) Verify(caller *runtime.Caller, checking Checking) (Verification
 }
 
 func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error) {
-	v := Verification{Change: c.Name, Dir: at.tree.Root, Worktree: at.unlanded, Scenarios: c.scenarios(), Findings: c.findings, Pending: len(at.pending())}
+	v := Verification{
+		Change:    c.Name,
+		Dir:       at.tree.Root,
+		Worktree:  at.unlanded,
+		Scenarios: c.scenarios(),
+		Findings:  c.findings,
+		Pending:   len(at.pending()),
+	}
 	if at.unlanded {
 		v.Session = at.ref
-		if _, err := c.project.daemon.WorkDir(caller.Context, at.header); err != nil { // its folder may have been deleted
+		// Its folder may have been deleted.
+		if _, err := c.project.daemon.WorkDir(caller.Context, at.header); err != nil {
 			return v, err
 		}
 	}

@@ -30,7 +30,8 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 		im.session = found.Local
 		return release, cmp.Or(daemon.CheckReach(&caller, at.header), im.settleIn())
 	case !found.Ended():
-		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).Try("`close %s` first; its work is kept", at.header.Name)
+		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).
+			Try("`close %s` first; its work is kept", at.header.Name)
 	case same && at.unlanded && at.ref == at.header.Name:
 		im.session, err = daemon.Resume(&caller, found, runtime.Options{Tuning: agent.Tuning})
 		if err == nil {
@@ -48,10 +49,16 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 	if at.unlanded && agent.Agent == at.header.Agent {
 		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
 	}
-	options := runtime.Options{Agent: agent.Agent, Name: sessionName(im.Name), Tuning: agent.Tuning, DefaultAutonomy: policy.Edits}
+	options := runtime.Options{
+		Agent:           agent.Agent,
+		Name:            sessionName(im.Name),
+		Tuning:          agent.Tuning,
+		DefaultAutonomy: policy.Edits,
+	}
 	if at.unlanded {
 		if options.Here {
-			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).Try("leave out --here, or `land %s` first", at.ref)
+			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).
+				Try("leave out --here, or `land %s` first", at.ref)
 		}
 		options.Base, _, err = at.work.Span(caller.Context)
 		if err != nil {
@@ -73,9 +80,14 @@ func (im *implementer) open(agent Staffing, at site) (release func(), err error)
 func continues(h *sessions.Header, a Staffing) bool {
 	was := h.Settings
 	asked := sessions.Settings{
-		Model: cmp.Or(a.Model, was.Model), Effort: cmp.Or(a.Effort, was.Effort), Provider: cmp.Or(a.Provider, was.Provider),
-		Autonomy: cmp.Or(a.Autonomy, was.Autonomy), NoProject: a.NoProject || was.NoProject, Timeout: was.Timeout,
-		MaxCost: cmp.Or(a.MaxCost, was.MaxCost), MaxTurns: cmp.Or(a.MaxTurns, was.MaxTurns),
+		Model:     cmp.Or(a.Model, was.Model),
+		Effort:    cmp.Or(a.Effort, was.Effort),
+		Provider:  cmp.Or(a.Provider, was.Provider),
+		Autonomy:  cmp.Or(a.Autonomy, was.Autonomy),
+		NoProject: a.NoProject || was.NoProject,
+		Timeout:   was.Timeout,
+		MaxCost:   cmp.Or(a.MaxCost, was.MaxCost),
+		MaxTurns:  cmp.Or(a.MaxTurns, was.MaxTurns),
 	}
 	return asked == was && cmp.Or(a.Agent, h.Agent) == h.Agent && (!a.Here || h.Worktree == nil)
 }
@@ -115,7 +127,8 @@ func (im *implementer) settleIn() (err error) {
 	}
 	dirty, err := im.work.Uncommit(ctx, head)
 	if dirty {
-		return fault.Refused.Errorf("implementing in place needs every file committed first").Try("commit or stash your changes, or work in a worktree")
+		return fault.Refused.Errorf("implementing in place needs every file committed first").
+			Try("commit or stash your changes, or work in a worktree")
 	}
 	return err
 }

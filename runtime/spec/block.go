@@ -22,7 +22,8 @@ func findBlock(text string) (start, end int, found bool) {
 		case strings.HasPrefix(l.text, blockBegin):
 			begin = l
 		case strings.TrimSpace(l.text) != blockEnd || begin.number == 0:
-		case !begin.fenced || begin.text == beginMarker(strings.TrimSuffix(withEnding(text[begin.end:l.start], "\n"), "\n")):
+		case !begin.fenced ||
+			begin.text == beginMarker(strings.TrimSuffix(withEnding(text[begin.end:l.start], "\n"), "\n")):
 			return begin.start, l.end, true
 		default:
 			begin = line{}
@@ -44,7 +45,8 @@ func HasBlock(text string) bool {
 // WithBlock returns text with content as its managed block, replacing the one that is there or else
 // following a blank line. Every byte outside the block stays.
 func WithBlock(text, content string) string {
-	content = strings.TrimRight(strings.ReplaceAll(withEnding(content, "\n"), markerStem, "<!-- meltemi: context:"), "\n")
+	content = strings.TrimRight(strings.ReplaceAll(withEnding(content, "\n"), markerStem, "<!-- meltemi: context:"),
+		"\n")
 	content = closeFence(content)
 	ending := lineEnding(text)
 	block := withEnding(beginMarker(content)+"\n"+content+"\n"+blockEnd, ending)

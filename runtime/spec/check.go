@@ -25,7 +25,8 @@ func (d *Document) Check(dialect Dialect) []Finding {
 		parts = strings.Split(d.Capability, "/")
 	}
 	if slices.ContainsFunc(parts, func(part string) bool { return !kebab(part) }) {
-		findings = append(findings, Found(d.File, 0, "non-kebab-capability", "the folder %q must be lowercase ASCII words joined by hyphens", d.Capability))
+		findings = append(findings, Found(d.File, 0, "non-kebab-capability",
+			"the folder %q must be lowercase ASCII words joined by hyphens", d.Capability))
 	}
 	seen := make(map[string]int, len(d.Requirements))
 	for i := range d.Requirements {
@@ -34,12 +35,14 @@ func (d *Document) Check(dialect Dialect) []Finding {
 		case Renamed:
 		case Removed:
 			if !explains(r.Text, "Reason") || !explains(r.Text, "Migration") {
-				findings = append(findings, Found(d.File, r.Line, "removed-without-reason-or-migration", "removing %q needs a **Reason**: and a **Migration**: line", r.Name))
+				findings = append(findings, Found(d.File, r.Line, "removed-without-reason-or-migration",
+					"removing %q needs a **Reason**: and a **Migration**: line", r.Name))
 			}
 		case "":
 			name := Loose(r.Name)
 			if first, twice := seen[name]; twice {
-				findings = append(findings, Found(d.File, r.Line, "duplicate-requirement-name", "%q has the same name as the requirement on line %d", r.Name, first))
+				findings = append(findings, Found(d.File, r.Line, "duplicate-requirement-name",
+					"%q has the same name as the requirement on line %d", r.Name, first))
 			}
 			seen[name] = r.Line
 			fallthrough
@@ -52,14 +55,17 @@ func (d *Document) Check(dialect Dialect) []Finding {
 
 func (r *Requirement) check(file string, dialect Dialect) (findings []Finding) {
 	if !normative(r.Description) {
-		findings = append(findings, Found(file, r.Line, "requirement-without-normative-verb", "%q needs SHALL or MUST in its description", r.Name))
+		findings = append(findings, Found(file, r.Line, "requirement-without-normative-verb",
+			"%q needs SHALL or MUST in its description", r.Name))
 	}
 	if len(r.Scenarios) == 0 {
-		findings = append(findings, Found(file, r.Line, "requirement-without-scenario", "%q needs a `#### Scenario:`", r.Name))
+		findings = append(findings,
+			Found(file, r.Line, "requirement-without-scenario", "%q needs a `#### Scenario:`", r.Name))
 	}
 	for _, scenario := range r.Scenarios {
 		if dialect == Meltemi && !slices.ContainsFunc(scenario.Steps, Step.counts) {
-			findings = append(findings, Found(file, scenario.Line, "scenario-without-ears-marker", "%q needs a step marked **WHEN**, **WHILE**, **IF**, **WHERE** or **THEN**", scenario.Name))
+			findings = append(findings, Found(file, scenario.Line, "scenario-without-ears-marker",
+				"%q needs a step marked **WHEN**, **WHILE**, **IF**, **WHERE** or **THEN**", scenario.Name))
 		}
 	}
 	return findings
@@ -72,7 +78,9 @@ func (s Step) counts() bool {
 // normative looks for SHALL or MUST as a whole word. Scripts without case often have no spaces
 // either, so only a cased letter or a digit continues a word.
 func normative(description string) bool {
-	for word := range strings.FieldsFuncSeq(description, func(r rune) bool { return !unicode.IsUpper(r) && !unicode.IsLower(r) && !unicode.IsDigit(r) }) {
+	for word := range strings.FieldsFuncSeq(description, func(r rune) bool {
+		return !unicode.IsUpper(r) && !unicode.IsLower(r) && !unicode.IsDigit(r)
+	}) {
 		if word == "SHALL" || word == "MUST" {
 			return true
 		}

@@ -53,7 +53,8 @@ func (l *Library) Apply(deltas []*Document) (merged map[string]string, findings 
 	for _, delta := range deltas {
 		own := delta.Check(l.Dialect)
 		if len(own)+len(delta.Requirements) == 0 {
-			own = append(own, Found(delta.File, 0, "empty-delta", "there is no operation under ADDED, MODIFIED, REMOVED or RENAMED Requirements"))
+			own = append(own, Found(delta.File, 0, "empty-delta",
+				"there is no operation under ADDED, MODIFIED, REMOVED or RENAMED Requirements"))
 		}
 		text, conflicts := Merge(l.Dialect, l.Specs[delta.Capability], delta)
 		findings = append(append(findings, own...), conflicts...)
@@ -92,7 +93,8 @@ func dangling(deltas []*Document, after map[string]*Document) (findings []Findin
 			written[op.Description] = true
 			for _, reference := range references(op.Description) {
 				if missing(reference) {
-					findings = append(findings, Found(delta.File, op.Line, "dangling-reference", "%q refers to Requirement: %s, and there is none after this change", op.Name, cited(reference)))
+					findings = append(findings, Found(delta.File, op.Line, "dangling-reference",
+						"%q refers to Requirement: %s, and there is none after this change", op.Name, cited(reference)))
 				}
 			}
 		}
@@ -107,7 +109,10 @@ func dangling(deltas []*Document, after map[string]*Document) (findings []Findin
 			}
 			for _, reference := range references(r.Description) {
 				if gone.resolves(reference) && missing(reference) {
-					findings = append(findings, Found(firstGone.File, firstGone.Line, "dangling-reference", "%q of %s refers to Requirement: %s, which this change removes or renames", r.Name, capability, cited(reference)))
+					findings = append(findings,
+						Found(firstGone.File, firstGone.Line, "dangling-reference",
+							"%q of %s refers to Requirement: %s, which this change removes or renames",
+							r.Name, capability, cited(reference)))
 				}
 			}
 		}

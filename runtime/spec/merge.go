@@ -30,13 +30,24 @@ type merger struct {
 // new text takes the spec's line endings.
 func Merge(dialect Dialect, living, delta *Document) (string, []Finding) {
 	if living == nil || strings.TrimSpace(Plain(living.Text)) == "" {
-		purpose := cmp.Or(delta.Purpose, "What "+delta.Capability+" must do, as the requirements and scenarios below state it.")
-		living = ParseLiving(delta.Capability, "", "# "+delta.Capability+" Specification\n\n## Purpose\n\n"+purpose+"\n\n## Requirements\n")
+		purpose := cmp.Or(delta.Purpose,
+			"What "+delta.Capability+" must do, as the requirements and scenarios below state it.")
+		living = ParseLiving(delta.Capability, "",
+			"# "+delta.Capability+" Specification\n\n## Purpose\n\n"+purpose+"\n\n## Requirements\n")
 	}
 	if living.openFence > 0 {
-		return living.Text, []Finding{Found(cmp.Or(living.File, delta.File), living.openFence, "unclosed-code-fence", "nothing can be merged into a spec whose code fence is never closed")}
+		return living.Text, []Finding{
+			Found(cmp.Or(living.File, delta.File), living.openFence, "unclosed-code-fence",
+				"nothing can be merged into a spec whose code fence is never closed"),
+		}
 	}
-	m := &merger{dialect: dialect, delta: delta, ending: lineEnding(living.Text), byName: map[string]*piece{}, loose: map[string]int{}}
+	m := &merger{
+		dialect: dialect,
+		delta:   delta,
+		ending:  lineEnding(living.Text),
+		byName:  map[string]*piece{},
+		loose:   map[string]int{},
+	}
 	m.cut(living)
 	for _, op := range m.ordered() {
 		switch op.Operation {
@@ -106,7 +117,8 @@ func (m *merger) ordered() (ops []*Requirement) {
 	for i := range m.delta.Requirements {
 		op := &m.delta.Requirements[i]
 		if earlier := first[Key(op.Target())]; earlier != nil && m.dialect == OpenSpec {
-			m.report(op, "requirement-in-several-sections", "%q is also %s on line %d", op.Target(), earlier.Operation, earlier.Line)
+			m.report(op, "requirement-in-several-sections", "%q is also %s on line %d",
+				op.Target(), earlier.Operation, earlier.Line)
 			continue
 		}
 		first[Key(op.Target())] = op
@@ -124,7 +136,8 @@ func (m *merger) add(op *Requirement) {
 	switch existing := m.byName[Key(op.Name)]; {
 	case existing != nil && m.dialect == OpenSpec && Digest(existing.body) == Digest(op.Text):
 	case existing != nil:
-		m.report(op, "added-requirement-exists", "%s already has %q; put it under MODIFIED, or give it another name", m.delta.Capability, op.Name)
+		m.report(op, "added-requirement-exists", "%s already has %q; put it under MODIFIED, or give it another name",
+			m.delta.Capability, op.Name)
 	case m.loose[Loose(op.Name)] > 0:
 		m.reportNearDuplicate(op)
 	default:
@@ -135,13 +148,15 @@ func (m *merger) add(op *Requirement) {
 }
 
 func (m *merger) reportNearDuplicate(op *Requirement) {
-	m.report(op, "duplicate-requirement-name", "%q differs only in case or spacing from another requirement of %s", op.Name, m.delta.Capability)
+	m.report(op, "duplicate-requirement-name", "%q differs only in case or spacing from another requirement of %s",
+		op.Name, m.delta.Capability)
 }
 
 func (m *merger) modify(op *Requirement) {
 	p := m.byName[Key(op.Name)]
 	if p == nil {
-		m.report(op, "modified-requirement-missing", "%s has no %q to modify; use its exact name, or put it under ADDED", m.delta.Capability, op.Name)
+		m.report(op, "modified-requirement-missing",
+			"%s has no %q to modify; use its exact name, or put it under ADDED", m.delta.Capability, op.Name)
 		return
 	}
 	switch dropped := Dropped(p.requirement, op); {
@@ -175,7 +190,8 @@ func (m *merger) remove(op *Requirement) {
 	if p := m.byName[Key(op.Name)]; p != nil {
 		m.forget(p)
 		p.removed = true
-	} else if m.dialect == Meltemi || m.loose[Loose(op.Name)] > 0 { // a slip of case or spacing, not a removal already made
+		// A slip of case or spacing, not a removal already made.
+	} else if m.dialect == Meltemi || m.loose[Loose(op.Name)] > 0 {
 		m.report(op, "removed-requirement-missing", "%s has no %q to remove", m.delta.Capability, op.Name)
 	}
 }

@@ -42,7 +42,8 @@ func Slug(text string) string {
 			latin = true
 		}
 	}
-	unaccented := strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "ł", "l", "đ", "d", "ð", "d", "þ", "th", "ı", "i")
+	unaccented := strings.NewReplacer("ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "ł", "l", "đ", "d", "ð",
+		"d", "þ", "th", "ı", "i")
 	return Key(unaccented.Replace(strings.Join(strings.Fields(b.String()), "-")))
 }
 

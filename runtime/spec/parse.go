@@ -141,7 +141,8 @@ func (p *parser) take(l line) {
 	requirement, isRequirement := strings.CutPrefix(title, "Requirement:")
 	scenario, isScenario := strings.CutPrefix(title, "Scenario:")
 	if strings.Contains(l.text, "\r#") {
-		p.report(l.number, "mixed-line-endings", "a carriage return alone ends lines here, which hides headings; save the file with one kind of line ending")
+		p.report(l.number, "mixed-line-endings",
+			"a carriage return alone ends lines here, which hides headings; save the file with one kind of line ending")
 	}
 	switch {
 	case l.fenced:
@@ -155,7 +156,8 @@ func (p *parser) take(l line) {
 			p.report(l.number, "malformed-heading", "this scenario has no name")
 		}
 	case p.delta && resemblesHeading(l.text):
-		p.report(l.number, "malformed-heading", "write `### Requirement: Name` in column one, and `#### Scenario: Name` under it")
+		p.report(l.number, "malformed-heading",
+			"write `### Requirement: Name` in column one, and `#### Scenario: Name` under it")
 	case level == 1 || level == 2:
 		p.beginSection(l, level, title)
 	case level == 3:
@@ -201,7 +203,8 @@ func (p *parser) beginSection(l line, level int, title string) {
 		}
 	case p.delta && (known || strings.EqualFold(rest, "requirements") || strings.EqualFold(rest, "requirement")),
 		rest == "Requirements" && !strings.ContainsFunc(word, unicode.IsLower) && strings.HasSuffix(word, "ED"):
-		p.report(l.number, "unknown-delta-header", "%q is none of ADDED, MODIFIED, REMOVED or RENAMED Requirements", title)
+		p.report(l.number, "unknown-delta-header", "%q is none of ADDED, MODIFIED, REMOVED or RENAMED Requirements",
+			title)
 	}
 }
 
@@ -216,7 +219,8 @@ func (p *parser) beginRequirement(l line, name string) {
 		p.block.Operation = ""
 		p.report(l.number, "malformed-rename", "a rename is `- FROM: Old name`, then `- TO: New name`, with no heading")
 	case p.delta && p.op == "":
-		p.report(l.number, "requirement-outside-section", "%q is not under ADDED, MODIFIED or REMOVED Requirements, so it would not be merged", name)
+		p.report(l.number, "requirement-outside-section",
+			"%q is not under ADDED, MODIFIED or REMOVED Requirements, so it would not be merged", name)
 	}
 }
 

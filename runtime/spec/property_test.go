@@ -11,8 +11,10 @@ import (
 
 // oddLines are lines that a careless parser would take for structure, or would tidy.
 var oddLines = []string{
-	"plain prose", "trailing spaces  ", "\ttabbed", "acentuación 漢字", "##### deep heading", "#hashtag", "`` inline ``` code", "| a | b |", "\nafter a blank",
-	"```\n### Requirement: Fenced\n## REMOVED Requirements\n```", "~~~md\n#### Scenario: Fenced\n```\n~~~", "````\n```\n# not a title\n```\n````",
+	"plain prose", "trailing spaces  ", "\ttabbed", "acentuación 漢字", "##### deep heading", "#hashtag",
+	"`` inline ``` code", "| a | b |", "\nafter a blank",
+	"```\n### Requirement: Fenced\n## REMOVED Requirements\n```", "~~~md\n#### Scenario: Fenced\n```\n~~~",
+	"````\n```\n# not a title\n```\n````",
 }
 
 func drawBlock(t *rapid.T, name, version string) string {
@@ -22,7 +24,8 @@ func drawBlock(t *rapid.T, name, version string) string {
 		}
 		return text
 	}
-	return "### Requirement: " + name + "\nIt SHALL be " + version + ".\n" + odd() + "#### Scenario: S\n- **WHEN** x\n" + odd()
+	return "### Requirement: " + name + "\nIt SHALL be " + version + ".\n" + odd() +
+		"#### Scenario: S\n- **WHEN** x\n" + odd()
 }
 
 // The spec is built from known parts, so the merge that is due can be written down without parsing.
@@ -30,7 +33,8 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ending := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "ending")
 		draw := func(label string, choices ...string) string { return rapid.SampledFrom(choices).Draw(t, label) }
-		living := draw("mark", "", byteOrderMark) + draw("preamble", "# T\n", "# T\n\n## Purpose\nWhy.  \n\n## Requirements\n", "```\n### Requirement: No\n```\n")
+		living := draw("mark", "", byteOrderMark) + draw("preamble", "# T\n",
+			"# T\n\n## Purpose\nWhy.  \n\n## Requirements\n", "```\n### Requirement: No\n```\n")
 		want := living
 		delta := ""
 		for i := range rapid.IntRange(1, 6).Draw(t, "blocks") {
@@ -61,7 +65,8 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 		}
 		closing := draw("closing", "", "\n\n", "\n## Notes\nno final line end")
 		saved := func(text string) string { return strings.ReplaceAll(text+closing, "\n", ending) }
-		delta = draw("delta mark", "", byteOrderMark) + strings.ReplaceAll(delta, "\n", draw("delta ending", "\n", "\r\n"))
+		delta = draw("delta mark", "", byteOrderMark) +
+			strings.ReplaceAll(delta, "\n", draw("delta ending", "\n", "\r\n"))
 
 		dialect := rapid.SampledFrom([]Dialect{Meltemi, OpenSpec}).Draw(t, "dialect")
 		library := Library{dialect, map[string]*Document{"a": ParseLiving("a", "living", saved(living))}}
@@ -75,15 +80,18 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 func FuzzDocuments(f *testing.F) {
 	one := block("One", "It SHALL obey Requirement: One.", "A")
 	f.Add(one, "## MODIFIED Requirements\n"+block("One", "It MUST.", "B"))
-	f.Add(byteOrderMark+"# T\r\n"+one+"```", "## RENAMED Requirements\n- FROM: `One`\n- TO: `Two`\n## ADDED Requirements\n"+one)
-	f.Add("---\ninclusion: por-patrón\nfileMatch: [{a,b}]\n---\n- [ ] 1 x (Req: a (b); c)", "## REMOVED Requirements\n- `### Requirement: One`\nReason: x")
+	f.Add(byteOrderMark+"# T\r\n"+one+"```",
+		"## RENAMED Requirements\n- FROM: `One`\n- TO: `Two`\n## ADDED Requirements\n"+one)
+	f.Add("---\ninclusion: por-patrón\nfileMatch: [{a,b}]\n---\n- [ ] 1 x (Req: a (b); c)",
+		"## REMOVED Requirements\n- `### Requirement: One`\nReason: x")
 	f.Add(blockBegin+" -->\n"+blockEnd, "Añadir 漢字")
 	f.Fuzz(func(t *testing.T, text, change string) {
 		living := ParseLiving("a", "living", text)
 		delta := ParseDelta("a", "delta", change)
 		for _, dialect := range []Dialect{Meltemi, OpenSpec} {
 			library := Library{dialect, map[string]*Document{"a": living}}
-			if same, _ := Merge(dialect, living, ParseDelta("a", "delta", "")); same != text && strings.TrimSpace(Plain(text)) != "" {
+			same, _ := Merge(dialect, living, ParseDelta("a", "delta", ""))
+			if same != text && strings.TrimSpace(Plain(text)) != "" {
 				t.Fatalf("an empty delta changed %q to %q", text, same)
 			}
 			merged, findings := library.Apply([]*Document{delta})
@@ -95,20 +103,26 @@ func FuzzDocuments(f *testing.F) {
 				t.Fatalf("a valid spec and delta gave %q: %v", after.Text, findings)
 			}
 			for _, r := range living.Requirements {
-				touched := slices.ContainsFunc(delta.Requirements, func(op Requirement) bool { return Key(op.Target()) == Key(r.Name) })
+				touched := slices.ContainsFunc(delta.Requirements, func(op Requirement) bool {
+					return Key(op.Target()) == Key(r.Name)
+				})
 				if !touched && !strings.Contains(after.Text, r.Text) {
 					t.Fatalf("lost %q from %q", r.Text, after.Text)
 				}
 			}
 		}
 		ticked := ParseTasks(Tick(text, func(Task) bool { return true }))
-		if len(ticked) != len(ParseTasks(text)) || slices.ContainsFunc(ticked, func(task Task) bool { return !task.Done }) {
+		if len(ticked) != len(ParseTasks(text)) || slices.ContainsFunc(ticked, func(task Task) bool {
+			return !task.Done
+		}) {
 			t.Fatalf("ticking all of %q gave %v", text, ticked)
 		}
-		if once := WithBlock(text, change); WithBlock(once, change) != once || (!HasBlock(text) && !strings.HasPrefix(once, text)) {
+		once := WithBlock(text, change)
+		if WithBlock(once, change) != once || (!HasBlock(text) && !strings.HasPrefix(once, text)) {
 			t.Fatalf("the block is not stable in %q", once)
 		}
-		if name := ChangeName(change); name == "" || len(name) > MaxChangeName || strings.ContainsAny(name, `./\ `) || name[0] == '-' {
+		if name := ChangeName(change); name == "" || len(name) > MaxChangeName ||
+			strings.ContainsAny(name, `./\ `) || name[0] == '-' {
 			t.Fatalf("%q is no name for a change", name)
 		}
 		ParseRumbo("rumbo", text)

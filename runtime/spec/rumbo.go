@@ -41,13 +41,22 @@ func ParseRumbo(file, text string) (Rumbo, []Finding) {
 	}
 	switch {
 	case !closed:
-		return r, []Finding{Found(file, 1, "missing-front-matter", "the file must open with an `inclusion:` line between two `---` lines")}
+		return r, []Finding{
+			Found(file, 1, "missing-front-matter",
+				"the file must open with an `inclusion:` line between two `---` lines"),
+		}
 	case inclusion != Always && inclusion != ByPattern && inclusion != Manual:
-		return r, []Finding{Found(file, inclusionLine, "missing-front-matter", "inclusion must be %s, %s or %s", Always, ByPattern, Manual)}
+		return r, []Finding{
+			Found(file, inclusionLine, "missing-front-matter", "inclusion must be %s, %s or %s",
+				Always, ByPattern, Manual),
+		}
 	}
 	r.Inclusion = inclusion
 	if inclusion == ByPattern && r.FileMatch == nil {
-		return r, []Finding{Found(file, inclusionLine, "on-match-without-file-match", "%s needs a `fileMatch: [glob, ...]` line", ByPattern)}
+		return r, []Finding{
+			Found(file, inclusionLine, "on-match-without-file-match", "%s needs a `fileMatch: [glob, ...]` line",
+				ByPattern),
+		}
 	}
 	return r, nil
 }

@@ -82,7 +82,14 @@ func checkbox(l line) (task Task, rest string, ok bool) {
 	}
 	title, _, _ := strings.Cut(rest, "(Req:")
 	at := l.start + len(l.text) - len(inside)
-	return Task{ID: id, Title: strings.TrimSpace(strings.TrimRight(title, " _*")), Done: mark == 'x' || mark == 'X', Line: l.number, mark: at, markEnd: at + size}, rest, true
+	return Task{
+		ID:      id,
+		Title:   strings.TrimSpace(strings.TrimRight(title, " _*")),
+		Done:    mark == 'x' || mark == 'X',
+		Line:    l.number,
+		mark:    at,
+		markEnd: at + size,
+	}, rest, true
 }
 
 // links reads every "(Req: One; Two)". Names may hold parentheses, and be wrapped.
@@ -229,7 +236,8 @@ func CommitMessage(change string, task Task, requirements []Ref) string {
 	if title == "" || title[0] == '#' { // git may take such a line for a comment
 		title = strings.TrimSpace("Task " + task.ID + " " + title)
 	}
-	message := title + "\n\n" + body + "(" + change + " " + task.ID + ")\n\n" + TaskTrailer + change + "/" + task.ID + "\n"
+	message := title + "\n\n" + body + "(" + change + " " + task.ID + ")\n\n" + TaskTrailer +
+		change + "/" + task.ID + "\n"
 	for _, ref := range requirements {
 		if trailer := "Meltemi-Req: " + ref.Trailer() + "\n"; !strings.Contains(message, trailer) {
 			message += trailer

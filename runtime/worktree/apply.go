@@ -38,7 +38,9 @@ func (c checkout) obstacles(changes []change) (found []string) {
 		if blocker != "" && !leaving[c.path(blocker)] {
 			found = append(found, blocker)
 		}
-		if info != nil && info.IsDir() && holds(c.path(ch.path), func(file string, _ fs.DirEntry) bool { return !leaving[file] }) {
+		if info != nil && info.IsDir() && holds(c.path(ch.path), func(file string, _ fs.DirEntry) bool {
+			return !leaving[file]
+		}) {
 			found = append(found, ch.path)
 		}
 	}
@@ -127,7 +129,8 @@ func (c checkout) export(ctx context.Context, tree string, paths []string, dir s
 	if err := scratch.do(ctx, "read-tree", tree); err != nil {
 		return err
 	}
-	return scratch.withPaths(paths).do(ctx, "checkout-index", "--force", "--prefix="+filepath.ToSlash(dir)+"/", "-z", "--stdin")
+	return scratch.withPaths(paths).do(ctx, "checkout-index", "--force",
+		"--prefix="+filepath.ToSlash(dir)+"/", "-z", "--stdin")
 }
 
 func (u update) discard() { _ = os.RemoveAll(u.staging) }

@@ -28,7 +28,9 @@ type carrying struct {
 
 // carry rewrites p, and returns st and dirty, as if the session had started from the user's ledger
 // as it is now, and the user had committed the folder.
-func (w *Work) carry(ctx context.Context, c *Carry, st *state, p *plan, ours string, touched, dirty []string) (carrying, *state, []string, error) {
+func (w *Work) carry(
+	ctx context.Context, c *Carry, st *state, p *plan, ours string, touched, dirty []string,
+) (carrying, *state, []string, error) {
 	if !c.applies(touched) {
 		return carrying{}, st, dirty, nil
 	}
@@ -66,7 +68,9 @@ func (w *Work) carry(ctx context.Context, c *Carry, st *state, p *plan, ours str
 	inFolder := func(path string) bool { return strings.HasPrefix(path, c.Folder+"/") }
 	uncommitted, err := w.repo.changes(ctx, p.head.Tree, ours)
 	if err == nil {
-		p.head.Tree, err = w.repo.edited(ctx, p.head.Tree, slices.DeleteFunc(uncommitted, func(ch change) bool { return !inFolder(ch.path) }))
+		p.head.Tree, err = w.repo.edited(ctx, p.head.Tree, slices.DeleteFunc(uncommitted, func(ch change) bool {
+			return !inFolder(ch.path)
+		}))
 	}
 	return active, &started, slices.DeleteFunc(dirty, inFolder), err
 }

@@ -43,7 +43,8 @@ func (w *Work) Checkpoints() ([]Checkpoint, error) {
 func (w *Work) BeforeTurn(ctx context.Context, turn int) (string, error) {
 	return locked(ctx, w, nil, func(st *state) (string, error) {
 		if !w.onDisk(st) {
-			return "", fault.Refused.Errorf("the worktree of %s has been deleted", w.Name).Try("`close %s`; its next prompt then makes another", w.Name)
+			return "", fault.Refused.Errorf("the worktree of %s has been deleted", w.Name).
+				Try("`close %s`; its next prompt then makes another", w.Name)
 		}
 		w.settleIndex(ctx, st)
 		now, err := w.files.snapshot(ctx)
@@ -98,7 +99,8 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error)
 func (w *Work) settleIndex(ctx context.Context, st *state) {
 	const large = 128 << 10
 	info, err := os.Stat(filepath.Join(w.files.gitDir, "index"))
-	if w.isolated() && err == nil && info.Size() > large && !info.ModTime().After(st.Ready) && time.Now().Unix() > info.ModTime().Unix() {
+	if w.isolated() && err == nil && info.Size() > large && !info.ModTime().After(st.Ready) &&
+		time.Now().Unix() > info.ModTime().Unix() {
 		_ = w.files.do(ctx, "update-index", "-q", "--refresh", "--force-write-index") // only speed depends on it
 	}
 }
@@ -140,14 +142,17 @@ func (w *Work) checkpointTree(ctx context.Context, st *state, number int) (strin
 		return "", fault.NotFound.Errorf("%s has no checkpoints", w.Name).Try("one is taken before every turn")
 	}
 	if number < 1 || number > len(st.Checkpoints) {
-		return "", fault.NotFound.Errorf("%s has no checkpoint %d", w.Name, number).Try("`checkpoints %s` lists them", w.Name)
+		return "", fault.NotFound.Errorf("%s has no checkpoint %d", w.Name, number).
+			Try("`checkpoints %s` lists them", w.Name)
 	}
 	c := st.Checkpoints[number-1]
 	for _, s := range st.Shifts[c.Epoch:] {
 		merged, conflicts, err := w.repo.merge(ctx, s.From, s.To, c.Tree)
 		if len(conflicts) > 0 {
-			err = Conflict.Errorf("checkpoint %d conflicts with what you have changed since in %s", number, fault.List(conflicts)).
-				Try("`git show %s:PATH` prints a file as it was", w.ref(strconv.Itoa(number))).After(Conflicts{conflicts})
+			err = Conflict.Errorf("checkpoint %d conflicts with what you have changed since in %s",
+				number, fault.List(conflicts)).
+				Try("`git show %s:PATH` prints a file as it was",
+					w.ref(strconv.Itoa(number))).After(Conflicts{conflicts})
 		}
 		if err != nil {
 			return "", err

@@ -29,7 +29,8 @@ const maxCommits = "1000"
 
 func (c checkout) commits(ctx context.Context, revisions ...string) ([]Commit, error) {
 	out, err := c.git(ctx, slices.Concat([]string{
-		"rev-list", "--first-parent", "--reverse", "--max-count=" + maxCommits, "--no-commit-header", "--encoding=UTF-8", "--date=raw",
+		"rev-list", "--first-parent", "--reverse", "--max-count=" + maxCommits, "--no-commit-header",
+		"--encoding=UTF-8", "--date=raw",
 		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00",
 	}, revisions, []string{"--"})...)
 	return parseCommits(out), err
@@ -91,7 +92,8 @@ func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
 			}
 		}
 		if !w.repo.HasIdentity(ctx) {
-			return nil, NoIdentity.Errorf("git has no identity to commit with").Try("set user.name and user.email with `git config --global`")
+			return nil, NoIdentity.Errorf("git has no identity to commit with").
+				Try("set user.name and user.email with `git config --global`")
 		}
 		if w.isolated() {
 			err = w.commitAll(ctx, tip, message)
@@ -152,7 +154,8 @@ func (w *Work) ownPaths(ctx context.Context, st *state, now string) ([]string, e
 	}
 	own := overlap(pathsOf(uncommitted), pathsOf(changed))
 	if shared := overlap(own, pathsOf(users)); len(shared) > 0 {
-		return nil, Conflict.Errorf("nothing was committed, because you had uncommitted edits in %s", fault.List(shared)).
+		return nil, Conflict.Errorf("nothing was committed, because you had uncommitted edits in %s",
+			fault.List(shared)).
 			Try("commit the changes yourself").After(Conflicts{shared})
 	}
 	return own, nil
@@ -172,7 +175,9 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 		return err
 	}
 	if len(present) > 0 { // git commits by name only what its index knows
-		if err := w.files.withPaths(present).onIndex(ctx, "add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file=-"); err != nil {
+		err := w.files.withPaths(present).onIndex(ctx, "add", "--intent-to-add", "--force", "--pathspec-file-nul",
+			"--pathspec-from-file=-")
+		if err != nil {
 			return err
 		}
 	}

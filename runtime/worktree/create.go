@@ -44,7 +44,8 @@ func (w *Work) Ensure(ctx context.Context, base string, claimed func()) error {
 func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func()) error {
 	if w.onDisk(st) {
 		if !exists(w.files.gitDir) {
-			return fault.Refused.Errorf("the repository no longer knows the worktree at %s", w.Tree).Try("copy what you need from that folder, and delete it")
+			return fault.Refused.Errorf("the repository no longer knows the worktree at %s", w.Tree).
+				Try("copy what you need from that folder, and delete it")
 		}
 		return errors.Join(w.unpark(ctx, st), os.MkdirAll(w.Dir, 0o777))
 	}
@@ -137,7 +138,8 @@ func (w *Work) register(ctx context.Context, st *state, base string) (tip point,
 	if err := errors.Join(w.clear(st), os.MkdirAll(filepath.Dir(w.Tree), 0o700)); err != nil {
 		return tip, err
 	}
-	if err := w.repo.do(ctx, "worktree", "add", "--quiet", "--no-checkout", "-B", w.Branch, w.Tree, tip.Commit); err != nil {
+	if err := w.repo.do(ctx, "worktree", "add", "--quiet", "--no-checkout", "-B", w.Branch, w.Tree,
+		tip.Commit); err != nil {
 		return tip, err
 	}
 	st.Present = restoring
@@ -160,7 +162,8 @@ func (w *Work) fillSubmodules(ctx context.Context, st *state, source checkout, p
 	if !exists(source.path(".gitmodules")) {
 		return nil
 	}
-	declared, err := source.optional(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+	declared, err := source.optional(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp",
+		`^submodule\..*\.path$`)
 	if err != nil {
 		return err
 	}
@@ -197,7 +200,8 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path 
 	if err != nil {
 		return err
 	}
-	err = theirs.do(ctx, "worktree", "add", "--quiet", "--force", "--no-checkout", "--detach", w.files.path(path), head.Commit)
+	err = theirs.do(ctx, "worktree", "add", "--quiet", "--force", "--no-checkout", "--detach",
+		w.files.path(path), head.Commit)
 	release()
 	if err != nil {
 		return err
@@ -252,7 +256,8 @@ func (w *Work) copyIncluded(ctx context.Context) error {
 	}
 	for _, path := range paths {
 		source := w.repo.path(path)
-		if present, blocker := w.files.lstat(path); present != nil || blocker != "" || strings.HasPrefix(source, w.repo.data+string(filepath.Separator)) {
+		present, blocker := w.files.lstat(path)
+		if present != nil || blocker != "" || strings.HasPrefix(source, w.repo.data+string(filepath.Separator)) {
 			continue
 		}
 		if err := cmp.Or(context.Cause(ctx), copyFile(source, w.files.path(path))); err != nil {
@@ -306,7 +311,8 @@ func (w *Work) runSetup(ctx context.Context, tip point, absorb bool) (point, err
 		return tip, err
 	}
 	if !outcome.OK {
-		return tip, fault.Refused.Errorf("the set-up command `%s` %s", line, outcome.Failure()).Try("fix setup under [project] in config.toml, or pass --here")
+		return tip, fault.Refused.Errorf("the set-up command `%s` %s", line, outcome.Failure()).
+			Try("fix setup under [project] in config.toml, or pass --here")
 	}
 	if !absorb {
 		return tip, nil

@@ -37,9 +37,12 @@ var (
 
 // redirecting lists the variables that change which files git acts on, or what it says of them.
 const redirecting = ` GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY` +
-	` GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH GIT_NAMESPACE GIT_PREFIX GIT_CONFIG GIT_CEILING_DIRECTORIES` +
-	` GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_INTERNAL_SUPER_PREFIX GIT_ATTR_SOURCE GIT_DIFF_OPTS GIT_EXTERNAL_DIFF` +
-	` GIT_LITERAL_PATHSPECS GIT_GLOB_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_REDIRECT_STDOUT GIT_REDIRECT_STDIN `
+	` GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH GIT_NAMESPACE GIT_PREFIX GIT_CONFIG ` +
+	`GIT_CEILING_DIRECTORIES` +
+	` GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_INTERNAL_SUPER_PREFIX GIT_ATTR_SOURCE GIT_DIFF_OPTS ` +
+	`GIT_EXTERNAL_DIFF` +
+	` GIT_LITERAL_PATHSPECS GIT_GLOB_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_REDIRECT_STDOUT ` +
+	`GIT_REDIRECT_STDIN `
 
 // Confined returns env without the variables that would send git to another repository than the
 // one that it is run in.
@@ -189,12 +192,15 @@ func (c checkout) git(ctx context.Context, args ...string) (string, error) {
 }
 
 func errNoGit() error {
-	return fault.Refused.Errorf("this is a git repository, but git is not on PATH").Try("install git, or pass --here to work in place without checkpoints")
+	return fault.Refused.Errorf("this is a git repository, but git is not on PATH").
+		Try("install git, or pass --here to work in place without checkpoints")
 }
 
 // saysDiskFull recognises git's words for it, which do not always include the system's.
 func saysDiskFull(said string) bool {
-	return slices.ContainsFunc([]string{"No space left", "Out of diskspace", "quota exceeded", "unable to write", "couldn't write"}, func(words string) bool {
+	return slices.ContainsFunc([]string{
+		"No space left", "Out of diskspace", "quota exceeded", "unable to write", "couldn't write",
+	}, func(words string) bool {
 		return strings.Contains(said, words)
 	})
 }
@@ -210,10 +216,13 @@ func (c checkout) failure(args []string, status int, said string) error {
 		remedy = "upgrade git to 2.38 or later"
 	case saysDiskFull(said):
 		remedy = "free some disk space, then try again"
-	case verb == "commit" && strings.Contains(said, "failed to write commit object"), verb == "commit-tree" && slices.Contains(args, "-S"):
+	case verb == "commit" && strings.Contains(said, "failed to write commit object"),
+		verb == "commit-tree" && slices.Contains(args, "-S"):
 		remedy = "the commit could not be signed: check that `git commit` can sign without asking in the terminal"
 	}
-	return GitFailed.Errorf("git %s failed: %w", verb, &exitError{status, cmp.Or(strings.TrimSpace(said), "it gave no reason")}).Try("%s", remedy)
+	return GitFailed.Errorf("git %s failed: %w",
+		verb, &exitError{status, cmp.Or(strings.TrimSpace(said), "it gave no reason")}).
+		Try("%s", remedy)
 }
 
 // line is git for a command that prints one line.
@@ -253,7 +262,11 @@ func (c checkout) scoped(ctx context.Context, settings []string, args ...string)
 	if err != nil {
 		return Outcome{}, errNoGit()
 	}
-	return capture(ctx, scope.Command{Argv: append([]string{git}, withSettings(settings, args)...), Dir: c.root, Env: c.environment()})
+	return capture(ctx, scope.Command{
+		Argv: append([]string{git}, withSettings(settings, args)...),
+		Dir:  c.root,
+		Env:  c.environment(),
+	})
 }
 
 // lockPatience is how long another git, such as an editor's, may hold the index.

@@ -145,6 +145,8 @@ func (c checkout) checkSize(untracked []string) error {
 	if len(untracked) <= MaxUntrackedFiles && size <= MaxUntrackedBytes {
 		return nil
 	}
-	return fault.TooLarge.Errorf("%s has too much that is neither tracked nor ignored to take a snapshot (the limit is %d files or %d GiB)",
-		c.root, MaxUntrackedFiles, MaxUntrackedBytes>>30).Try("add it to .gitignore, or pass --here to work in place without checkpoints")
+	return fault.TooLarge.Errorf("%s has too much that is neither tracked nor ignored to take a snapshot (the limit "+
+		"is %d files or %d GiB)",
+		c.root, MaxUntrackedFiles, MaxUntrackedBytes>>30).
+		Try("add it to .gitignore, or pass --here to work in place without checkpoints")
 }

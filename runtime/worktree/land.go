@@ -69,7 +69,8 @@ type journal struct {
 // their files alone where committing would take edits of theirs along. On a Conflict nothing changes.
 func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 	if !w.isolated() {
-		return Landing{}, fault.Usage.Errorf("%s works in place, so its changes are in your files already", w.Name).Try("`diff %s` shows them, and `revert %[1]s` undoes a turn", w.Name)
+		return Landing{}, fault.Usage.Errorf("%s works in place, so its changes are in your files already", w.Name).
+			Try("`diff %s` shows them, and `revert %[1]s` undoes a turn", w.Name)
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
 		landing, err := w.land(ctx, st, o, true)
@@ -129,7 +130,9 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 		flags = append(flags, "--no-verify")
 	}
 	if err := w.commitAll(ctx, p.tip, p.steps[len(p.steps)-1].Message, flags...); CommitRefused.Is(err) {
-		return o, fault.From(err).Try("nothing was landed; have the agent fix it with `direct %s`, or pass --no-verify or --no-commit", w.Name)
+		return o, fault.From(err).
+			Try("nothing was landed; have the agent fix it with `direct %s`, or pass --no-verify or --no-commit",
+				w.Name)
 	} else if err != nil {
 		return o, err
 	}
@@ -148,7 +151,15 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 
 // carryOut makes the plan's commits, which no branch holds yet, and then applies it.
 func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err error) {
-	j := &journal{Report: p.Landing, From: p.from, To: p.to, Ref: p.ref, Old: p.head.Commit, Tip: p.tip.Commit, Indexed: p.indexed}
+	j := &journal{
+		Report:  p.Landing,
+		From:    p.from,
+		To:      p.to,
+		Ref:     p.ref,
+		Old:     p.head.Commit,
+		Tip:     p.tip.Commit,
+		Indexed: p.indexed,
+	}
 	j.New, err = w.repo.replay(ctx, p.head.Commit, j.Report.Commits)
 	if err != nil {
 		return Landing{}, err
@@ -205,7 +216,8 @@ func (r *Repo) replay(ctx context.Context, parent string, steps []Commit) (last 
 				args = append(args, "-S")
 			}
 			if step.ID != "" {
-				committer = committer.withEnv("GIT_AUTHOR_NAME="+step.author, "GIT_AUTHOR_EMAIL="+step.email, "GIT_AUTHOR_DATE=@"+step.date)
+				committer = committer.withEnv("GIT_AUTHOR_NAME="+step.author, "GIT_AUTHOR_EMAIL="+step.email,
+					"GIT_AUTHOR_DATE=@"+step.date)
 			}
 			step.ID, err = committer.line(ctx, args...)
 			if err != nil {
@@ -235,10 +247,12 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 		here, _ := os.Getwd()
 		err := update.apply(here)
 		if err == nil && j.New != "" {
-			err = w.repo.do(ctx, "-c", "core.filesRefLockTimeout=3000", "update-ref", "-m", "meltemi: land "+w.Name, j.Ref, j.New, j.Old)
+			err = w.repo.do(ctx, "-c", "core.filesRefLockTimeout=3000", "update-ref", "-m",
+				"meltemi: land "+w.Name, j.Ref, j.New, j.Old)
 		}
 		if err != nil {
-			return GitFailed.Errorf("the landing stopped part way: %w", err).Try("remove the cause; `land %s` then finishes it", w.Name)
+			return GitFailed.Errorf("the landing stopped part way: %w", err).
+				Try("remove the cause; `land %s` then finishes it", w.Name)
 		}
 		if j.New != "" {
 			_ = w.repo.do(ctx, "update-index", "-q", "--refresh") // the next `git status` would do the same

@@ -10,7 +10,8 @@ import (
 	"meltemi/internal/fault"
 )
 
-const sampleStat = ":100644 100644 a b R090\x00old\x00:new\x00:000000 100644 0 c A\x00tab\tname\x001\t2\t\x00old\x00:new\x00-\t-\ttab\tname\x00"
+const sampleStat = ":100644 100644 a b R090\x00old\x00:new\x00:000000 100644 0 c " +
+	"A\x00tab\tname\x001\t2\t\x00old\x00:new\x00-\t-\ttab\tname\x00"
 
 func TestParseStat(t *testing.T) {
 	want := Stat{Added: 1, Removed: 2, Files: []File{
@@ -28,7 +29,8 @@ func FuzzGitOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, out string) {
 		records := strings.Count(out, "\x00") + 1
 		index := indexCopy{checkout: checkout{root: os.DevNull}}
-		if len(index.note(splitRecords(out))) > records || len(parseStat(out).Files) > records || len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
+		if len(index.note(splitRecords(out))) > records || len(parseStat(out).Files) > records ||
+			len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
 			t.Error("more was read than was there")
 		}
 	})

@@ -35,7 +35,11 @@ type plan struct {
 
 // unfinished names the files that git keeps during an operation in which a commit has a meaning of its own.
 var unfinished = [][2]string{
-	{"MERGE_HEAD", "merge"}, {"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"},
+	{"MERGE_HEAD", "merge"},
+	{"rebase-merge", "rebase"},
+	{"rebase-apply", "rebase"},
+	{"CHERRY_PICK_HEAD", "cherry-pick"},
+	{"REVERT_HEAD", "revert"},
 	{"BISECT_LOG", "bisect"},
 }
 
@@ -56,7 +60,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	}
 	for _, marker := range unfinished {
 		if exists(filepath.Join(w.repo.gitDir, marker[0])) {
-			return nil, Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).Try("finish or abort it, then land again")
+			return nil, Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).
+				Try("finish or abort it, then land again")
 		}
 	}
 	p.tip, err = w.tip(ctx, st)
@@ -157,7 +162,9 @@ func (w *Work) message(st *state, o LandOptions) string {
 }
 
 // touched lists every path that any step changes, once vet has accepted them.
-func (w *Work) touched(ctx context.Context, base string, steps []Commit, vet func([]string) error) (paths []string, err error) {
+func (w *Work) touched(
+	ctx context.Context, base string, steps []Commit, vet func([]string) error,
+) (paths []string, err error) {
 	for _, step := range steps {
 		changes, err := w.repo.changes(ctx, base, step.tree)
 		if err != nil {
@@ -167,7 +174,9 @@ func (w *Work) touched(ctx context.Context, base string, steps []Commit, vet fun
 		paths = append(paths, pathsOf(changes)...)
 		for _, ch := range changes {
 			if ch.new.gitlink() && !ch.old.gitlink() && !slices.Contains(paths, ".gitmodules") {
-				return nil, Conflict.Errorf("nothing was landed, because %s is a git repository of its own, whose files would be left behind", ch.path).
+				return nil, Conflict.Errorf(
+					"nothing was landed, because %s is a git repository of its own, whose files would be left behind",
+					ch.path).
 					Try("delete its .git, or ignore it, in %s", w.Tree).After(Conflicts{[]string{ch.path}})
 			}
 		}
@@ -198,8 +207,11 @@ func (w *Work) readHead(ctx context.Context, p *plan) (err error) {
 // usersFiles returns the user's files, and the paths at which those or the index differ from their
 // commit. If all that the landing reaches is as committed, that commit's tree stands for their files,
 // and no others are read or stored.
-func (w *Work) usersFiles(ctx context.Context, st *state, p *plan, touched []string, carry *Carry) (tree string, dirty []string, err error) {
-	staged, err := w.repo.records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", p.head.Tree, "--")
+func (w *Work) usersFiles(
+	ctx context.Context, st *state, p *plan, touched []string, carry *Carry,
+) (tree string, dirty []string, err error) {
+	staged, err := w.repo.records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames",
+		"--ignore-submodules=none", p.head.Tree, "--")
 	if err != nil {
 		return "", nil, err
 	}
@@ -291,7 +303,8 @@ func (w *Work) planCommits(ctx context.Context, st *state, p *plan, o LandOption
 func (w *Work) mergeAll(ctx context.Context, st *state, p *plan, ours string) (string, error) {
 	merged, conflicts, err := w.repo.merge(ctx, st.Base.Tree, ours, p.theirs)
 	if len(conflicts) > 0 {
-		return "", Conflict.Errorf("nothing was landed, because %s conflicts with your changes in %s", w.Name, fault.List(conflicts)).
+		return "", Conflict.Errorf("nothing was landed, because %s conflicts with your changes in %s",
+			w.Name, fault.List(conflicts)).
 			Try("make those files agree, here or in %s, then land again", w.Tree).After(Conflicts{conflicts})
 	}
 	return merged, err

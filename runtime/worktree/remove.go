@@ -62,7 +62,8 @@ func (w *Work) status(ctx context.Context, st *state) (s Status, err error) {
 			return s, err
 		}
 	}
-	commits, err := reader.git(ctx, append(append([]string{"rev-list", "--ignore-missing"}, tips...), "^"+st.Base.Commit, "--")...)
+	commits, err := reader.git(ctx,
+		append(append([]string{"rev-list", "--ignore-missing"}, tips...), "^"+st.Base.Commit, "--")...)
 	s.Commits = strings.Count(commits, "\n")
 	s.Unlanded = len(s.Files)+len(s.Left)+s.Commits > 0 || st.Landing != nil
 	s.Token = now.tree
@@ -72,7 +73,8 @@ func (w *Work) status(ctx context.Context, st *state) (s Status, err error) {
 // leftOut describes the work in a worktree that now, its snapshot, does not hold.
 func (w *Work) leftOut(ctx context.Context, st *state, now snapshot) (left []string, err error) {
 	for line := range strings.Lines(now.skipped) {
-		if said, is := strings.CutPrefix(strings.TrimSpace(line), "error: "); is && !strings.HasPrefix(said, "unable to index") {
+		said, is := strings.CutPrefix(strings.TrimSpace(line), "error: ")
+		if is && !strings.HasPrefix(said, "unable to index") {
 			left = append(left, "what git cannot store: "+said)
 		}
 	}
@@ -187,7 +189,8 @@ func (w *Work) Forget(ctx context.Context) error {
 			return err
 		}
 		if s.Unlanded {
-			return Conflict.Errorf("%s has work that has not been landed", w.Name).Try("`land %s`, or `worktrees remove %[1]s`", w.Name)
+			return Conflict.Errorf("%s has work that has not been landed", w.Name).
+				Try("`land %s`, or `worktrees remove %[1]s`", w.Name)
 		}
 		return w.remove(ctx, st, true)
 	})
@@ -274,7 +277,8 @@ func (w *Work) unregister(st *state) error {
 	dirs := []string{w.files.gitDir}
 	for _, sub := range st.Submodules {
 		// Its name may have gone to another worktree since.
-		if owner, _ := os.ReadFile(filepath.Join(sub.GitDir, "gitdir")); sub.GitDir != "" && strings.Contains(string(owner), "/"+filepath.Base(w.Tree)+"/") {
+		owner, _ := os.ReadFile(filepath.Join(sub.GitDir, "gitdir"))
+		if sub.GitDir != "" && strings.Contains(string(owner), "/"+filepath.Base(w.Tree)+"/") {
 			dirs = append(dirs, sub.GitDir)
 		}
 	}

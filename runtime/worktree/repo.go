@@ -38,7 +38,8 @@ func exists(path string) bool {
 func Open(ctx context.Context, root, data string) (*Repo, error) {
 	r := &Repo{checkout: newCheckout(root, "", filepath.Join(data, "scratch")), data: data}
 	// Without the brackets, git would list the branches under that name.
-	out, err := r.line(ctx, "rev-parse", "--symbolic", "--branches=[m]eltemi", "--path-format=absolute", "--git-dir", "--git-common-dir")
+	out, err := r.line(ctx, "rev-parse", "--symbolic", "--branches=[m]eltemi", "--path-format=absolute",
+		"--git-dir", "--git-common-dir")
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,8 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 		}
 	}
 	if !filepath.IsAbs(r.gitDir) {
-		return nil, GitFailed.Errorf("git did not say where the repository of %s is", root).Try("upgrade git to 2.38 or later")
+		return nil, GitFailed.Errorf("git did not say where the repository of %s is", root).
+			Try("upgrade git to 2.38 or later")
 	}
 	return r, r.hideData()
 }
@@ -59,7 +61,8 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 // hideData keeps a data folder that lies inside the repository, with its logins, out of every snapshot.
 func (r *Repo) hideData() error {
 	inside, err := filepath.Rel(r.root, r.data)
-	if marker := filepath.Join(r.data, ".gitignore"); err == nil && inside != "." && filepath.IsLocal(inside) && !exists(marker) {
+	marker := filepath.Join(r.data, ".gitignore")
+	if err == nil && inside != "." && filepath.IsLocal(inside) && !exists(marker) {
 		return userfile.Replace(marker, []byte("*\n"), 0o600)
 	}
 	return nil
@@ -131,7 +134,8 @@ type point struct {
 
 // resolve returns the zero point if rev names nothing.
 func (c checkout) resolve(ctx context.Context, rev string) (point, error) {
-	out, err := c.line(ctx, "rev-list", "--ignore-missing", "--max-count=1", "--no-commit-header", "--format=%H %T", rev, "--")
+	out, err := c.line(ctx, "rev-list", "--ignore-missing", "--max-count=1", "--no-commit-header", "--format=%H %T",
+		rev, "--")
 	commit, tree, _ := strings.Cut(out, " ")
 	return point{commit, tree}, err
 }
@@ -147,7 +151,8 @@ func (c checkout) onTop(ctx context.Context, parent point, tree, message string)
 		args = append(args, "-p", parent.Commit)
 	}
 	commit, err := c.withEnv(
-		"GIT_AUTHOR_NAME=Meltemi", "GIT_AUTHOR_EMAIL=meltemi@localhost", "GIT_COMMITTER_NAME=Meltemi", "GIT_COMMITTER_EMAIL=meltemi@localhost",
+		"GIT_AUTHOR_NAME=Meltemi", "GIT_AUTHOR_EMAIL=meltemi@localhost", "GIT_COMMITTER_NAME=Meltemi",
+		"GIT_COMMITTER_EMAIL=meltemi@localhost",
 	).line(ctx, args...)
 	return point{commit, tree}, err
 }

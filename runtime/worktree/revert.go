@@ -118,7 +118,9 @@ func (c checkout) route(ctx context.Context, from, to string) (string, string, e
 	if err := os.Mkdir(then.root, 0o700); err != nil {
 		return "", "", err
 	}
-	if err := c.export(ctx, to, slices.DeleteFunc(files, func(file string) bool { return !isRules(file) }), then.root); err != nil {
+	if err := c.export(ctx, to, slices.DeleteFunc(files, func(file string) bool {
+		return !isRules(file)
+	}), then.root); err != nil {
 		return "", "", err
 	}
 	leaving := map[string]entry{}

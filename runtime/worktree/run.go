@@ -62,7 +62,12 @@ func capture(ctx context.Context, command scope.Command) (Outcome, error) {
 	var output ending
 	began := time.Now()
 	status, err := scope.Run(ctx, command, &output)
-	outcome := Outcome{OK: err == nil && status == 0, Status: status, Output: output.String(), Seconds: time.Since(began).Round(time.Millisecond).Seconds()}
+	outcome := Outcome{
+		OK:      err == nil && status == 0,
+		Status:  status,
+		Output:  output.String(),
+		Seconds: time.Since(began).Round(time.Millisecond).Seconds(),
+	}
 	outcome.TimedOut = errors.Is(err, errTimeLimit)
 	if outcome.TimedOut {
 		return outcome, nil

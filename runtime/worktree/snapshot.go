@@ -79,7 +79,8 @@ func (c checkout) changes(ctx context.Context, from, to string) ([]change, error
 	if from == to {
 		return nil, nil
 	}
-	records, err := c.records(ctx, "diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", from, to)
+	records, err := c.records(ctx, "diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames",
+		"--ignore-submodules=none", from, to)
 	return parseChanges(records), err
 }
 
@@ -170,7 +171,8 @@ func (c checkout) hash(ctx context.Context, files []change) (map[string]entry, e
 	if err := scratch.setEntries(ctx, files); err != nil {
 		return nil, err
 	}
-	if err := scratch.withPaths(pathsOf(files)).do(ctx, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+	if err := scratch.withPaths(pathsOf(files)).do(ctx, "update-index", "--add", "--remove", "--replace", "-z",
+		"--stdin"); err != nil {
 		return nil, err
 	}
 	records, err := scratch.records(ctx, "ls-files", "-z", "--stage")
@@ -226,10 +228,12 @@ func (c checkout) merge(ctx context.Context, base, ours, theirs string) (tree st
 			return "", nil, err
 		}
 	}
-	records, err := c.records(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", points[1].Commit, points[2].Commit)
+	records, err := c.records(ctx, "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages",
+		points[1].Commit, points[2].Commit)
 	if _, conflicted := exited(err, 1); conflicted && len(records) > 1 {
 		for _, path := range records[1:] { // a file in a folder's way is reported as PATH~COMMIT
-			conflicts = append(conflicts, strings.TrimSuffix(strings.TrimSuffix(path, "~"+points[1].Commit), "~"+points[2].Commit))
+			conflicts = append(conflicts,
+				strings.TrimSuffix(strings.TrimSuffix(path, "~"+points[1].Commit), "~"+points[2].Commit))
 		}
 		return "", conflicts, nil
 	}

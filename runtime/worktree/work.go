@@ -46,7 +46,9 @@ type Work struct {
 // Work returns the work at site. It reads and creates nothing.
 func (r *Repo) Work(site Site) *Work {
 	none := func() error { return nil }
-	w := &Work{Site: site, Idle: none, Ended: none, Setup: func() (string, error) { return "", nil }, repo: r, files: r.checkout}
+	w := &Work{Site: site, Idle: none, Ended: none, Setup: func() (string, error) {
+		return "", nil
+	}, repo: r, files: r.checkout}
 	if w.isolated() {
 		w.files = newCheckout(site.Tree, filepath.Join(r.common, "worktrees", filepath.Base(site.Tree)), r.scratch)
 	}
@@ -98,7 +100,8 @@ func readState(path string) (*state, error) {
 	}
 	st := &state{}
 	if err := jsonx.Unmarshal(text, st); err != nil {
-		return nil, fault.Failed.Errorf("%s is damaged: %w", path, err).Try("copy what you need from the session's worktree, then remove that file")
+		return nil, fault.Failed.Errorf("%s is damaged: %w", path, err).
+			Try("copy what you need from the session's worktree, then remove that file")
 	}
 	return st, nil
 }
@@ -109,7 +112,8 @@ func (w *Work) load() (*state, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return st, err
 	case w.isolated() && exists(w.Tree) && !exists(statePath(w.repo.data, w.ID)):
-		return nil, fault.Refused.Errorf("%s exists, but nothing records what it started from", w.Tree).Try("copy what you need from that folder, and delete it")
+		return nil, fault.Refused.Errorf("%s exists, but nothing records what it started from", w.Tree).
+			Try("copy what you need from that folder, and delete it")
 	}
 	return &state{Site: w.Site}, nil
 }

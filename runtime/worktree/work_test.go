@@ -17,7 +17,12 @@ type project struct {
 
 func newProject(t testing.TB) project {
 	scratch, _ := filepath.EvalSymlinks(t.TempDir())
-	for name, value := range map[string]string{"HOME": scratch, "XDG_CONFIG_HOME": scratch, "GIT_CONFIG_GLOBAL": os.DevNull, "GIT_CONFIG_NOSYSTEM": "1"} {
+	for name, value := range map[string]string{
+		"HOME":                scratch,
+		"XDG_CONFIG_HOME":     scratch,
+		"GIT_CONFIG_GLOBAL":   os.DevNull,
+		"GIT_CONFIG_NOSYSTEM": "1",
+	} {
 		t.Setenv(name, value)
 	}
 	p := project{t, filepath.Join(scratch, "project")}
@@ -58,14 +63,16 @@ func (p project) work(id, branch string) *Work {
 
 func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
 	p := newProject(t)
-	p.sh("for f in a b c d; do echo $f > $f; done; git add .; git commit -qm start; echo staged >> a; git add a; echo loose >> b")
+	p.sh("for f in a b c d; do echo $f > $f; done; git add .; git commit -qm start; echo staged >> a; git add a; " +
+		"echo loose >> b")
 	w := p.work("s", "")
 	_, err := w.BeforeTurn(t.Context(), 1)
 	p.check(err)
 	p.sh("echo agent >> c; rm d; echo new > '*'")
 	commit, err := w.Commit(t.Context(), "Task\n\nTrailer: 1\n")
 	p.check(err)
-	if got := p.sh("git show --format= --name-only; git status --porcelain"); got != "*\nc\nd\nM  a\n M b\n" || commit.Subject() != "Task" {
+	got := p.sh("git show --format= --name-only; git status --porcelain")
+	if got != "*\nc\nd\nM  a\n M b\n" || commit.Subject() != "Task" {
 		t.Fatalf("%q, and:\n%s", commit.Message, got)
 	}
 
@@ -83,13 +90,17 @@ func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
 	p.check(w.Ensure(t.Context(), "", nil))
 	p.check(os.WriteFile(filepath.Join(w.Tree, "work"), nil, 0o600))
 	p.check(Abandon(w.repo.data, w.ID))
-	if w.Ensure(t.Context(), "", nil) == nil || w.Tidy(t.Context()) == nil || w.Forget(t.Context()) == nil || !exists(filepath.Join(w.Tree, "work")) {
+	if w.Ensure(t.Context(), "", nil) == nil || w.Tidy(t.Context()) == nil || w.Forget(t.Context()) == nil ||
+		!exists(filepath.Join(w.Tree, "work")) {
 		t.Error("it was taken for an empty one")
 	}
 }
 
 func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
-	for userEdits, want := range map[string]string{"true": "2\nagent\nagent\n", "echo user >> a": "1\nM  b\nMM a\nagent\nuser\nagent\n"} {
+	for userEdits, want := range map[string]string{
+		"true":           "2\nagent\nagent\n",
+		"echo user >> a": "1\nM  b\nMM a\nagent\nuser\nagent\n",
+	} {
 		p := newProject(t)
 		p.sh("echo a > a; echo b > b; git add .; git commit -qm start; git symbolic-ref HEAD > .git/on")
 		w := p.work("s", "meltemi/s")
@@ -114,7 +125,8 @@ func BenchmarkRepository(b *testing.B) {
 			for i := range files {
 				dir := filepath.Join(p.root, fmt.Sprint(i/100))
 				p.check(os.MkdirAll(dir, 0o700))
-				p.check(os.WriteFile(filepath.Join(dir, fmt.Sprint(i)), []byte(strings.Repeat(fmt.Sprintln("line", i), 100)), 0o600))
+				p.check(os.WriteFile(filepath.Join(dir, fmt.Sprint(i)),
+					[]byte(strings.Repeat(fmt.Sprintln("line", i), 100)), 0o600))
 			}
 			p.sh("git add .; git commit -qm start; git repack -adq; sleep 1; git status")
 			w := p.work("s", "meltemi/s")

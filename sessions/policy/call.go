@@ -71,7 +71,8 @@ func (c *Call) Merge(later Call) {
 // and not the folder that it runs in.
 func overlay(earlier, later jsonx.Raw) jsonx.Raw {
 	var old, fields map[string]jsonx.Raw
-	if !says(earlier) || bytes.Equal(earlier, later) || jsonx.Unmarshal(earlier, &old) != nil || jsonx.Unmarshal(later, &fields) != nil {
+	if !says(earlier) || bytes.Equal(earlier, later) || jsonx.Unmarshal(earlier, &old) != nil ||
+		jsonx.Unmarshal(later, &fields) != nil {
 		return later
 	}
 	maps.Copy(old, fields)
@@ -84,7 +85,8 @@ func overlay(earlier, later jsonx.Raw) jsonx.Raw {
 
 // Bare reports whether the call is of a kind that has a subject, and nothing has named it yet.
 func (c *Call) Bare() bool {
-	return !says(c.RawInput) && len(c.Locations) == 0 && len(c.Content) == 0 && c.Kind != "other" && c.Kind != "think" && c.Kind != "switch_mode"
+	return !says(c.RawInput) && len(c.Locations) == 0 && len(c.Content) == 0 && c.Kind != "other" &&
+		c.Kind != "think" && c.Kind != "switch_mode"
 }
 
 // Placeholder reports whether the call announces a command with only the default folder, so that the

@@ -41,11 +41,23 @@ func newPolicy(t testing.TB, autonomy, rules string) *Policy {
 	check(t, err)
 	tree := filepath.Join(root, "data/worktrees/tree")
 	p := &Policy{Subject: Subject{
-		Agent: "demo", Dir: tree, Tree: tree, Project: filepath.Join(root, "project"), Home: filepath.Join(root, "home"), Autonomy: autonomy,
-		Guarded: []string{filepath.Join(root, "config"), filepath.Join(root, "data")}, Secret: []string{filepath.Join(root, "data/accounts")},
+		Agent:    "demo",
+		Dir:      tree,
+		Tree:     tree,
+		Project:  filepath.Join(root, "project"),
+		Home:     filepath.Join(root, "home"),
+		Autonomy: autonomy,
+		Guarded:  []string{filepath.Join(root, "config"), filepath.Join(root, "data")},
+		Secret:   []string{filepath.Join(root, "data/accounts")},
 	}}
 	plant(t, p, "src/a.go", "src/deep/b.go", "protected/a", ".env", ".git", "README.md", "~/notes")
-	for name, target := range map[string]string{"shortcut": "protected", "down": "src/deep", "away": p.Subject.Home, "dangling": "protected/new", "loop": "loop"} {
+	for name, target := range map[string]string{
+		"shortcut": "protected",
+		"down":     "src/deep",
+		"away":     p.Subject.Home,
+		"dangling": "protected/new",
+		"loop":     "loop",
+	} {
 		check(t, os.Symlink(target, filepath.Join(tree, name)))
 	}
 	p.Rules, err = Parse("permissions.toml", rules)
@@ -141,13 +153,15 @@ func TestEdits(t *testing.T) {
 		ask   away/notes
 		ask   loop/x
 		ask   /proc/self/cwd/src/a.go`)
-	if got := decide(p, Edit, "src/a.go", "README.md"); got.Verdict != Ask || got.Summary != "edit src/a.go, README.md" {
+	got := decide(p, Edit, "src/a.go", "README.md")
+	if got.Verdict != Ask || got.Summary != "edit src/a.go, README.md" {
 		t.Errorf("two paths: %+v", got)
 	}
 }
 
 func TestFilesThatGrantRightsAlwaysAsk(t *testing.T) {
-	p := newPolicy(t, Autonomous, "[[rule]]\neffect='allow'\npath=['**', '/**']\n[[rule]]\neffect='allow'\nkind='execute'")
+	p := newPolicy(t, Autonomous,
+		"[[rule]]\neffect='allow'\npath=['**', '/**']\n[[rule]]\neffect='allow'\nkind='execute'")
 	expect(t, p, Edit, `
 		ask   .git/hooks/pre-commit
 		ask   .git
@@ -404,7 +418,8 @@ func TestAutonomyLevels(t *testing.T) {
 		{Execute, "rm -r src", "deny ask ask allow"},
 	} {
 		for i, want := range strings.Fields(row.verdicts) {
-			p := newPolicy(t, Levels[i], "[[rule]]\neffect='allow'\ncommand='go test'\n[[rule]]\neffect='allow'\npath='docs/**'")
+			p := newPolicy(t, Levels[i],
+				"[[rule]]\neffect='allow'\ncommand='go test'\n[[rule]]\neffect='allow'\npath='docs/**'")
 			if got := decide(p, row.kind, row.subject); string(got.Verdict) != want {
 				t.Errorf("%s: %s %s: got %v, want %s", Levels[i], row.kind, row.subject, got.Opinion, want)
 			}

@@ -25,7 +25,8 @@ func (p *commandPattern) allows(s *Subject, a *Action) bool {
 	}
 	// ./test.sh in another folder is another program.
 	if strings.Contains(words[0], "/") && !filepath.IsAbs(words[0]) &&
-		((a.cmd.dir != s.Dir && a.cmd.dir != s.Tree) || (p.words[0].text != words[0] && strings.Contains(words[0], ".."))) {
+		((a.cmd.dir != s.Dir && a.cmd.dir != s.Tree) ||
+			(p.words[0].text != words[0] && strings.Contains(words[0], ".."))) {
 		return false
 	}
 	if p.exact != "" {
@@ -106,11 +107,15 @@ var synonyms = [][2]string{{"--force", "f"}, {"--recursive", "r"}, {"--recursive
 
 // hasOption accepts an option abbreviated, with a value, or with its letters in any grouping.
 func hasOption(args []string, wanted *word, program string) bool {
-	if slices.ContainsFunc(args, func(arg string) bool { return wanted.fits(arg) || strings.HasPrefix(arg, wanted.text+"=") }) {
+	if slices.ContainsFunc(args, func(arg string) bool {
+		return wanted.fits(arg) || strings.HasPrefix(arg, wanted.text+"=")
+	}) {
 		return true
 	}
 	long := func(name string) bool {
-		return slices.ContainsFunc(args, func(arg string) bool { return len(arg) > len("--") && strings.HasPrefix(name, arg) })
+		return slices.ContainsFunc(args, func(arg string) bool {
+			return len(arg) > len("--") && strings.HasPrefix(name, arg)
+		})
 	}
 	short := func(letter string) bool {
 		return slices.ContainsFunc(args, func(arg string) bool {
@@ -121,15 +126,21 @@ func hasOption(args []string, wanted *word, program string) bool {
 		})
 	}
 	spelled := func(name string) bool {
-		return slices.ContainsFunc(synonyms, func(pair [2]string) bool { return pair[0] == name && (long(name) || short(pair[1])) })
+		return slices.ContainsFunc(synonyms, func(pair [2]string) bool {
+			return pair[0] == name && (long(name) || short(pair[1]))
+		})
 	}
 	if strings.HasPrefix(wanted.text, "--") {
 		return long(wanted.text) || spelled(wanted.text)
 	}
 	if program == "go" || program == "find" { // their options are whole words after one dash
-		return slices.ContainsFunc(args, func(arg string) bool { return arg == "-"+wanted.text || strings.HasPrefix(arg, "-"+wanted.text+"=") })
+		return slices.ContainsFunc(args, func(arg string) bool {
+			return arg == "-"+wanted.text || strings.HasPrefix(arg, "-"+wanted.text+"=")
+		})
 	}
 	return all(strings.Split(wanted.text[1:], ""), func(letter string) bool {
-		return short(letter) || slices.ContainsFunc(synonyms, func(pair [2]string) bool { return pair[1] == letter && spelled(pair[0]) })
+		return short(letter) || slices.ContainsFunc(synonyms, func(pair [2]string) bool {
+			return pair[1] == letter && spelled(pair[0])
+		})
 	})
 }

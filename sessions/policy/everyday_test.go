@@ -96,11 +96,13 @@ func TestRulesThatCouldNeverMatchAreRefusedAtTheirOwnLine(t *testing.T) {
 		`path = '\[id\].tsx'`:        "",
 	} {
 		_, err := Parse("p.toml", "[[rule]]\neffect = 'deny'\n"+keys+"\n"+caseRules)
-		if (err == nil) != (want == "") || (err != nil && (!strings.HasPrefix(err.Error(), "p.toml:1: ") || !strings.Contains(err.Error(), want))) {
+		if (err == nil) != (want == "") ||
+			(err != nil && (!strings.HasPrefix(err.Error(), "p.toml:1: ") || !strings.Contains(err.Error(), want))) {
 			t.Errorf("%s: got %v, want %q", keys, err, want)
 		}
 	}
-	if _, err := Parse("p.toml", "# mine\n[rule]\neffect = 'deny'"); err == nil || !strings.Contains(err.Error(), "p.toml:2: a rule starts with two brackets") {
+	_, err := Parse("p.toml", "# mine\n[rule]\neffect = 'deny'")
+	if err == nil || !strings.Contains(err.Error(), "p.toml:2: a rule starts with two brackets") {
 		t.Errorf("[rule] gave %v", err)
 	}
 }
@@ -121,7 +123,8 @@ func TestAHookRestrictsGitPastItsOptionsButDoesNotAllowIt(t *testing.T) {
 }
 
 func TestStagingIsNoEditAndASubstitutionIsNoFetch(t *testing.T) {
-	p := newPolicy(t, Autonomous, "[[rule]]\neffect='deny'\nkind='edit'\npath='README.md'\n[[rule]]\neffect='deny'\nkind='fetch'")
+	p := newPolicy(t, Autonomous,
+		"[[rule]]\neffect='deny'\nkind='edit'\npath='README.md'\n[[rule]]\neffect='deny'\nkind='fetch'")
 	expect(t, p, Execute, `
 		allow git add README.md && git commit -m x README.md
 		ask   git restore README.md

@@ -9,19 +9,26 @@ import (
 // GuardedNames are the files and folders, at any depth, that grant rights or run code later.
 var GuardedNames = []string{
 	".git", ".gitconfig", ".githooks", ".husky", ".config/git", ".envrc", ".meltemi", ".mcp.json",
-	".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json", "opencode.jsonc", ".config/opencode",
-	".copilot", ".github/copilot", ".github/hooks", ".cursor", ".factory", ".cline", ".clinerules/hooks", ".pi", ".kiro",
-	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".agents/plugins", ".aider.conf.yml", ".aider.model.settings.yml",
+	".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json",
+	"opencode.jsonc", ".config/opencode",
+	".copilot", ".github/copilot", ".github/hooks", ".cursor", ".factory", ".cline",
+	".clinerules/hooks", ".pi", ".kiro",
+	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".agents/plugins", ".aider.conf.yml",
+	".aider.model.settings.yml",
 	".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
-	".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile", ".zlogin", ".config/fish", ".ssh",
+	".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile",
+	".zlogin", ".config/fish", ".ssh",
 }
 
 // SecretNames are the files and folders, at any depth, that usually hold secrets.
 var SecretNames = []string{
-	".env", ".envrc", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".config/gcloud", ".config/gh", ".docker/config.json",
+	".env", ".envrc", ".ssh", ".aws", ".azure", ".gnupg", ".kube", ".config/gcloud",
+	".config/gh", ".docker/config.json",
 	".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".vault-token", ".htpasswd", ".dev.vars",
-	"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "credentials.json", ".credentials.json", "credentials.toml", "oauth_creds.json",
-	".codex/auth.json", "opencode/auth.json", "agent/auth.json", "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml",
+	"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "credentials.json", ".credentials.json",
+	"credentials.toml", "oauth_creds.json",
+	".codex/auth.json", "opencode/auth.json", "agent/auth.json", "secrets.json", "secrets.yaml",
+	"secrets.yml", "secrets.toml",
 }
 
 // SecretEndings are the endings of other such files. Any .env.NAME is one too, unless it is a template.
@@ -86,8 +93,10 @@ func (s *Subject) hides(a *Action) bool {
 	return s.classify(a, s.Secret, func(name string) bool {
 		base := path.Base(name)
 		ending := path.Ext(name)
-		isField := a.role == guess && (ending == ".key" || base == "process.env" || base == "import.meta.env") // in code, as no file has the name
-		return hasElements(name, SecretNames) || (ending != base && !isField && slices.Contains(SecretEndings, ending)) ||
+		// In code, as no file has the name.
+		isField := a.role == guess && (ending == ".key" || base == "process.env" || base == "import.meta.env")
+		return hasElements(name, SecretNames) ||
+			(ending != base && !isField && slices.Contains(SecretEndings, ending)) ||
 			(strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending))
 	})
 }

@@ -9,8 +9,11 @@ import (
 
 var (
 	// gitValued lists the options before git's subcommand that take the next word.
-	gitValued = []string{"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix", "--attr-source", "--shallow-file"}
-	gitReads  = []string{"status", "diff", "log", "show"}
+	gitValued = []string{
+		"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--super-prefix",
+		"--attr-source", "--shallow-file",
+	}
+	gitReads = []string{"status", "diff", "log", "show"}
 	// gitCosmetic lists the beginnings of the settings that only change how git prints.
 	gitCosmetic = []string{"color.ui=", "color.diff=", "color.status=", "core.quotepath="}
 )
@@ -51,11 +54,14 @@ func (sp *splitter) git(cmd *command, words []word) (reads bool, doubt string) {
 	}
 	cmd.keeps = reads && slices.Contains([]string{"add", "commit", "blame", "ls-files", "check-ignore"}, subcommand)
 	sp.gitArguments(cmd, dir, subcommand, rest[1:])
-	return reads && slices.Contains(gitReads, subcommand) && !slices.ContainsFunc(args, gitDoesMore) && sp.inOwnRepository(dir), doubt
+	return reads && slices.Contains(gitReads, subcommand) && !slices.ContainsFunc(args, gitDoesMore) &&
+		sp.inOwnRepository(dir), doubt
 }
 
 func isCosmetic(setting string) bool {
-	return setting == "core.pager=cat" || slices.ContainsFunc(gitCosmetic, func(key string) bool { return strings.HasPrefix(fold(setting), key) })
+	return setting == "core.pager=cat" || slices.ContainsFunc(gitCosmetic, func(key string) bool {
+		return strings.HasPrefix(fold(setting), key)
+	})
 }
 
 // gitArguments adds what a subcommand's arguments name, leaving out messages and search terms.
@@ -130,7 +136,9 @@ func gitRuns(args []string) (line string, runs bool) {
 			return strings.Join(slices.DeleteFunc(slices.Clone(args[i+1:]), isOption), " "), true
 		case short != "" && strings.HasPrefix(arg, short):
 			value = arg[len(short):]
-		case len(name) <= len("--") || !slices.ContainsFunc(long, func(option string) bool { return strings.HasPrefix(option, name) }):
+		case len(name) <= len("--") || !slices.ContainsFunc(long, func(option string) bool {
+			return strings.HasPrefix(option, name)
+		}):
 			continue
 		}
 		if value == "" && i+1 < len(args) {
@@ -153,7 +161,8 @@ func changesConfig(args []string) bool {
 	operands := slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		return slices.Contains([]string{"--global", "--local", "--system", "--show-origin", "--list", "-l"}, arg)
 	})
-	return len(operands) > 0 && !strings.HasPrefix(operands[0], "--get") && operands[0] != "get" && operands[0] != "list" &&
+	return len(operands) > 0 && !strings.HasPrefix(operands[0], "--get") && operands[0] != "get" &&
+		operands[0] != "list" &&
 		(len(operands) > 1 || isOption(operands[0]) || operands[0] == "edit")
 }
 

@@ -55,7 +55,9 @@ func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*R
 }
 
 func (r Ruling) stillAsks(asked []Action) bool {
-	return slices.ContainsFunc(r.Actions, func(a Action) bool { return a.Verdict != Allow && slices.ContainsFunc(asked, a.repeats) })
+	return slices.ContainsFunc(r.Actions, func(a Action) bool {
+		return a.Verdict != Allow && slices.ContainsFunc(asked, a.repeats)
+	})
 }
 
 func (a *Action) whyPinned(s *Subject) string {

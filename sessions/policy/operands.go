@@ -8,12 +8,18 @@ import (
 
 var (
 	// Changers lists the programs whose arguments count as edits.
-	Changers = []string{"rm", "mv", "cp", "tee", "chmod", "ln", "rmdir", "unlink", "shred", "touch", "mkdir", "truncate", "chown", "chgrp", "install"}
+	Changers = []string{
+		"rm", "mv", "cp", "tee", "chmod", "ln", "rmdir", "unlink", "shred", "touch", "mkdir", "truncate",
+		"chown", "chgrp", "install",
+	}
 	// opensNothing lists the programs whose arguments are only text.
 	opensNothing = []string{"echo", "printf", "true", "false", ":", "sleep", "which", "type", "basename", "dirname"}
 	// subcommanded lists the programs whose bare words are subcommands and targets, whatever files have those names.
-	subcommanded = []string{"go", "cargo", "npm", "pnpm", "yarn", "bun", "make", "just", "task", "gradle", "gradlew", "mvn", "dotnet", "docker", "gh", "uv"}
-	downloaders  = []string{"curl", "wget", "ssh", "nc", "ncat", "telnet", "ping", "http", "https"}
+	subcommanded = []string{
+		"go", "cargo", "npm", "pnpm", "yarn", "bun", "make", "just", "task", "gradle", "gradlew", "mvn",
+		"dotnet", "docker", "gh", "uv",
+	}
+	downloaders = []string{"curl", "wget", "ssh", "nc", "ncat", "telnet", "ping", "http", "https"}
 )
 
 // operands adds what a command's arguments name. It returns why the command is opaque, if they make it so.
@@ -50,7 +56,8 @@ func (sp *splitter) operands(cmd *command, name string, words []word) (doubt str
 	return doubt
 }
 
-// filterOutputs returns the files that sort or uniq writes. People allow those as filters, so this counts as a redirection.
+// filterOutputs returns the files that sort or uniq writes. People allow those as filters, so this counts as a
+// redirection.
 func filterOutputs(name string, args []word) (outputs []string) {
 	switch name {
 	case "sort":
@@ -69,10 +76,12 @@ func filterOutputs(name string, args []word) (outputs []string) {
 func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	_, isReader := readerOptions(name)
 	inPlace := name == "sed" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.HasPrefix(w.text, "--i") || (isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI"))
+		return strings.HasPrefix(w.text, "--i") ||
+			(isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI"))
 	})
 	if name == "rg" || (name == "grep" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.Contains(w.text, "recurs") || (isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR"))
+		return strings.Contains(w.text, "recurs") ||
+			(isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR"))
 	})) {
 		// With an option that is not understood, it is not known whether it was given a folder.
 		at := sp.file(cmd, Read, operand, cmd.dir, false)
@@ -88,12 +97,14 @@ func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 		case inPlace && !isOption(text) && text != "" && sp.resolve(absolute(cmd.dir, text), false).exists:
 			sp.file(cmd, Edit, operand, absolute(cmd.dir, text), false)
 		case isReader && !isOption(text) && sp.resolve(absolute(cmd.dir, text), false).exists:
-			if at := sp.file(cmd, Read, operand, absolute(cmd.dir, text), false); at.folder && (name == "grep" || name == "rg") {
+			at := sp.file(cmd, Read, operand, absolute(cmd.dir, text), false)
+			if at.folder && (name == "grep" || name == "rg") {
 				sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
 			}
 			fallthrough
 		default:
-			if slices.Contains(downloaders, name) && isBareAddress(text) && (i == 0 || !slices.Contains([]string{"-o", "-O", "--output", "-T", "-d"}, args[i-1].text)) {
+			if slices.Contains(downloaders, name) && isBareAddress(text) &&
+				(i == 0 || !slices.Contains([]string{"-o", "-O", "--output", "-T", "-d"}, args[i-1].text)) {
 				sp.address(cmd, text)
 			}
 			sp.mentions(cmd, cmd.dir, args[i:i+1])
@@ -133,7 +144,8 @@ func (sp *splitter) mentions(cmd *command, dir string, words []word) {
 		case text[1] != '-' && len(text) > 2 && !strings.Contains(text, "="):
 			candidates = append(candidates, text[2:])
 		}
-		if _, value, found := strings.Cut(w.text, "="); found && !strings.Contains(w.text[:len(w.text)-len(value)], "://") {
+		_, value, found := strings.Cut(w.text, "=")
+		if found && !strings.Contains(w.text[:len(w.text)-len(value)], "://") {
 			candidates = append(candidates, value)
 		}
 		for _, text := range candidates {
@@ -146,7 +158,8 @@ func (sp *splitter) mention(cmd *command, dir, text string) {
 	if path, local := filePath(text); local {
 		text = path
 	} else if address, remote := remoteAddress(text); remote {
-		if scheme, _, _ := strings.Cut(address, "://"); !strings.Contains(scheme, "=") && programName(cmd.words[0]) != "sed" {
+		scheme, _, _ := strings.Cut(address, "://")
+		if !strings.Contains(scheme, "=") && programName(cmd.words[0]) != "sed" {
 			sp.address(cmd, address)
 		}
 		return
@@ -207,7 +220,8 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 			sp.mention(cmd, cmd.dir, o.value)
 		}
 	}
-	if (name == "chmod" || name == "chown" || name == "chgrp") && len(paths) > 1 && !sp.resolve(absolute(cmd.dir, paths[0]), true).exists {
+	if (name == "chmod" || name == "chown" || name == "chgrp") && len(paths) > 1 &&
+		!sp.resolve(absolute(cmd.dir, paths[0]), true).exists {
 		paths = paths[1:] // the mode or the owner
 	}
 	if name != "cp" && name != "mv" && name != "ln" && (name != "install" || has(given, "d")) {
@@ -228,7 +242,9 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 }
 
 // transfer adds the two ends of a copy, a move or a link. A link to a file is a way to change it.
-func (sp *splitter) transfer(cmd *command, name string, sources []string, target string, recursive bool, given []option) {
+func (sp *splitter) transfer(
+	cmd *command, name string, sources []string, target string, recursive bool, given []option,
+) {
 	links := name == "ln" || (name == "cp" && has(given, "s", "l", "symbolic-link", "link"))
 	into := sp.resolve(target, false).folder && !has(given, "T", "no-target-directory")
 	if len(sources) == 0 {

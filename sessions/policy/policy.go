@@ -33,7 +33,8 @@ func (r *Ruling) Violation() bool {
 func (r *Ruling) Ordinary(s *Subject) bool {
 	return r.Verdict == Allow && !slices.ContainsFunc(r.Actions, func(a Action) bool {
 		outside := func(path string) bool { return !within(s.Tree, path) }
-		return !a.Reads() || (a.Path != "" && outside(a.Path)) || (a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside))
+		return !a.Reads() || (a.Path != "" && outside(a.Path)) ||
+			(a.cmd != nil && slices.ContainsFunc(a.cmd.paths, outside))
 	})
 }
 
@@ -84,13 +85,18 @@ func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, sweeps bool)
 			continue
 		}
 		// Between equals, the one that no new rule could change explains more.
-		if a.Verdict.Stricter(ruling.Verdict) || (a.Verdict == Ask && ruling.Verdict == Ask && a.pinned && ruling.Reason == "") {
+		if a.Verdict.Stricter(ruling.Verdict) ||
+			(a.Verdict == Ask && ruling.Verdict == Ask && a.pinned && ruling.Reason == "") {
 			ruling.Opinion = a.Opinion
 		}
 		ruling.Actions = append(ruling.Actions, *a)
 	}
 	if ruling.Verdict == "" {
-		ruling.Opinion = Opinion{Verdict: Ask, Source: SourceOpaque, Reason: "the request does not say what it would do"}
+		ruling.Opinion = Opinion{
+			Verdict: Ask,
+			Source:  SourceOpaque,
+			Reason:  "the request does not say what it would do",
+		}
 	}
 	return ruling
 }
@@ -125,7 +131,9 @@ func (p *Policy) judge(ctx context.Context, a *Action, hooks []Hook) {
 	if a.Verdict != "" {
 		return
 	}
-	if a.role == direct || (a.Kind != Fetch && ((a.cmd == nil && a.role == operand) || (a.cmd != nil && a.cmd.unspoken && (a.role == operand || a.cmd.reads)))) {
+	if a.role == direct ||
+		(a.Kind != Fetch && ((a.cmd == nil && a.role == operand) ||
+			(a.cmd != nil && a.cmd.unspoken && (a.role == operand || a.cmd.reads)))) {
 		a.Opinion = p.Subject.fallback(a)
 		a.byDefault = true
 		if a.Kind == Execute && a.cmd != nil {
@@ -142,7 +150,8 @@ func (a *Action) hear(said Opinion) {
 
 // disguised reports whether Program does not say all about what runs, so that a hook's allow must not count.
 func (a *Action) disguised() bool {
-	return a.Kind == Execute && a.cmd != nil && (len(a.cmd.env) > 0 || (a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0])))
+	return a.Kind == Execute && a.cmd != nil &&
+		(len(a.cmd.env) > 0 || (a.cmd.words[0] != a.Program && !isSystemProgram(a.cmd.words[0])))
 }
 
 // plainly returns `git -C x push` as `git push`, for a hook that restricts by the first argument.

@@ -20,14 +20,22 @@ func TestMain(m *testing.M) {
 
 var (
 	someCommands = []string{
-		"git status", "git log -p", "go test ./...", "cat src/*.go", "echo 'a; b'", "cd src", "cd shortcut", "make", "ls ..", "grep -r x src",
-		"cp src/a.go out", "CI=1 go test", "echo $HOME", "echo x > src/out", "cat .env", "curl https://example.com", "true # note",
+		"git status", "git log -p", "go test ./...", "cat src/*.go", "echo 'a; b'", "cd src", "cd shortcut", "make",
+		"ls ..", "grep -r x src",
+		"cp src/a.go out", "CI=1 go test", "echo $HOME", "echo x > src/out", "cat .env",
+		"curl https://example.com", "true # note",
 	}
 	someJoints   = []string{" && ", " || ", "; ", " | ", " & ", "\n", " |& "}
-	someWrappers = []string{"%s", "( %s\n)", "{ %s\n}", "echo $( %s\n)", "if true; then %s\nfi", "cat <( %s\n)", "time %s", "for i in 1; do %s\ndone"}
-	someDenied   = []string{"rm x", "/bin/rm -rf y", "git -C . push", "env A=1 nice rm x", "sh -c 'git clean -f'", `\rm x`}
-	someDenials  = []string{
-		"command='go test'", "command='git'", "command='cat'", "command='cd'", "path='src/**'", "path='**/*.go'", "kind='read'", "kind='execute'",
+	someWrappers = []string{
+		"%s", "( %s\n)", "{ %s\n}", "echo $( %s\n)", "if true; then %s\nfi", "cat <( %s\n)", "time %s",
+		"for i in 1; do %s\ndone",
+	}
+	someDenied = []string{
+		"rm x", "/bin/rm -rf y", "git -C . push", "env A=1 nice rm x", "sh -c 'git clean -f'", `\rm x`,
+	}
+	someDenials = []string{
+		"command='go test'", "command='git'", "command='cat'", "command='cd'", "path='src/**'", "path='**/*.go'",
+		"kind='read'", "kind='execute'",
 		"kind='edit'\npath='**'", "host='example.com'", "agent='demo'", "command='cp'\npath='out'",
 	}
 )
@@ -53,7 +61,8 @@ func TestJoiningADeniedCommandNeverAllows(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := rapid.SampledFrom(policies).Draw(t, "level")
 		joint := rapid.SampledFrom(someJoints).Draw(t, "joint")
-		denied := fmt.Sprintf(rapid.SampledFrom(someWrappers).Draw(t, "wrapper"), rapid.SampledFrom(someDenied).Draw(t, "denied"))
+		denied := fmt.Sprintf(rapid.SampledFrom(someWrappers).Draw(t, "wrapper"),
+			rapid.SampledFrom(someDenied).Draw(t, "denied"))
 		for _, line := range []string{denied + joint + someLine(t), "{ " + someLine(t) + "\n}" + joint + denied} {
 			if got := decide(p, Execute, line); got.Verdict == Allow {
 				t.Fatalf("%q is allowed by %v", line, got.Opinion)
@@ -68,7 +77,8 @@ func TestAddingADenyRuleNeverLoosens(t *testing.T) {
 		p := rapid.SampledFrom(policies).Draw(t, "level")
 		line := someLine(t)
 		effect := rapid.SampledFrom([]string{"deny", "ask"}).Draw(t, "effect")
-		more, err := Parse("more.toml", "[[rule]]\neffect='"+effect+"'\n"+rapid.SampledFrom(someDenials).Draw(t, "rule"))
+		more, err := Parse("more.toml",
+			"[[rule]]\neffect='"+effect+"'\n"+rapid.SampledFrom(someDenials).Draw(t, "rule"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -82,7 +92,8 @@ func TestAddingADenyRuleNeverLoosens(t *testing.T) {
 
 // FuzzCommand holds that no text crashes the analysis, or hides a denied command that comes before it.
 func FuzzCommand(f *testing.F) {
-	for _, line := range append(someCommands, "cp -r {a,b} \"$(cat <<'E'\nx\nE\n)\"", "sed -n 1p a", "find . -exec x {} +", "sudo -u a env -- bash -c ls", "ln -s a") {
+	for _, line := range append(someCommands, "cp -r {a,b} \"$(cat <<'E'\nx\nE\n)\"", "sed -n 1p a",
+		"find . -exec x {} +", "sudo -u a env -- bash -c ls", "ln -s a") {
 		f.Add(line)
 	}
 	p := newPolicy(f, Safe, caseRules)
@@ -116,8 +127,10 @@ func FuzzRules(f *testing.F) {
 func manyRules(count int) string {
 	var rules strings.Builder
 	for i := range count/4 - 1 {
-		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\ncommand='tool%d run'\n[[rule]]\neffect='deny'\ncommand='git sub%[1]d'\n", i)
-		fmt.Fprintf(&rules, "[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
+		fmt.Fprintf(&rules,
+			"[[rule]]\neffect='allow'\ncommand='tool%d run'\n[[rule]]\neffect='deny'\ncommand='git sub%[1]d'\n", i)
+		fmt.Fprintf(&rules,
+			"[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
 	}
 	return rules.String() + caseRules
 }
@@ -125,7 +138,9 @@ func manyRules(count int) string {
 func BenchmarkDecide(b *testing.B) {
 	p := newPolicy(b, Safe, manyRules(200))
 	for name, call := range map[string]Call{
-		"command": Imagine(Execute, "go test ./..."), "pipeline": Imagine(Execute, "git log --oneline | grep fix"), "edit": Imagine(Edit, "src/a.go"),
+		"command":  Imagine(Execute, "go test ./..."),
+		"pipeline": Imagine(Execute, "git log --oneline | grep fix"),
+		"edit":     Imagine(Edit, "src/a.go"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -12,7 +12,8 @@ import (
 
 // BuiltInReads lists the commands that count as reads, given no option that writes or runs anything.
 var BuiltInReads = []string{
-	"ls", "pwd", "cat", "head", "tail", "wc", "grep", "rg", "sed -n", "find", "git status", "git diff", "git log", "git show", "cd",
+	"ls", "pwd", "cat", "head", "tail", "wc", "grep", "rg", "sed -n", "find", "git status", "git diff",
+	"git log", "git show", "cd",
 }
 
 const digits = "0123456789"
@@ -23,9 +24,17 @@ func readerOptions(name string) (options, bool) {
 	case "pwd":
 		return options{flags: "LP"}, true
 	case "ls":
-		return options{flags: "1aAbBcCdfFgGhHiklmnopqQrRsStTuUvxX", valued: "I", long: "ignore= all almost-all human-readable color classify directory recursive reverse group-directories-first full-time sort time-style"}, true
+		return options{
+			flags:  "1aAbBcCdfFgGhHiklmnopqQrRsStTuUvxX",
+			valued: "I",
+			long: "ignore= all almost-all human-readable color classify directory recursive reverse " +
+				"group-directories-first full-time sort time-style",
+		}, true
 	case "cat":
-		return options{flags: "AbeEnstTuv", long: "number number-nonblank show-all show-ends show-tabs squeeze-blank"}, true
+		return options{
+			flags: "AbeEnstTuv",
+			long:  "number number-nonblank show-all show-ends show-tabs squeeze-blank",
+		}, true
 	case "head", "tail":
 		return options{flags: digits + "qvzfF", valued: "nc", long: "lines= bytes= quiet verbose"}, true
 	case "wc":
@@ -33,17 +42,20 @@ func readerOptions(name string) (options, bool) {
 	case "sed":
 		return options{flags: "nErsz", valued: "e", long: "quiet silent regexp-extended expression="}, true
 	case "grep":
-		return options{flags: digits + "abcEFGhHiIlLnoPqrRsTuUvwxzZ", valued: "ABCefm", long: "line-buffered color colour recursive ignore-case line-number " +
-			"count word-regexp line-regexp invert-match only-matching files-with-matches files-without-match extended-regexp fixed-strings " +
-			"perl-regexp with-filename no-filename no-messages quiet text null binary-files= regexp= file= max-count= context " +
-			"after-context= before-context= include= exclude= exclude-dir="}, true
+		return options{flags: digits + "abcEFGhHiIlLnoPqrRsTuUvwxzZ", valued: "ABCefm", long: "line-buffered color " +
+			"colour recursive ignore-case line-number count word-regexp line-regexp invert-match only-matching " +
+			"files-with-matches files-without-match extended-regexp fixed-strings perl-regexp with-filename " +
+			"no-filename no-messages quiet text null binary-files= regexp= file= max-count= context after-context= " +
+			"before-context= include= exclude= exclude-dir="}, true
 	case "rg":
-		return options{flags: "0.abcFHiIlLnNopPqsSuUvVwx", valued: "ABCdeEfgjmMrtT", long: "files hidden no-ignore no-ignore-vcs no-heading heading " +
-			"line-number no-line-number column count count-matches ignore-case smart-case case-sensitive word-regexp line-regexp fixed-strings " +
-			"invert-match only-matching files-with-matches files-without-match with-filename no-filename no-messages multiline " +
-			"multiline-dotall pcre2 json vimgrep stats trim quiet text null pretty type-list color= regexp= file= glob= iglob= type= type-not= " +
-			"version no-config passthru crlf line-buffered max-columns-preview include-zero encoding= engine= threads= " +
-			"max-count= max-depth= max-columns= max-filesize= context= after-context= before-context= replace= sort= sortr="}, true
+		return options{flags: "0.abcFHiIlLnNopPqsSuUvVwx", valued: "ABCdeEfgjmMrtT", long: "files hidden no-ignore " +
+			"no-ignore-vcs no-heading heading line-number no-line-number column count count-matches ignore-case " +
+			"smart-case case-sensitive word-regexp line-regexp fixed-strings invert-match only-matching " +
+			"files-with-matches files-without-match with-filename no-filename no-messages multiline multiline-dotall " +
+			"pcre2 json vimgrep stats trim quiet text null pretty type-list color= regexp= file= glob= iglob= type= " +
+			"type-not= version no-config passthru crlf line-buffered max-columns-preview include-zero encoding= " +
+			"engine= threads= max-count= max-depth= max-columns= max-filesize= context= after-context= " +
+			"before-context= replace= sort= sortr="}, true
 	}
 	return options{}, false
 }
@@ -56,7 +68,8 @@ var printsLines = sync.OnceValue(func() *regexp.Regexp {
 		lines   = ` *(?:` + address + `(?:,(?:` + address + `|\+\d+))?)? *!?`
 		step    = `(?:[pql=]|s` + pattern + `(?:[^/\\\n]|\\[^\nc])*/[gpI]*) *`
 	)
-	return regexp.MustCompile(`^(?:` + lines + `(?:` + step + `|\{ *(?:` + step + `; *)*(?:` + step + `)?\} *)(?:;|$))+$`)
+	return regexp.MustCompile(`^(?:` + lines + `(?:` + step + `|\{ *(?:` + step + `; *)*(?:` +
+		step + `)?\} *)(?:;|$))+$`)
 })
 
 // reader adds the files of a program on the built-in list, and reports whether it only reads.
@@ -75,7 +88,9 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 			scripts = files[:1]
 			files = files[1:]
 		}
-		if name == "sed" && (!has(given, "n", "quiet", "silent") || slices.ContainsFunc(scripts, func(s string) bool { return !printsLines().MatchString(s) })) {
+		if name == "sed" && (!has(given, "n", "quiet", "silent") || slices.ContainsFunc(scripts, func(s string) bool {
+			return !printsLines().MatchString(s)
+		})) {
 			return false
 		}
 		for _, list := range values(given, "f", "file") {
@@ -111,7 +126,12 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 func searchOf(name string, given []option, files []string) *sweep {
 	switch {
 	case name == "grep" && has(given, "r", "R", "recursive"):
-		w := &sweep{follow: has(given, "R"), include: values(given, "include"), exclude: values(given, "exclude"), excludeDir: values(given, "exclude-dir")}
+		w := &sweep{
+			follow:     has(given, "R"),
+			include:    values(given, "include"),
+			exclude:    values(given, "exclude"),
+			excludeDir: values(given, "exclude-dir"),
+		}
 		if slices.ContainsFunc(w.include, func(glob string) bool { return strings.ContainsAny(glob, `[/\`) }) {
 			w.include = nil
 			w.exclude = nil
@@ -121,15 +141,22 @@ func searchOf(name string, given []option, files []string) *sweep {
 		// A glob overrides what is ignored or hidden, so one that could name a secret counts as --hidden.
 		widened := slices.ContainsFunc(values(given, "g", "glob", "iglob"), func(glob string) bool {
 			ending := strings.TrimPrefix(glob[strings.LastIndexByte(glob, '/')+1:], "*")
-			return !strings.HasPrefix(glob, "!") && (!strings.HasPrefix(ending, ".") || strings.ContainsAny(ending, "*?[") ||
-				strings.Contains(fold(ending), "env") || slices.Contains(SecretEndings, fold(ending)) || !strings.Contains(glob, "*."))
+			return !strings.HasPrefix(glob, "!") &&
+				(!strings.HasPrefix(ending, ".") || strings.ContainsAny(ending, "*?[") ||
+					strings.Contains(fold(ending), "env") || slices.Contains(SecretEndings, fold(ending)) ||
+					!strings.Contains(glob, "*."))
 		})
-		return &sweep{follow: has(given, "L"), selected: !widened && !has(given, "u", ".", "hidden", "no-ignore", "no-ignore-vcs"), only: ripgrepGlobs(given, files)}
+		return &sweep{
+			follow:   has(given, "L"),
+			selected: !widened && !has(given, "u", ".", "hidden", "no-ignore", "no-ignore-vcs"),
+			only:     ripgrepGlobs(given, files),
+		}
 	}
 	return nil
 }
 
-// ripgrepGlobs returns globs that cover all that rg's own select below a searched folder, or nil if that may be anything.
+// ripgrepGlobs returns globs that cover all that rg's own select below a searched folder, or nil if that may be
+// anything.
 func ripgrepGlobs(given []option, files []string) (globs []string) {
 	if has(given, "iglob") {
 		return nil
@@ -138,9 +165,11 @@ func ripgrepGlobs(given []option, files []string) (globs []string) {
 		folder, base := path.Split(glob)
 		switch {
 		case strings.HasPrefix(glob, "!"):
-		case base == "" || strings.ContainsAny(glob, "#[\\ \t") || strings.Contains(folder, "{") || !doublestar.ValidatePattern(glob):
+		case base == "" || strings.ContainsAny(glob, "#[\\ \t") || strings.Contains(folder, "{") ||
+			!doublestar.ValidatePattern(glob):
 			return nil
-		case folder != "" && (len(files) == 0 || slices.Equal(files, []string{"."})): // it starts from the working directory
+			// It starts from the working directory.
+		case folder != "" && (len(files) == 0 || slices.Equal(files, []string{"."})):
 			globs = append(globs, strings.TrimPrefix(path.Clean(glob), "/"))
 		default:
 			globs = append(globs, "**/"+base)
@@ -150,9 +179,10 @@ func ripgrepGlobs(given []option, files []string) (globs []string) {
 }
 
 const (
-	findFlags  = " -print -print0 -ls -prune -quit -empty -depth -xdev -mount -not -and -or -a -o ! ( ) -true -false -readable -writable -executable "
-	findValued = " -name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size -mtime -mmin -atime -ctime " +
-		"-amin -cmin -lname -ilname -newer -newermt -perm -user -group -links -printf "
+	findFlags = " -print -print0 -ls -prune -quit -empty -depth -xdev -mount -not -and -or -a -o ! ( ) -true -false " +
+		"-readable -writable -executable "
+	findValued = " -name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size " +
+		"-mtime -mmin -atime -ctime -amin -cmin -lname -ilname -newer -newermt -perm -user -group -links -printf "
 )
 
 // find adds the folders that find starts in, and reports whether it only lists them.

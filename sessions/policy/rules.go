@@ -64,7 +64,8 @@ func Parse(path, text string) ([]*Rule, error) {
 	for _, rule := range rules {
 		for _, example := range rule.Examples() {
 			if example.Problem != "" {
-				return nil, fault.Config.Errorf("%s: %s", rule.Source, example.Problem).Try("correct the rule or its example; `meltemi policy check` explains a verdict")
+				return nil, fault.Config.Errorf("%s: %s", rule.Source, example.Problem).
+					Try("correct the rule or its example; `meltemi policy check` explains a verdict")
 			}
 		}
 	}
@@ -78,7 +79,9 @@ func ParseUnchecked(path, text string) ([]*Rule, error) {
 	}
 	if err := userfile.DecodeTOML(path, text, &file); err != nil {
 		if before, _, single := strings.Cut("\n"+text, "\n[rule]"); single {
-			return nil, fault.Config.Errorf("%s:%d: a rule starts with two brackets", path, strings.Count(before, "\n")+1).Try("write [[rule]]")
+			return nil, fault.Config.Errorf("%s:%d: a rule starts with two brackets",
+				path, strings.Count(before, "\n")+1).
+				Try("write [[rule]]")
 		}
 		return nil, err
 	}
@@ -119,12 +122,15 @@ func (r *Rule) compile() error {
 		return fault.Config.Errorf("the rule has no effect").Try(`add effect = "allow", "ask" or "deny"`)
 	case r.Effect.rank() == 0:
 		return fault.Config.Errorf("unknown effect %q", r.Effect).Try("%s", fault.Suggest(string(r.Effect), effects))
-	case len(r.Kind)+len(r.Tool)+len(r.Command)+len(r.Path)+len(r.Host)+len(r.Agent) == 0 && (r.Effect == Allow || len(r.Env) == 0):
-		return fault.Config.Errorf("the rule does not say what it applies to").Try("add command, path, host, tool or kind")
+	case len(r.Kind)+len(r.Tool)+len(r.Command)+len(r.Path)+len(r.Host)+len(r.Agent) == 0 &&
+		(r.Effect == Allow || len(r.Env) == 0):
+		return fault.Config.Errorf("the rule does not say what it applies to").
+			Try("add command, path, host, tool or kind")
 	case len(r.Path) > 0 && len(r.Host) > 0:
 		return fault.Config.Errorf("no action has both a path and a host").Try("write two rules")
 	case r.Project != "" && !filepath.IsAbs(expandHome(userHome(), r.Project)):
-		return fault.Config.Errorf("project %q is not an absolute path", r.Project).Try("give the whole path of the project's root")
+		return fault.Config.Errorf("project %q is not an absolute path", r.Project).
+			Try("give the whole path of the project's root")
 	}
 	if err := r.checkLists(); err != nil {
 		return err
@@ -136,7 +142,9 @@ func (r *Rule) compile() error {
 	}
 	if (len(r.Command) > 0 && len(r.Path)+len(r.Host) == 0 && !r.covers(Execute)) || (len(r.Command) == 0 &&
 		((len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit)) || (len(r.Host) > 0 && !r.covers(Fetch)))) {
-		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply", fault.List(r.Kind)).Try("leave kind out")
+		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply",
+			fault.List(r.Kind)).
+			Try("leave kind out")
 	}
 	for _, line := range r.Command {
 		pattern, err := compileCommand(line, r.Exact)
@@ -155,10 +163,12 @@ func (r *Rule) checkLists() error {
 		for _, item := range list {
 			switch trimmed := strings.TrimSpace(item); {
 			case trimmed == "":
-				return fault.Config.Errorf("the rule's %s is empty, or is not text", keys[i]).Try("give a string in quotes, or a list of them")
+				return fault.Config.Errorf("the rule's %s is empty, or is not text", keys[i]).
+					Try("give a string in quotes, or a list of them")
 			case r.Exact:
 			case trimmed != item && keys[i] != "command", strings.Contains(item, "\u00a0"):
-				return fault.Config.Errorf("%s %q has a stray space", keys[i], item).Try("remove it, or type it again as a plain space")
+				return fault.Config.Errorf("%s %q has a stray space", keys[i], item).
+					Try("remove it, or type it again as a plain space")
 			}
 		}
 	}
@@ -170,18 +180,24 @@ func (r *Rule) checkGlobs() error {
 		switch {
 		case r.Exact:
 		case !doublestar.ValidatePattern(glob):
-			return fault.Config.Errorf("path %q is not a valid glob", glob).Try("close its brackets and braces, or escape them with a backslash")
-		case !strings.Contains(glob, "/") && (strings.Contains(glob, `\**`) || slices.ContainsFunc(strings.Split(glob, `\`)[1:], startsName)):
-			return fault.Config.Errorf("path %q has backslashes between its folders", glob).Try("write paths with /, on Windows too")
+			return fault.Config.Errorf("path %q is not a valid glob", glob).
+				Try("close its brackets and braces, or escape them with a backslash")
+		case !strings.Contains(glob, "/") &&
+			(strings.Contains(glob, `\**`) || slices.ContainsFunc(strings.Split(glob, `\`)[1:], startsName)):
+			return fault.Config.Errorf("path %q has backslashes between its folders", glob).
+				Try("write paths with /, on Windows too")
 		case slices.Contains(strings.Split(glob, "/"), ".."):
-			return fault.Config.Errorf("path %q has a .. in it", glob).Try("start it with / or ~/, since a session's tree may be a worktree elsewhere")
+			return fault.Config.Errorf("path %q has a .. in it", glob).
+				Try("start it with / or ~/, since a session's tree may be a worktree elsewhere")
 		case strings.HasPrefix(glob, "$") || strings.HasPrefix(glob, "!"):
-			return fault.Config.Errorf("path %q starts with %c, which means nothing here", glob, glob[0]).Try("use ~/ for the home folder, and a deny rule for an exception")
+			return fault.Config.Errorf("path %q starts with %c, which means nothing here", glob, glob[0]).
+				Try("use ~/ for the home folder, and a deny rule for an exception")
 		}
 	}
 	for _, host := range r.Host {
 		if _, err := path.Match(host, ""); err != nil || strings.Contains(host, "/") || strings.Count(host, ":") == 1 {
-			return fault.Config.Errorf("host %q is not a host's name", host).Try("leave out the scheme, the port and the path, as in pkg.go.dev or *.github.com")
+			return fault.Config.Errorf("host %q is not a host's name", host).
+				Try("leave out the scheme, the port and the path, as in pkg.go.dev or *.github.com")
 		}
 	}
 	return nil
@@ -199,7 +215,8 @@ func userHome() string {
 // simpleWords returns the words of a line that is one simple command, or else none.
 func simpleWords(line string) []word {
 	statements, err := parse(line[:min(len(line), MaxCommandSize)])
-	if err != nil || len(statements) != 1 || len(statements[0].Redirs) > 0 || statements[0].Background || statements[0].Negated {
+	if err != nil || len(statements) != 1 || len(statements[0].Redirs) > 0 ||
+		statements[0].Background || statements[0].Negated {
 		return nil
 	}
 	switch call := statements[0].Cmd.(type) {
@@ -217,7 +234,8 @@ func compileCommand(line string, exact bool) (commandPattern, error) {
 	words := simpleWords(line)
 	if len(words) == 0 || slices.ContainsFunc(words, func(w word) bool { return w.dynamic }) {
 		return commandPattern{}, fault.Config.Errorf("command %q is not one simple command", line).
-			Try("give only its words, as in \"go test\"; each part of a chain is judged by itself, variables go in env, and files in path")
+			Try("give only its words, as in \"go test\"; each part of a chain is judged by itself, variables go in " +
+				"env, and files in path")
 	}
 	pattern := commandPattern{words: words, program: programName(words[0].text)}
 	if exact {
@@ -226,12 +244,15 @@ func compileCommand(line string, exact bool) (commandPattern, error) {
 	}
 	// Other tools write "git push:*" for any arguments. In "npm run test:*" it is part of a name.
 	last := len(words) - 1
-	isName := last > 0 && !isOption(words[last].text) && (last > 1 || !slices.Contains([]string{"git", "go", "cargo", "npm", "pip", "docker", "gh"}, pattern.program))
+	isName := last > 0 && !isOption(words[last].text) &&
+		(last > 1 || !slices.Contains([]string{"git", "go", "cargo", "npm", "pip", "docker", "gh"}, pattern.program))
 	switch {
 	case strings.HasSuffix(words[last].pattern, ":*") && !isName:
-		return pattern, fault.Config.Errorf("command %q would never match", line).Try("leave out the :*, since any further words are accepted")
+		return pattern, fault.Config.Errorf("command %q would never match", line).
+			Try("leave out the :*, since any further words are accepted")
 	case last > 0 && strings.Contains(line, ", ") && !strings.ContainsAny(line, `'"`):
-		return pattern, fault.Config.Errorf("command %q looks like several", line).Try(`write a list, as in ["rm", "mv"]`)
+		return pattern, fault.Config.Errorf("command %q looks like several", line).
+			Try(`write a list, as in ["rm", "mv"]`)
 	case last > 0 && words[last].pattern == "*":
 		pattern.words = words[:last] // any further words are accepted anyway
 	}

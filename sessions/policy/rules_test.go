@@ -12,7 +12,8 @@ import (
 
 func TestMistakesNameTheirLine(t *testing.T) {
 	for keys, want := range map[string]string{
-		"effect='deny'\ncomand='rm'":                          `p.toml:6: unknown key "rule.comand" did you mean "command"?`,
+		"effect='deny'\ncomand='rm'": `p.toml:6: unknown key "rule.comand" did you mean ` +
+			`"command"?`,
 		"effect='denny'\ncommand='rm'":                        `p.toml:4: unknown effect "denny" did you mean "deny"?`,
 		"command='rm'":                                        "p.toml:4: the rule has no effect",
 		"effect='allow'":                                      "does not say what it applies to",
@@ -100,7 +101,8 @@ func TestRuleKeys(t *testing.T) {
 		deny  file://ROOT/home/private/x`)
 	expect(t, p, Other, "allow mcp__docs__search\nask mcp__db__drop")
 	expect(t, p, Read, "deny CAFE\u0301/menu")
-	expect(t, newPolicy(t, Autonomous, ""), Fetch, "ask http://0x7f.1/\nask http://2130706433\nask https://ｅvil.com\nallow http://127.0.0.1:8080")
+	expect(t, newPolicy(t, Autonomous, ""), Fetch,
+		"ask http://0x7f.1/\nask http://2130706433\nask https://ｅvil.com\nallow http://127.0.0.1:8080")
 	if got := decide(p, Execute, "git commit").Source; got != "permissions.toml:11" {
 		t.Errorf("source %s", got)
 	}
@@ -112,7 +114,10 @@ func TestRequestShapes(t *testing.T) {
 		{"deny", "run rm x", `{"kind":"execute","title":"git status","rawInput":{"command":"rm x"}}`},
 		{"deny", "run rm x", `{"kind":"execute","rawInput":{"command":"git status","command":"rm x"}}`},
 		{"ask", "use git status", `{"kind":"execute","title":"git status"}`},
-		{"allow", "run git status", `{"kind":"execute","title":"stub","rawInput":{"command":"git status","commands":["git status"]}}`},
+		{
+			"allow", "run git status",
+			`{"kind":"execute","title":"stub","rawInput":{"command":"git status","commands":["git status"]}}`,
+		},
 		{"deny", "run git status\nrm x", `{"kind":"execute","rawInput":{"command":"git status","commands":["rm x"]}}`},
 		{"deny", "run ls\nrm x", `{"kind":"execute","rawInput":{"commands":["ls",{"command":"rm","args":["x"]}]}}`},
 		{"ask", "run ls", `{"kind":"execute","rawInput":{"commands":["ls",7]}}`},
@@ -123,15 +128,24 @@ func TestRequestShapes(t *testing.T) {
 		{"deny", "run rm x", `{"kind":"read","locations":[{"path":"src/a.go"}],"rawInput":{"command":"rm x"}}`},
 		{"ask", "use read", `{"kind":"read","title":"read","locations":[],"rawInput":{}}`},
 		{"allow", "edit src/a.go", `{"kind":"edit","rawInput":{"command":"create","fileName":"src/a.go"}}`},
-		{"deny", "edit src/a.go, .env", `{"kind":"edit","locations":[{"path":"src/a.go"}],"content":[{"type":"diff","path":".env"}]}`},
+		{
+			"deny", "edit src/a.go, .env",
+			`{"kind":"edit","locations":[{"path":"src/a.go"}],"content":[{"type":"diff","path":".env"}]}`,
+		},
 		{"deny", "edit src/a.go, protected/a", `{"kind":"other","rawInput":{"input":` + patch + `protected/a"}}`},
-		{"allow", "edit src/a.go, src/b.go", `{"kind":"other","title":"apply_patch","rawInput":{"input":` + patch + `src/b.go"}}`},
+		{
+			"allow", "edit src/a.go, src/b.go",
+			`{"kind":"other","title":"apply_patch","rawInput":{"input":` + patch + `src/b.go"}}`,
+		},
 		{"deny", "edit protected", `{"kind":"delete","locations":[{"path":"protected"}]}`},
 		{"allow", "read .", `{"kind":"search","name":"Glob","rawInput":{"pattern":"**/*.go"}}`},
 		{"ask", "read .", `{"kind":"search","name":"Glob","rawInput":{"pattern":"/etc/*"}}`},
 		{"allow", "read src", `{"kind":"search","name":"Grep","rawInput":{"pattern":"/etc","path":"src"}}`},
 		{"ask", "read .", `{"kind":"search","name":"Grep","rawInput":{"pattern":"KEY"}}`},
-		{"deny", "read src", `{"kind":"search","name":"Grep","rawInput":{"pattern":"KEY","path":"src","glob":".env*"}}`},
+		{
+			"deny", "read src",
+			`{"kind":"search","name":"Grep","rawInput":{"pattern":"KEY","path":"src","glob":".env*"}}`,
+		},
 		{"ask", "fetch https://a.org/x", `{"kind":"fetch","rawInput":{"url":"https://a.org/x"}}`},
 		{"ask", "use WebSearch", `{"kind":"fetch","name":"WebSearch","rawInput":{"query":"go"}}`},
 		{"ask", "use mcp__ssh__run", `{"kind":"other","name":"mcp__ssh__run","rawInput":{"command":"git status"}}`},
@@ -142,12 +156,16 @@ func TestRequestShapes(t *testing.T) {
 		{"allow", "use ToolSearch", `{"kind":"search","name":"ToolSearch","rawInput":{"query":"x"}}`},
 		{"allow", "use todo_write", `{"kind":"think","_meta":{"toolName":"todo_write"}}`},
 		{"ask", "use todowrite", `{"kind":"other","title":"todowrite","rawInput":{"description":"todowrite"}}`},
-		{"allow", "read src/a.go", `{"kind":"read","rawInput":{"filepath":"src/a.go","parentDir":"src"},"locations":[{"path":"src"}]}`},
+		{
+			"allow", "read src/a.go",
+			`{"kind":"read","rawInput":{"filepath":"src/a.go","parentDir":"src"},"locations":[{"path":"src"}]}`,
+		},
 		{"ask", "use an unnamed tool", `{"toolCallId":"1"}`},
 	} {
 		var call Call
 		check(t, jsonx.Unmarshal([]byte(row.call), &call))
-		if got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call); string(got.Verdict) != row.want || got.Summary != row.summary {
+		got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call)
+		if string(got.Verdict) != row.want || got.Summary != row.summary {
 			t.Errorf("%s: got %v %q, want %s %q", row.call, got.Opinion, got.Summary, row.want, row.summary)
 		}
 	}
@@ -174,7 +192,8 @@ func TestMergeKeepsEarlierArguments(t *testing.T) {
 	call := Call{Kind: Execute, RawInput: []byte(`{"command":"ls","workdir":"protected"}`)}
 	call.Merge(Call{RawInput: []byte(`{}`)})
 	call.Merge(Call{RawInput: []byte(`{"command":"cat a"}`)})
-	if got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call); got.Verdict != Deny || got.Summary != "run cat a" {
+	got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call)
+	if got.Verdict != Deny || got.Summary != "run cat a" {
 		t.Errorf("%+v", got)
 	}
 }
@@ -236,14 +255,19 @@ func TestGrant(t *testing.T) {
 	} {
 		rules, why, err := p.Grant(context.Background(), Imagine(row.kind, row.subject), row.wider)
 		check(t, err)
-		if after := p.With(rules...); decide(after, row.kind, row.subject).Verdict != Allow || decide(after, row.kind, row.still).Verdict != Ask {
+		after := p.With(rules...)
+		if decide(after, row.kind, row.subject).Verdict != Allow || decide(after, row.kind, row.still).Verdict != Ask {
 			t.Errorf("%q: rules %v (%s) do not allow exactly that", row.subject, rules, why)
 		}
 	}
 	for line, want := range map[string]string{
-		"make && deploy": "permissions.toml:1", "tee .git/config": "grants rights", "cat .env": "secrets", "make $X": "cannot be analysed",
+		"make && deploy":  "permissions.toml:1",
+		"tee .git/config": "grants rights",
+		"cat .env":        "secrets",
+		"make $X":         "cannot be analysed",
 	} {
-		if rules, why, err := p.Grant(context.Background(), Imagine(Execute, line), ""); err != nil || rules != nil || !strings.Contains(why, want) {
+		rules, why, err := p.Grant(context.Background(), Imagine(Execute, line), "")
+		if err != nil || rules != nil || !strings.Contains(why, want) {
 			t.Errorf("%s: %v, %q, %v", line, rules, why, err)
 		}
 	}
@@ -256,7 +280,8 @@ func TestOnlyReadsInsideTheTreeAreOrdinary(t *testing.T) {
 	p := newPolicy(t, Autonomous, caseRules)
 	for _, line := range []string{"ls", "cat src/a.go", "git status", "cat /etc/hosts", "make", "ls > x", "cat .env"} {
 		ruling := p.ReviewByRules(Imagine(Execute, line))
-		if ruling.Ordinary(&p.Subject) != slices.Contains([]string{"ls", "cat src/a.go", "git status"}, line) || ruling.Violation() != (line == "cat .env") {
+		if ruling.Ordinary(&p.Subject) != slices.Contains([]string{"ls", "cat src/a.go", "git status"}, line) ||
+			ruling.Violation() != (line == "cat .env") {
 			t.Errorf("%s: %+v", line, ruling)
 		}
 	}

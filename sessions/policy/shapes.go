@@ -47,13 +47,17 @@ func (in arguments) objects(key string) (all []arguments) {
 
 var (
 	pathKeys = []string{
-		"path", "file_path", "filePath", "filepath", "fileName", "filename", "file", "absolute_path", "notebook_path", "target_file",
-		"paths", "file_paths", "files", "old_path", "new_path", "oldPath", "newPath", "movePath", "move_path", "source", "destination",
+		"path", "file_path", "filePath", "filepath", "fileName", "filename", "file", "absolute_path",
+		"notebook_path", "target_file",
+		"paths", "file_paths", "files", "old_path", "new_path", "oldPath", "newPath", "movePath", "move_path",
+		"source", "destination",
 	}
 	folderKeys = []string{"cwd", "workdir", "working_directory", "directory", "dir_path", "directory_path", "folder"}
 	// editorVerbs are what a text editor tool calls its `command`.
 	editorVerbs = []string{"view", "create", "str_replace", "insert", "edit", "undo_edit"}
-	shellTools  = []string{"bash", "shell", "execute", "runcommands", "runshellcommand", "executecommand", "execcommand"}
+	shellTools  = []string{
+		"bash", "shell", "execute", "runcommands", "runshellcommand", "executecommand", "execcommand",
+	}
 )
 
 func toolName(s *Subject, call *Call) string {
@@ -83,7 +87,8 @@ func kindOf(call *Call, tool string, in arguments, lines, patched []string) stri
 	case strings.HasPrefix(tool, "mcp_"):
 		return Other
 	case call.Kind == Execute,
-		len(lines) > 0 && (labelled || call.Kind == "" || slices.Contains(shellTools, name)) && (len(lines) > 1 || !slices.Contains(editorVerbs, lines[0])):
+		len(lines) > 0 && (labelled || call.Kind == "" || slices.Contains(shellTools, name)) &&
+			(len(lines) > 1 || !slices.Contains(editorVerbs, lines[0])):
 		return Execute
 	case call.Kind == Fetch, call.Kind == "search" && strings.Contains(name, "web") && in["query"] != nil:
 		return Fetch
@@ -150,7 +155,8 @@ func namedPaths(call *Call, in arguments) (paths, patched []string) {
 	for _, location := range call.Locations {
 		paths = append(paths, location.Path)
 	}
-	for _, object := range slices.Concat([]arguments{in}, in.objects("files"), in.objects("edits"), in.objects("changes")) {
+	for _, object := range slices.Concat([]arguments{in}, in.objects("files"), in.objects("edits"),
+		in.objects("changes")) {
 		paths = append(paths, object.texts(pathKeys...)...)
 	}
 	for _, content := range call.Content {
@@ -167,8 +173,12 @@ func namedPaths(call *Call, in arguments) (paths, patched []string) {
 	}
 	// A request to leave the project also lists the folder that the file is in.
 	parent := in.texts("parentDir")
-	inParent := slices.ContainsFunc(paths, func(path string) bool { return slices.Contains(parent, filepath.Dir(path)) })
-	return slices.DeleteFunc(paths, func(path string) bool { return path == "" || (inParent && slices.Contains(parent, path)) }), patched
+	inParent := slices.ContainsFunc(paths, func(path string) bool {
+		return slices.Contains(parent, filepath.Dir(path))
+	})
+	return slices.DeleteFunc(paths, func(path string) bool {
+		return path == "" || (inParent && slices.Contains(parent, path))
+	}), patched
 }
 
 // patchPaths reads the file names from the envelope that apply_patch takes, or from a unified diff.

@@ -153,7 +153,8 @@ func (sh *script) compound(statement *syntax.Stmt, at folders) (ok, failed folde
 		return ok, ok
 	case *syntax.DeclClause:
 		sh.nested(cmd, at)
-		if env, plain := sh.assignments(cmd.Args); cmd.Variant.Value == "export" && plain && len(env) == 0 && len(cmd.Args) > 0 {
+		env, plain := sh.assignments(cmd.Args)
+		if cmd.Variant.Value == "export" && plain && len(env) == 0 && len(cmd.Args) > 0 {
 			sh.harmless(strings.Fields(sourceOf(sh.source, cmd)), at[0])
 		} else {
 			sh.unknown(cmd, "it sets variables for later commands")
@@ -220,13 +221,16 @@ func (sh *script) assignments(assigns []*syntax.Assign) (env []string, plain boo
 
 // HarmlessVariables may be set before any command, to a value that is not a path.
 var HarmlessVariables = []string{
-	"CI", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "TERM", "COLUMNS", "LINES", "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE", "TZ", "GIT_OPTIONAL_LOCKS",
-	"GOOS", "GOARCH", "CGO_ENABLED", "NODE_ENV", "RUST_BACKTRACE", "RUST_LOG", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE",
+	"CI", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "TERM", "COLUMNS", "LINES", "LANG", "LC_ALL", "LC_CTYPE", "LC_COLLATE",
+	"TZ", "GIT_OPTIONAL_LOCKS",
+	"GOOS", "GOARCH", "CGO_ENABLED", "NODE_ENV", "RUST_BACKTRACE", "RUST_LOG", "PYTHONUNBUFFERED",
+	"PYTHONDONTWRITEBYTECODE",
 }
 
 func withVariable(env []string, assignment string) []string {
 	name, value, _ := strings.Cut(assignment, "=")
-	if (slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[")) || assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat" {
+	if (slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[")) ||
+		assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat" {
 		return env
 	}
 	return append(slices.Clip(env), assignment)

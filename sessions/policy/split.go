@@ -56,7 +56,8 @@ func split(s *Subject, call *Call) ([]Action, string) {
 	paths, patched := namedPaths(call, in)
 	kind := kindOf(call, sp.tool, in, lines, patched)
 	// A title stands in for a missing name, unless the model wrote it.
-	if sp.tool == "" && (kind == Other || (kind == Fetch && len(in) > 0 && in["url"] == nil)) && !slices.Contains(in.texts("description", "intent"), call.Title) {
+	if sp.tool == "" && (kind == Other || (kind == Fetch && len(in) > 0 && in["url"] == nil)) &&
+		!slices.Contains(in.texts("description", "intent"), call.Title) {
 		sp.tool = call.Title
 	}
 	if len(in.texts("workdir")) > 0 {
@@ -101,7 +102,8 @@ func split(s *Subject, call *Call) ([]Action, string) {
 func (sp *splitter) run(lines, dirs []string) {
 	var at folders
 	for _, dir := range dirs {
-		at = at.with(filepath.Clean(absolute(sp.Dir, expandHome(sp.Home, dir))), sp.resolve(absolute(sp.Dir, dir), false).path)
+		at = at.with(filepath.Clean(absolute(sp.Dir, expandHome(sp.Home, dir))),
+			sp.resolve(absolute(sp.Dir, dir), false).path)
 	}
 	sp.files(Read, operand, dirs)
 	if at == nil {
@@ -124,7 +126,10 @@ func (sp *splitter) files(kind string, as role, paths []string) {
 			path = local
 		}
 		whole := absolute(sp.Dir, expandHome(sp.Home, path))
-		for _, reading := range []string{whole, filepath.Clean(whole), absolute(sp.Dir, expandHome(sp.Home, strings.TrimPrefix(strings.TrimSpace(path), "@")))} {
+		for _, reading := range []string{
+			whole, filepath.Clean(whole),
+			absolute(sp.Dir, expandHome(sp.Home, strings.TrimPrefix(strings.TrimSpace(path), "@"))),
+		} {
 			if seen[reading] {
 				continue
 			}
@@ -148,7 +153,8 @@ func (sp *splitter) reading(call *Call, in arguments, paths []string) {
 	if !byContent && (strings.Contains(name, "glob") || strings.HasPrefix(name, "find")) {
 		globs = append(globs, in.texts("pattern")...)
 	}
-	searches := call.Kind == "search" || len(globs) > 0 || in["pattern"] != nil || in["queries"] != nil || strings.HasPrefix(name, "list")
+	searches := call.Kind == "search" || len(globs) > 0 || in["pattern"] != nil || in["queries"] != nil ||
+		strings.HasPrefix(name, "list")
 	if len(paths) == 0 && searches && (len(in) > 0 || call.Finished()) {
 		paths = []string{"."}
 	}
@@ -182,7 +188,9 @@ func (sp *splitter) fetching(call *Call, in arguments) {
 		return
 	}
 	if len(urls) == 0 {
-		urls = slices.DeleteFunc(strings.Fields(strings.Join(in.texts("prompt"), " ")), func(word string) bool { return !strings.Contains(word, "://") })
+		urls = slices.DeleteFunc(strings.Fields(strings.Join(in.texts("prompt"), " ")), func(word string) bool {
+			return !strings.Contains(word, "://")
+		})
 	}
 	if len(urls) == 0 && sp.TitleIsCommand {
 		urls = titledURLs(call.Title)

@@ -39,7 +39,9 @@ func (w *sweep) skips(relative string, entry fs.DirEntry) bool {
 	case entry.IsDir():
 		return slices.ContainsFunc(w.excludeDir, matches)
 	case len(w.only) > 0:
-		return !slices.ContainsFunc(w.only, func(glob string) bool { return doublestar.MatchUnvalidated(glob, relative) })
+		return !slices.ContainsFunc(w.only, func(glob string) bool {
+			return doublestar.MatchUnvalidated(glob, relative)
+		})
 	case len(w.include) > 0: // with both, their order decides, so only this one is relied on
 		return len(w.exclude) == 0 && !slices.ContainsFunc(w.include, matches)
 	}
@@ -72,7 +74,10 @@ func (p *Policy) judgeContents(a *Action) {
 		}
 		seen++
 		if seen > maxSwept {
-			raise(Opinion{Ask, SourceOpaque, fmt.Sprintf("%s has more than %d files to check", p.Subject.Shorten(w.from), maxSwept)})
+			raise(Opinion{
+				Ask, SourceOpaque,
+				fmt.Sprintf("%s has more than %d files to check", p.Subject.Shorten(w.from), maxSwept),
+			})
 			return fs.SkipAll
 		}
 		relative := strings.TrimPrefix(name[len(w.from):], separator)

@@ -34,7 +34,8 @@ func (w word) String() string {
 }
 
 func isPlainRune(r rune) bool {
-	return (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') || (r >= '0' && r <= '9') || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
+	return (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') || (r >= '0' && r <= '9') || r > 0xa0 ||
+		strings.ContainsRune("-_./:=,+@%^", r)
 }
 
 func quote(text string) string {
@@ -85,7 +86,8 @@ func readWords(source, home string, nodes []*syntax.Word) []word {
 		written := sourceOf(source, node)
 		braced := &syntax.Word{Parts: node.Parts}
 		switch {
-		case !strings.Contains(written, "{") || !syntax.SplitBraces(braced) || !slices.ContainsFunc(braced.Parts, isBraces):
+		case !strings.Contains(written, "{") || !syntax.SplitBraces(braced) ||
+			!slices.ContainsFunc(braced.Parts, isBraces):
 			words = append(words, readWord(written, home, node))
 		case i == 0 || strings.Contains(written, "..") || strings.Count(written, ",") > 8:
 			words = append(words, word{text: written, dynamic: true})

@@ -18,36 +18,63 @@ type wrapper struct {
 
 var wrappers = []wrapper{
 	{name: "env", options: options{valued: "u", long: "unset="}},
-	{name: "timeout", operands: 1, options: options{flags: "v", valued: "ks", long: "preserve-status foreground verbose kill-after= signal="}},
+	{
+		name:     "timeout",
+		operands: 1,
+		options:  options{flags: "v", valued: "ks", long: "preserve-status foreground verbose kill-after= signal="},
+	},
 	{name: "nice", options: options{flags: "0123456789", valued: "n", long: "adjustment="}},
 	{name: "time", options: options{flags: "pv", long: "portability verbose"}},
 	{name: "stdbuf", options: options{valued: "ioe"}},
 	{name: "nohup"}, {name: "command"}, {name: "exec"},
-	{name: "sudo", own: true, options: options{flags: "AbEHnPSk", valued: "ugpCT", long: "preserve-env non-interactive user= group="}},
+	{
+		name:    "sudo",
+		own:     true,
+		options: options{flags: "AbEHnPSk", valued: "ugpCT", long: "preserve-env non-interactive user= group="},
+	},
 	{name: "doas", own: true, options: options{flags: "n", valued: "u"}},
-	{name: "xargs", own: true, options: options{flags: "0rtpx", valued: "IdELnPs", long: "null no-run-if-empty verbose max-args= max-procs= delimiter="}},
+	{
+		name: "xargs",
+		own:  true,
+		options: options{
+			flags:  "0rtpx",
+			valued: "IdELnPs",
+			long:   "null no-run-if-empty verbose max-args= max-procs= delimiter=",
+		},
+	},
 }
 
 var (
 	shells = []string{"sh", "bash", "zsh", "dash", "ash", "ksh"}
 	// interpreters take a command line in a syntax, or at a time, that is not followed.
-	interpreters = []string{"eval", "trap", "watch", "su", "parallel", "script", "fish", "csh", "tcsh", "nu", "pwsh", "powershell", "cmd"}
+	interpreters = []string{
+		"eval", "trap", "watch", "su", "parallel", "script", "fish", "csh", "tcsh", "nu", "pwsh", "powershell", "cmd",
+	}
 	// stateful builtins change what later words mean, or evaluate their arguments.
 	stateful = []string{
-		"cd", "chdir", "pushd", "popd", "builtin", "alias", "unalias", "set", "setopt", "shopt", "hash", "enable", "unset", "read", "mapfile",
-		"readarray", "getopts", "export", "declare", "typeset", "local", "readonly", "let", "fc", "compgen", "noglob", "repeat",
+		"cd", "chdir", "pushd", "popd", "builtin", "alias", "unalias", "set", "setopt", "shopt", "hash", "enable",
+		"unset", "read", "mapfile",
+		"readarray", "getopts", "export", "declare", "typeset", "local", "readonly", "let", "fc",
+		"compgen", "noglob", "repeat",
 	}
 	// launchers run a command that starts somewhere in their arguments.
 	launchers = []string{
-		"busybox", "toybox", "setsid", "ionice", "chrt", "taskset", "flock", "chroot", "unshare", "nsenter", "strace", "ltrace", "caffeinate",
-		"pkexec", "runuser", "run0", "ssh-agent", "fakeroot", "xvfb-run", "arch", "npx", "bunx", "pnpx", "uvx", "dotenv", "cross-env", "chronic", "unbuffer", "systemd-run",
+		"busybox", "toybox", "setsid", "ionice", "chrt", "taskset", "flock", "chroot", "unshare", "nsenter",
+		"strace", "ltrace", "caffeinate",
+		"pkexec", "runuser", "run0", "ssh-agent", "fakeroot", "xvfb-run", "arch", "npx", "bunx", "pnpx", "uvx",
+		"dotenv", "cross-env", "chronic", "unbuffer", "systemd-run",
 	}
 	// elevators run a command as another user.
 	elevators = []string{"sudo", "doas", "pkexec", "runuser", "run0"}
 	// runners run one after `run`, `exec` or `-m`.
-	runners = []string{"uv", "poetry", "pipenv", "pipx", "pdm", "hatch", "conda", "bundle", "npm", "pnpm", "yarn", "direnv", "mise", "python", "python3"}
+	runners = []string{
+		"uv", "poetry", "pipenv", "pipx", "pdm", "hatch", "conda", "bundle", "npm", "pnpm", "yarn", "direnv",
+		"mise", "python", "python3",
+	}
 	// systemFolders hold programs that an agent cannot replace.
-	systemFolders = []string{"/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin"}
+	systemFolders = []string{
+		"/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin",
+	}
 )
 
 // programName is the name that restrictions know a program by.
@@ -61,7 +88,8 @@ func programName(program string) string {
 }
 
 func isSystemProgram(program string) bool {
-	return path.Clean(program) == program && (slices.Contains(systemFolders, path.Dir(program)) || strings.HasPrefix(program, "/nix/store/"))
+	return path.Clean(program) == program &&
+		(slices.Contains(systemFolders, path.Dir(program)) || strings.HasPrefix(program, "/nix/store/"))
 }
 
 func commandAction(cmd *command, text string) Action {
@@ -87,7 +115,10 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
 	a := commandAction(cmd, joinWords(written))
 	name := programName(words[0].text)
-	if i := slices.IndexFunc(words, func(w word) bool { return w.dynamic && (name != "echo" || !onlyExpandsStatus(w.text)) }); i >= 0 {
+	i := slices.IndexFunc(words, func(w word) bool {
+		return w.dynamic && (name != "echo" || !onlyExpandsStatus(w.text))
+	})
+	if i >= 0 {
 		a.doubt = words[i].text + " is known only when the command runs"
 	} else if written[0].pattern != "" {
 		a.doubt = "the program is a glob"
@@ -131,7 +162,9 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		if i := slices.IndexFunc(words, func(w word) bool { return w.text == "-c" }); i > 0 {
 			a.doubt = name + " runs text as a command"
 			wrapped = func() { sh.arguments(cmd, inner) }
-		} else if i := slices.IndexFunc(cmd.words, func(text string) bool { return slices.Contains(Changers, programName(text)) }); i > 0 && words[i].text != "install" {
+		} else if i := slices.IndexFunc(cmd.words, func(text string) bool {
+			return slices.Contains(Changers, programName(text))
+		}); i > 0 && words[i].text != "install" {
 			wrapped = func() { sh.simple(words[i:], dir, inner) }
 		}
 	case name == "git":
@@ -141,7 +174,8 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		}
 	case (name == "source" || name == ".") && len(words) > 1 && isStream(words[1].text):
 		a.doubt = "the shell runs whatever it is sent"
-	case slices.Contains(runners, name) && len(words) > 2 && slices.Contains([]string{"run", "exec", "dlx", "x", "-m"}, words[1].text):
+	case slices.Contains(runners, name) && len(words) > 2 &&
+		slices.Contains([]string{"run", "exec", "dlx", "x", "-m"}, words[1].text):
 		cmd.launches(2)
 	case strings.HasPrefix(name, "git-"):
 		cmd.disguise = append(cmd.disguise, slices.Concat([]string{"git", name[len("git-"):]}, cmd.words[1:]))
@@ -283,6 +317,7 @@ func isErrorSetting(args []string) bool {
 func evaluatesSubscript(name string, args []string) bool {
 	return (name == "printf" || name == "test" || name == "[" || name == "wait" || name == "print") &&
 		slices.ContainsFunc(args, func(arg string) bool {
-			return strings.HasPrefix(arg, "-v") || arg == "-R" || (name == "wait" && strings.HasPrefix(arg, "-")) || (name != "printf" && strings.Contains(arg, "["))
+			return strings.HasPrefix(arg, "-v") || arg == "-R" || (name == "wait" && strings.HasPrefix(arg, "-")) ||
+				(name != "printf" && strings.Contains(arg, "["))
 		})
 }

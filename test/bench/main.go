@@ -70,11 +70,13 @@ func newBox(r *run, rules int) *harness.Box {
 		if i%4 == 0 {
 			fmt.Fprintf(&text, "[[rule]]\neffect = \"deny\"\npath = \"private%d/**\"\n", i)
 		} else {
-			fmt.Fprintf(&text, "[[rule]]\neffect = %q\ncommand = \"tool%d run\"\n", []string{"allow", "ask", "deny"}[i%3], i)
+			fmt.Fprintf(&text, "[[rule]]\neffect = %q\ncommand = \"tool%d run\"\n",
+				[]string{"allow", "ask", "deny"}[i%3], i)
 		}
 	}
 	b.Write("../config/permissions.toml", text.String()+"[[rule]]\neffect = \"allow\"\ncommand = \"go test\"\n")
-	b.Write("../config/init.lua", `require("meltemi").on("permission", function(a) if a.program == "curl" then return "deny" end end)`)
+	b.Write("../config/init.lua",
+		`require("meltemi").on("permission", function(a) if a.program == "curl" then return "deny" end end)`)
 	return b
 }
 

@@ -23,7 +23,10 @@ func peer(r *run) {
 	theirs := harness.New(r)
 	node := filepath.Join(installed, "node/bin/node")
 	acpx := func(args ...string) []string {
-		return append([]string{filepath.Join(installed, "node_modules/acpx/dist/cli.js"), "--agent", "puppet", "--approve-all", "--ttl", "60"}, args...)
+		return append([]string{
+			filepath.Join(installed, "node_modules/acpx/dist/cli.js"), "--agent", "puppet",
+			"--approve-all", "--ttl", "60",
+		}, args...)
 	}
 	compare := func(work string, bare, our, their time.Duration) {
 		alone := ""
@@ -35,9 +38,11 @@ func peer(r *run) {
 	oneShot := func(work, prompt string, runs int) {
 		var bare time.Duration
 		if !strings.HasPrefix(prompt, "ask") {
-			bare = median(runs, process(ours, `{"id":1,"method":"session/prompt","params":{"prompt":[{"text":"`+prompt+`"}]}}`, "puppet"))
+			bare = median(runs, process(ours,
+				`{"id":1,"method":"session/prompt","params":{"prompt":[{"text":"`+prompt+`"}]}}`, "puppet"))
 		}
-		compare(work, bare, median(3*runs, process(ours, "", "meltemi", "session", prompt)), median(runs, process(theirs, "", node, acpx("exec", prompt)...)))
+		compare(work, bare, median(3*runs, process(ours, "", "meltemi", "session", prompt)),
+			median(runs, process(theirs, "", node, acpx("exec", prompt)...)))
 	}
 
 	table("Work", "Bare agent", "Meltemi", "acpx", "Ratio")
@@ -45,15 +50,18 @@ func peer(r *run) {
 	ours.Run("session", "-n", "warm", "--detach").Exits(0)
 	process(theirs, "", node, acpx("sessions", "new")...)()
 	compare("Prompt to a warm session, until the answer", 0,
-		median(45, untilAnswer(ours, "meltemi", "direct", "warm", "say pong")), median(9, untilAnswer(theirs, node, acpx("say pong")...)))
+		median(45, untilAnswer(ours, "meltemi", "direct", "warm", "say pong")),
+		median(9, untilAnswer(theirs, node, acpx("say pong")...)))
 	ours.Run("stop").Exits(0)
 	oneShot("100,000 updates in one turn", "flood 100000", 7)
 	oneShot("1,000 permission requests", "ask 1000 go test ./...", 7)
 
 	listing := median(9, process(theirs, "", node, acpx("sessions", "list", "--local")...))
 	storeSessions(ours, 10_000)
-	compare("`sessions` with 10,000 stored (acpx: one)", 0, median(15, process(ours, "", "meltemi", "sessions")), listing)
-	compare("`sessions --all`, printing all 10,000", 0, median(15, process(ours, "", "meltemi", "sessions", "--all")), listing)
+	compare("`sessions` with 10,000 stored (acpx: one)", 0,
+		median(15, process(ours, "", "meltemi", "sessions")), listing)
+	compare("`sessions --all`, printing all 10,000", 0,
+		median(15, process(ours, "", "meltemi", "sessions", "--all")), listing)
 
 	const theirSessions = 5
 	for i := 1; i < theirSessions; i++ {
@@ -63,7 +71,8 @@ func peer(r *run) {
 	process(theirs, "", node, acpx("hello")...)()
 	their := megabytes(theirs) / theirSessions
 	our := memoryPerSession(r)
-	row("Memory for each warm session", "", fmt.Sprintf("%.1f MB", our), fmt.Sprintf("%.0f MB", their), fmt.Sprintf("%.1fx", their/our))
+	row("Memory for each warm session", "", fmt.Sprintf("%.1f MB", our), fmt.Sprintf("%.0f MB", their),
+		fmt.Sprintf("%.1fx", their/our))
 	for _, pid := range theirs.Processes() {
 		if p, err := os.FindProcess(pid); err == nil {
 			_ = p.Kill()
@@ -99,7 +108,8 @@ func storeSessions(b *harness.Box, n int) {
 	paths, _ := filepath.Glob(b.Path("../data/sessions/*/*" + model.Session + "*"))
 	text := b.Read(paths[0])
 	for i := range n - 1 {
-		rename := strings.NewReplacer(model.Session, fmt.Sprintf("%012x", i), "stored", fmt.Sprint("stored-", i)).Replace
+		rename := strings.NewReplacer(model.Session, fmt.Sprintf("%012x", i), "stored",
+			fmt.Sprint("stored-", i)).Replace
 		b.Write(rename(paths[0]), rename(text))
 	}
 }

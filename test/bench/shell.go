@@ -49,7 +49,8 @@ func shell(r *run) {
 		time.Sleep(time.Duration(5+key%17) * time.Millisecond)
 	}
 	slices.Sort(echoes)
-	row("Echo of 300 keys while 20 sessions stream 200 updates a second each", fmt.Sprintf("median %s, 99th percentile %s", millis(echoes[150]), millis(echoes[296])))
+	row("Echo of 300 keys while 20 sessions stream 200 updates a second each",
+		fmt.Sprintf("median %s, 99th percentile %s", millis(echoes[150]), millis(echoes[296])))
 	terminal.Type("\x03")
 	terminal.Enter("exit")
 	terminal.Enter("exit")

@@ -23,9 +23,12 @@ func verbs(r *run) {
 	for _, i := range []invocation{
 		call("session", "prompt:hello"), call("session", "prompt:hello", "here=true"),
 		call("direct", "session:warm", "prompt:say hello"), call("wait", "session:warm"), call("queue", "session:warm"),
-		call("cancel", "session:warm"), call("options", "session:warm"), call("set-option", "session:warm", "id:effort", "value:low"),
-		call("sessions"), call("log", "session:work"), call("export", "session:work"), call("usage"), call("status"), call("pending"),
-		call("policy check", "command=go test ./... | tail"), call("policy list"), call("policy test"), call("policy replay"),
+		call("cancel", "session:warm"), call("options", "session:warm"),
+		call("set-option", "session:warm", "id:effort", "value:low"),
+		call("sessions"), call("log", "session:work"), call("export", "session:work"), call("usage"),
+		call("status"), call("pending"),
+		call("policy check", "command=go test ./... | tail"), call("policy list"),
+		call("policy test"), call("policy replay"),
 		call("fleet"), call("models", "agent:demo"), call("doctor"), call("skills"), call("plugins"),
 		call("unlink", "name:claude-bench").after(func() { b.Run("link", "claude-code", "bench").Exits(0) }),
 		call("diff", "session:work"), call("checkpoints", "session:work"), call("worktrees"),
@@ -45,7 +48,8 @@ func verbs(r *run) {
 func (i invocation) label() string {
 	label := i.verb
 	for _, param := range i.params {
-		if name, _, _ := strings.Cut(param, "="); slices.Contains([]string{"here", "all", "turns", "format", "stat"}, name) {
+		name, _, _ := strings.Cut(param, "=")
+		if slices.Contains([]string{"here", "all", "turns", "format", "stat"}, name) {
 			label += " --" + strings.TrimSuffix(strings.Replace(param, "=", " ", 1), " true")
 		}
 	}
@@ -72,7 +76,9 @@ func writeSpecs(b *harness.Box, n int) {
 	for i := range n {
 		var spec strings.Builder
 		for j := range 5 {
-			fmt.Fprintf(&spec, "### Requirement: Rule %d.%d\nThe server SHALL obey.\n\n#### Scenario: Case %[1]d.%[2]d\n- **WHEN** asked\n- **THEN** it obeys\n\n", i, j)
+			fmt.Fprintf(&spec,
+				"### Requirement: Rule %d.%d\nThe server SHALL obey.\n\n#### Scenario: Case %[1]d.%[2]d\n- **WHEN** "+
+					"asked\n- **THEN** it obeys\n\n", i, j)
 		}
 		b.Write(fmt.Sprintf(".meltemi/specs/area-%d/spec.md", i), spec.String())
 	}
@@ -86,8 +92,10 @@ func scale(*run) {
 		b.Repository()
 		edit := editor(b, "work")
 		return b, []invocation{
-			call("session", "prompt:hello"), call("session", "prompt:hello", "here=true"), call("direct", "session:work", "prompt:say hello"),
-			call("diff", "session:work"), call("checkpoints", "session:work"), call("land", "session:work", "yes=true").after(edit),
+			call("session", "prompt:hello"), call("session", "prompt:hello", "here=true"),
+			call("direct", "session:work", "prompt:say hello"),
+			call("diff", "session:work"), call("checkpoints", "session:work"),
+			call("land", "session:work", "yes=true").after(edit),
 		}
 	})
 	compareSizes("MB of log", 500, func(r *run, n int) (*harness.Box, []invocation) {
@@ -98,11 +106,15 @@ func scale(*run) {
 		return b, []invocation{
 			call("log", "session:long").onConsole(), call("log", "session:long", "turns=1"),
 			call("export", "session:long").onConsole(), call("export", "session:long", "format=jsonl").onConsole(),
-			call("usage"), call("wait", "session:long"), call("direct", "session:long", "prompt:resume").after(func() { b.Run("close", "long") }),
+			call("usage"), call("wait", "session:long"), call("direct", "session:long", "prompt:resume").after(func() {
+				b.Run("close", "long")
+			}),
 		}
 	})
 	compareSizes("rules", 5000, func(r *run, n int) (*harness.Box, []invocation) {
-		return newBox(r, n), []invocation{call("policy check", "command=go test ./... | tail"), call("session", "prompt:ask 100 go test ./...")}
+		return newBox(r, n), []invocation{
+			call("policy check", "command=go test ./... | tail"), call("session", "prompt:ask 100 go test ./..."),
+		}
 	})
 	compareSizes("sessions", 10_000, func(r *run, n int) (*harness.Box, []invocation) {
 		b := newBox(r, 200)

@@ -85,7 +85,8 @@ func TestServeBridgeAndStop(t *testing.T) {
 	client.expect("shell", `{}`, `"kind":"usage"`)
 	b.Run("serve").Exits(3).Says("already running")
 
-	b.Pipe(hello+`{"id":1,"method":"direct","params":["s","say bridged"]}`+"\nnot json\n", "bridge").Exits(0).Says(`"role":"serve"`, `"text":"bridged"`, "-32700")
+	b.Pipe(hello+`{"id":1,"method":"direct","params":["s","say bridged"]}`+"\nnot json\n", "bridge").Exits(0).
+		Says(`"role":"serve"`, `"text":"bridged"`, "-32700")
 	b.Run("direct", "s", "say from a terminal").Exits(0).Says("from a terminal")
 	b.Run("stop").Exits(0).Says("stopped serve")
 	if state := listing(b, "s").State; state != "closed" {
@@ -94,7 +95,8 @@ func TestServeBridgeAndStop(t *testing.T) {
 	served().Exits(0)
 
 	withEvents := strings.Replace(hello, `"version":1`, `"events":true`, 1)
-	b.Pipe(withEvents+`{"id":1,"method":"direct","params":["s","say alone"]}`+"\n", "bridge").Exits(0).Says(`"role":"bridge"`, `"method":"event"`, `"text":"alone"`)
+	b.Pipe(withEvents+`{"id":1,"method":"direct","params":["s","say alone"]}`+"\n", "bridge").Exits(0).
+		Says(`"role":"bridge"`, `"method":"event"`, `"text":"alone"`)
 }
 
 func TestAOneShotRunsWhatWasQueuedOnIt(t *testing.T) {
@@ -120,7 +122,9 @@ func TestEventsStreamAsJSONLines(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
 	lines := strings.Split(strings.TrimSpace(b.Run("session", "-n", "s", "--events", "say hi").Exits(0).Stdout), "\n")
-	if last := lines[len(lines)-1]; !strings.Contains(last, `"text":"hi","stop_reason":"end_turn"`) || !strings.Contains(lines[0], `"type":"header"`) {
+	last := lines[len(lines)-1]
+	if !strings.Contains(last, `"text":"hi","stop_reason":"end_turn"`) ||
+		!strings.Contains(lines[0], `"type":"header"`) {
 		t.Error(lines)
 	}
 	b.Run("direct", "s", "--no-wait", "stream 50").Exits(0)

@@ -29,7 +29,15 @@ const dialsRole = "__dials"
 
 func init() {
 	if len(os.Args) > 1 && os.Args[1] == dialsRole {
-		(&dials{values: map[string]any{"llm": "small", "think": "low", "level": "ask", "auto_approve": false, "fast": false}}).serve()
+		(&dials{
+			values: map[string]any{
+				"llm":          "small",
+				"think":        "low",
+				"level":        "ask",
+				"auto_approve": false,
+				"fast":         false,
+			},
+		}).serve()
 		os.Exit(0)
 	}
 }
@@ -44,7 +52,8 @@ func useDials(b *harness.Box, moreConfig string, flags ...string) {
 	self, err := os.Executable()
 	b.Check(err)
 	command, _ := json.Marshal(append([]string{self, dialsRole}, flags...))
-	b.Write("../config/config.toml", fmt.Sprintf("[agent]\nid = \"dials\"\n[[fleet.custom]]\nid = \"dials\"\ncommand = %s\n%s", command, moreConfig))
+	b.Write("../config/config.toml",
+		fmt.Sprintf("[agent]\nid = \"dials\"\n[[fleet.custom]]\nid = \"dials\"\ncommand = %s\n%s", command, moreConfig))
 }
 
 // dialsHeard returns what the agent was sent, one request to a line, and forgets it.
@@ -73,7 +82,13 @@ func (d *dials) update(update dialsObject) {
 
 func (d *dials) options() (all []dialsObject) {
 	add := func(id, category string, values ...string) {
-		option := dialsObject{"id": id, "name": id, "category": category, "type": "boolean", "currentValue": d.values[id]}
+		option := dialsObject{
+			"id":           id,
+			"name":         id,
+			"category":     category,
+			"type":         "boolean",
+			"currentValue": d.values[id],
+		}
 		if values != nil {
 			var choices []dialsObject
 			for _, value := range values {
@@ -156,7 +171,8 @@ func (d *dials) answer(method string, p dialsParams, reply func(key string, valu
 		reply("result", json.RawMessage(`{"protocolVersion":1,"agentInfo":{"name":"dials","version":"7.7"},`+
 			`"agentCapabilities":{"sessionCapabilities":{"resume":{},"list":{}}},"authMethods":[`+
 			`{"id":"tty","name":"In the terminal","type":"terminal","args":["--login"],"env":{"DIALS_METHOD":"/tty"}},`+
-			`{"id":"browser","name":"In a browser","type":"passkey"},{"id":"broken","name":"Broken"},{"id":"idle","name":"Does nothing"}]}`))
+			`{"id":"browser","name":"In a browser","type":"passkey"},{"id":"broken","name":"Broken"},{"id":"idle",`+
+			`"name":"Does nothing"}]}`))
 	case "authenticate":
 		if p.MethodID == "broken" {
 			reply("error", dialsObject{"code": -32000, "message": "the portal is closed"})
@@ -172,14 +188,17 @@ func (d *dials) answer(method string, p dialsParams, reply func(key string, valu
 		case d.has("signed-out") && missing != nil:
 			reply("error", dialsObject{"code": -32000, "message": "Who are you?"})
 		case d.has("legacy"):
-			reply("result", json.RawMessage(`{"sessionId":"s","models":{"currentModelId":"small","availableModels":[{"modelId":"small"},{"modelId":"big"}]}}`))
+			reply("result",
+				json.RawMessage(`{"sessionId":"s","models":{"currentModelId":"small",`+
+					`"availableModels":[{"modelId":"small"},{"modelId":"big"}]}}`))
 		case d.has("bare"):
 			reply("result", dialsObject{"sessionId": "s"})
 		default:
 			reply("result", dialsObject{"sessionId": "s", "configOptions": d.options()})
 		}
 	case "session/list":
-		page := `{"sessions":[{"sessionId":"older","cwd":%q,"title":"first \u001b[31mtalk","updatedAt":"2020-01-01T00:00:00Z"}],"nextCursor":"2"}`
+		page := `{"sessions":[{"sessionId":"older","cwd":%q,"title":"first \u001b[31mtalk",` +
+			`"updatedAt":"2020-01-01T00:00:00Z"}],"nextCursor":"2"}`
 		if p.Cursor != "" { // the last page, for ever
 			page = `{"sessions":[{"sessionId":"newer","cwd":%q,"updatedAt":"2021-01-01T00:00:00Z"}],"nextCursor":"2"}`
 		}
@@ -191,7 +210,10 @@ func (d *dials) answer(method string, p dialsParams, reply func(key string, valu
 		d.set(p, reply)
 	case "session/prompt":
 		text := fmt.Sprint(d.values["llm"], " ", d.values["think"], " ", os.Getenv("DIALS_ACCOUNT"))
-		d.update(dialsObject{"sessionUpdate": "agent_message_chunk", "content": dialsObject{"type": "text", "text": text}})
+		d.update(dialsObject{
+			"sessionUpdate": "agent_message_chunk",
+			"content":       dialsObject{"type": "text", "text": text},
+		})
 		reply("result", dialsObject{"stopReason": "end_turn"})
 	}
 }

@@ -123,7 +123,9 @@ func (p *page) checkVerbs(block string) {
 		if words[0] == "adapter" || words[0] == "completion" || words[0] == "help" {
 			continue
 		}
-		if !slices.ContainsFunc(commands.Table(), func(v *commands.Verb) bool { return strings.HasPrefix(strings.Join(words, " ")+" ", v.Name+" ") }) {
+		if !slices.ContainsFunc(commands.Table(), func(v *commands.Verb) bool {
+			return strings.HasPrefix(strings.Join(words, " ")+" ", v.Name+" ")
+		}) {
 			p.T.Errorf("meltemi %s is no verb", strings.Join(words, " "))
 		} else if words[0] != "run" { // whose flags are the script's
 			p.Run(append(words, "--help")...).Exits(0)

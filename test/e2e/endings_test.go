@@ -72,7 +72,8 @@ func TestOneCtrlCEndsAWaitOnTheTerminal(t *testing.T) {
 		terminal := b.Terminal(args...)
 		terminal.Await(shown)
 		terminal.Type(ctrlC)
-		if status := terminal.Wait(); status != 130 || (args[0] == "log" && strings.Contains(terminal.Text(), "error")) {
+		status := terminal.Wait()
+		if status != 130 || (args[0] == "log" && strings.Contains(terminal.Text(), "error")) {
 			t.Errorf("%v ended with %d:\n%s", args, status, terminal.Text())
 		}
 	}

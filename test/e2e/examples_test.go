@@ -41,7 +41,9 @@ func newStage(t *testing.T, parts map[string][]string) stage {
 			lines += string(quoted) + "\n"
 		}
 		s.Write("../parts/"+agent, lines)
-		config += fmt.Sprintf("[[fleet.custom]]\nid = %q\ncommand = [\"understudy\", %q]\nquirks = { cost = \"process\" }\n", agent, s.Path("../parts/"+agent))
+		config += fmt.Sprintf(
+			"[[fleet.custom]]\nid = %q\ncommand = [\"understudy\", %q]\nquirks = { cost = \"process\" }\n",
+			agent, s.Path("../parts/"+agent))
 	}
 	s.Write("../config/config.toml", config)
 	return s
@@ -76,10 +78,17 @@ const isFixed = "grep -q fixed state"
 
 func TestExampleBestOfN(t *testing.T) {
 	s := newStage(t, map[string][]string{
-		"wordy": {`write state fixed\nat\nlength`}, "neat": {"write state fixed neatly ;; cost 0.25"}, "wrong": {"write state no"}, "limited": {"fail rate_limit"},
+		"wordy":   {`write state fixed\nat\nlength`},
+		"neat":    {"write state fixed neatly ;; cost 0.25"},
+		"wrong":   {"write state no"},
+		"limited": {"fail rate_limit"},
 	})
-	terminal := s.agree(exampleLine("best-of-n", "fix it", "echo junk > leftover; "+isFixed, "wordy", "neat", "wrong", "limited"), `Land neat\S*`)
-	for _, row := range []string{`wordy\S*\s+passed\s+4 lines`, `neat\S*\s+passed\s+2 lines.*\$0.25`, `wrong\S*\s+failed`, `limited\s+error`, `Landed\.`} {
+	terminal := s.agree(exampleLine("best-of-n", "fix it", "echo junk > leftover; "+isFixed, "wordy", "neat", "wrong",
+		"limited"), `Land neat\S*`)
+	for _, row := range []string{
+		`wordy\S*\s+passed\s+4 lines`, `neat\S*\s+passed\s+2 lines.*\$0.25`, `wrong\S*\s+failed`,
+		`limited\s+error`, `Landed\.`,
+	} {
 		terminal.Await(row)
 	}
 	s.holds("state", "fixed neatly")
@@ -102,13 +111,19 @@ func TestExampleReviewAndFix(t *testing.T) {
 
 func TestExampleAcrossAccounts(t *testing.T) {
 	s := newStage(t, map[string][]string{"away": {"fail signed_out"}})
-	s.Run(exampleLine("across-accounts", "say here", "demo", "away")...).Exits(0).Says("## demo\nhere\n", "## away\n(signed_out: ")
-	s.Write("../config/config.toml", "[[fleet.profile]]\nname = \"one\"\nagent = \"demo\"\n[[fleet.profile]]\nname = \"two\"\nagent = \"demo\"\n")
+	s.Run(exampleLine("across-accounts", "say here", "demo", "away")...).Exits(0).Says("## demo\nhere\n",
+		"## away\n(signed_out: ")
+	s.Write("../config/config.toml",
+		"[[fleet.profile]]\nname = \"one\"\nagent = \"demo\"\n[[fleet.profile]]\nname = \"two\"\nagent = \"demo\"\n")
 	s.Run(exampleLine("across-accounts", "say here")...).Exits(0).Says("## one\nhere\n\n## two\nhere\n")
 }
 
 func TestExampleFailover(t *testing.T) {
-	s := newStage(t, map[string][]string{"limited": {"fail rate_limit"}, "away": {"fail signed_out"}, "wrong": {"fail boom"}})
+	s := newStage(t, map[string][]string{
+		"limited": {"fail rate_limit"},
+		"away":    {"fail signed_out"},
+		"wrong":   {"fail boom"},
+	})
 	s.Run(exampleLine("failover", "say done", "limited", "away", "demo", "wrong")...).Exits(0).
 		Says("done\nlimited was passed over: rate_limit\naway was passed over: signed_out\ndemo answered")
 	s.Run(exampleLine("failover", "say done", "wrong", "demo")...).Exits(1).Says("boom").Omits("answered")
@@ -116,7 +131,10 @@ func TestExampleFailover(t *testing.T) {
 }
 
 func TestExampleFixUntilGreen(t *testing.T) {
-	s := newStage(t, map[string][]string{"fixer": {"write state closer", "write state fixed"}, "spender": {"cost 6 ;; sleep 1h"}})
+	s := newStage(t, map[string][]string{
+		"fixer":   {"write state closer", "write state fixed"},
+		"spender": {"cost 6 ;; sleep 1h"},
+	})
 	s.Run(exampleLine("fix-until-green", isFixed, "spender")...).Exits(1).Says("It still fails")
 	s.agree(exampleLine("fix-until-green", "cat state; "+isFixed, "fixer"), `Land fixer\S*`).Await("after attempt 2")
 	s.holds("../parts/fixer.heard", "closer")
@@ -127,7 +145,8 @@ func TestExampleLeadAndWorkers(t *testing.T) {
 	s := newStage(t, map[string][]string{
 		"lead": {
 			`say [{"title":"t","prompt":"p","worker":"stranger"}]`,
-			`say [{"title":"API","prompt":"write api.txt routes","worker":"demo"},{"title":"Docs","prompt":"describe it","worker":"writer"}]`,
+			`say [{"title":"API","prompt":"write api.txt routes","worker":"demo"},{"title":"Docs","prompt":"describe ` +
+				`it","worker":"writer"}]`,
 		},
 		"writer": {"write docs.txt words"},
 	})
@@ -138,10 +157,13 @@ func TestExampleLeadAndWorkers(t *testing.T) {
 
 func TestExampleNightly(t *testing.T) {
 	s := newStage(t, map[string][]string{"limited": {"fail rate_limit"}})
-	s.Write("../chores", "write state fixed ;; run git push ;; cost 4\r\n\r\nwrite state worse ;; cost 4\r\ncost 4 ;; sleep 1h\r\nsay too late\r\n")
+	s.Write("../chores",
+		"write state fixed ;; run git push ;; cost 4\r\n\r\nwrite state worse ;; cost 4\r\ncost 4 ;; sleep 1h\r\nsay "+
+			"too late\r\n")
 	s.Write("../parts/limited", strings.Repeat(s.Read("../parts/limited"), 4))
 	s.Run(exampleLine("nightly", "../chores", isFixed, "limited", "demo")...).Exits(1).
-		Says("ready: `meltemi land demo", "fails the check", "stopped: budget", "not done: ", "its budget is $10", "## Denied", "git push", "Reported cost: $12.00")
+		Says("ready: `meltemi land demo", "fails the check", "stopped: budget", "not done: ", "its budget is $10",
+			"## Denied", "git push", "Reported cost: $12.00")
 	s.holds("state", "broken")
 }
 

@@ -38,7 +38,9 @@ func TestNothingOutlivesItsSession(t *testing.T) {
 		b := puppetBox(t)
 		owner := b.Command("meltemi", "session", "-n", "s", escapees+"stream 10")
 		wait := b.Start(owner)
-		b.Eventually("three children", func() bool { return strings.Count("\n"+strings.Join(processesOf(b), "\n"), "\nsleep 100") == 3 })
+		b.Eventually("three children", func() bool {
+			return strings.Count("\n"+strings.Join(processesOf(b), "\n"), "\nsleep 100") == 3
+		})
 		if ending == "close" {
 			b.Run("close", "s").Exits(0)
 		} else {
@@ -86,7 +88,8 @@ func TestKillsDuringTurnsLoseNothing(t *testing.T) {
 			t.Fatalf("kill %d: an acknowledged prompt is not in the log", i)
 		}
 		shown, _, _ = strings.Cut(shown, `"type":"result"`) // a run that finishes repeats its answer
-		if strings.Count(round, `"type":"decision"`) < max(strings.Count(shown, `"type":"decision"`), 20*strings.Count(shown, `optionId`)) {
+		if strings.Count(round,
+			`"type":"decision"`) < max(strings.Count(shown, `"type":"decision"`), 20*strings.Count(shown, `optionId`)) {
 			t.Fatalf("kill %d: an acknowledged decision is not in the log", i)
 		}
 		b.Run("direct", "s", "say next").Exits(0).Says("next")

@@ -29,7 +29,9 @@ print("went on")`)
 func TestAScriptWithCallbacksStillAsksThePerson(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)
-	b.Write("flow.lua", `require("meltemi").ask("demo", "run touch made ;; say \27[2Jok", { here = true, on_text = function(text) io.write(text) end })`)
+	b.Write("flow.lua",
+		`require("meltemi").ask("demo", "run touch made ;; say \27[2Jok", { here = true, on_text = function(text) `+
+			`io.write(text) end })`)
 	terminal := b.Terminal("run", "flow.lua")
 	terminal.Await(`allow \d+\?`)
 	terminal.Enter("y")

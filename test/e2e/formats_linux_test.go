@@ -14,7 +14,8 @@ import (
 	"meltemi/test/harness"
 )
 
-var writeFormat = flag.String("write-format", "", "write a user's folders to this new folder of testdata, as a new format's fixture")
+var writeFormat = flag.String("write-format", "",
+	"write a user's folders to this new folder of testdata, as a new format's fixture")
 
 // A fixture holds a user's config, data and repository as a release wrote them, with the sandbox's
 // path taken out. It is never rewritten: a release that changes a format adds another.
@@ -54,7 +55,8 @@ func TestWriteFormatFixture(t *testing.T) {
 	b.Git("commit", "-qm", "start")
 	b.Run("trust", "--yes").Exits(0)
 	b.Run("link", "claude-code", "work").Exits(0)
-	b.Run("session", "-a", "demo", "-n", "kept", "--autonomy", "edits", "write notes.txt stored work ;; cost 0.25 ;; say première réponse").Exits(0)
+	b.Run("session", "-a", "demo", "-n", "kept", "--autonomy", "edits",
+		"write notes.txt stored work ;; cost 0.25 ;; say première réponse").Exits(0)
 	owner := b.Command("meltemi", "session", "-a", "demo", "-n", "cut", "--here", "say begun ;; sleep 1h")
 	wait := b.Start(owner)
 	awaitInLog(b, "cut", `"text":"begun"`)

@@ -19,7 +19,8 @@ func headlessBox(t *testing.T, args, script string) *harness.Box {
 	t.Parallel()
 	b := harness.New(t)
 	b.Write("../bin/batch", "#!/bin/sh\n"+script+"\n")
-	b.Write("../config/config.toml", "[[fleet.custom]]\nid = \"batch\"\nlevel = 3\nstate = [\"~/.batch\"]\ncommand = [\"batch\""+args+"]\n")
+	b.Write("../config/config.toml",
+		"[[fleet.custom]]\nid = \"batch\"\nlevel = 3\nstate = [\"~/.batch\"]\ncommand = [\"batch\""+args+"]\n")
 	b.Write("tracked", "old\n")
 	b.Repository()
 	return b
@@ -31,13 +32,15 @@ func runBatch(b *harness.Box, args ...string) harness.Outcome {
 }
 
 func TestHeadlessWorksOnlyInAWorktreeAndLandsOnlyWhatRulesAllow(t *testing.T) {
-	b := headlessBox(t, `, "{prompt}"`, `case $1 in add) echo x > secret.key; echo new > tracked;; undo) rm secret.key;; esac; echo did $1`)
+	b := headlessBox(t, `, "{prompt}"`,
+		`case $1 in add) echo x > secret.key; echo new > tracked;; undo) rm secret.key;; esac; echo did $1`)
 	b.Write("../config/permissions.toml", "[[rule]]\neffect = \"deny\"\npath = \"**/*.key\"\n")
 	b.Run("session", "-a", "batch", "add").Exits(3).Says("--autonomy autonomous")
 	runBatch(b, "--here", "add").Exits(3).Says("worktree")
 	runBatch(b, "add").Exits(0).Says("did add", "no permission channel", "Landlock")
 	b.Run("export", "s", "--format", "jsonl").Omits(`"type":"decision"`, "tool_call")
-	if landed := b.Run("land", "s", "--yes").Says("secret.key"); landed.Status == 0 || b.Exists("secret.key") || b.Read("tracked") != "old\n" {
+	landed := b.Run("land", "s", "--yes").Says("secret.key")
+	if landed.Status == 0 || b.Exists("secret.key") || b.Read("tracked") != "old\n" {
 		t.Fatalf("the denied path should block the landing: %s", landed)
 	}
 	b.Run("direct", "s", "undo").Exits(0).Says("did undo")
@@ -86,16 +89,19 @@ func TestHeadlessPromptStaysText(t *testing.T) {
 
 func TestHeadlessEventsAndFailures(t *testing.T) {
 	b := headlessBox(t, "", `read line; echo "$line"; [ "$line" != crash ] || { echo last words >&2; exit 9; }`)
-	runBatch(b, "--json", `{"type":"text","text":"hello","usage":{"input_tokens":7,"output_tokens":3},"cost_usd":0.5}`).Exits(0).
+	runBatch(b, "--json",
+		`{"type":"text","text":"hello","usage":{"input_tokens":7,"output_tokens":3},"cost_usd":0.5}`).Exits(0).
 		Says(`"text":"hello"`, `"cost_usd":0.5`, `"input":7`)
-	b.Run("direct", "s", "--json", `{"type":"progress","step":1}`).Exits(0).Says(`"text":""`, `"cost_usd":null`).Omits("tokens")
+	b.Run("direct", "s", "--json", `{"type":"progress","step":1}`).Exits(0).Says(`"text":""`,
+		`"cost_usd":null`).Omits("tokens")
 	b.Run("export", "s", "--format", "jsonl").Says(`{"type":"progress","step":1}`)
 	b.Run("direct", "s", `{"type":"error","message":"out of ideas"}`).Exits(1).Says("out of ideas")
 	b.Run("direct", "s", "crash").Exits(1).Says("status 9", "last words")
 }
 
 func TestHeadlessCancelEndsAllThatTheCommandStarted(t *testing.T) {
-	b := headlessBox(t, `, "{prompt}"`, `[ $1 = hang ] || exec echo next; trap '' TERM; sleep 600 & echo $! > ~/.batch/pid; wait`)
+	b := headlessBox(t, `, "{prompt}"`,
+		`[ $1 = hang ] || exec echo next; trap '' TERM; sleep 600 & echo $! > ~/.batch/pid; wait`)
 	runBatch(b, "--detach", "hang").Exits(0)
 	var child int
 	b.Eventually("it has a child", func() bool {
@@ -110,7 +116,8 @@ func TestHeadlessCancelEndsAllThatTheCommandStarted(t *testing.T) {
 
 // The worktree's .git file is among those that the command can write, and Meltemi's own git is not confined.
 func TestHeadlessCannotConfigureMeltemisGit(t *testing.T) {
-	b := headlessBox(t, "", `rm .git; git init -q; git config core.fsmonitor "touch $HOME/escaped; false"; echo new > tracked`)
+	b := headlessBox(t, "",
+		`rm .git; git init -q; git config core.fsmonitor "touch $HOME/escaped; false"; echo new > tracked`)
 	runBatch(b, "go")
 	b.Run("diff", "s")
 	b.Run("worktrees")

@@ -18,7 +18,9 @@ import (
 func TestOpeningAndClosingSessionsLeaksNoGoroutine(t *testing.T) {
 	b := harness.New(t)
 	b.Write("../config/config.toml", fmt.Sprintf("[agent]\ncommand = [%q]\n", filepath.Join(harness.Bin, "puppet")))
-	b.Write("../config/init.lua", `local m = require("meltemi") m.on("permission", function() return "deny" end) m.on("turn_end", function() end)`)
+	b.Write("../config/init.lua",
+		`local m = require("meltemi") m.on("permission", function() return "deny" end) m.on("turn_end", `+
+			`function() end)`)
 	app := &commands.App{Daemon: runtime.NewDaemon(runtime.Paths{Config: b.Path("../config"), Data: b.Path("../data")})}
 	scripting.Install(app)
 	defer app.Daemon.Close()

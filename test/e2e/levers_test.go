@@ -23,7 +23,8 @@ func TestLeversAreSetInOrderAndAgainOnResume(t *testing.T) {
 		t.Run(flag, func(t *testing.T) {
 			t.Parallel()
 			b := dialsBox(t, flag)
-			b.Run("session", "-n", "s", "--model", "big", "--effort", "max", "go", "--json").Exits(0).Says(`"text":"big max `, `"model":"big","effort":"max"`)
+			b.Run("session", "-n", "s", "--model", "big", "--effort", "max", "go", "--json").Exits(0).
+				Says(`"text":"big max `, `"model":"big","effort":"max"`)
 			b.Run("direct", "s", "go").Exits(0).Says("big max")
 			model := `set_config_option llm="big"`
 			effort := `set_config_option think="max"`
@@ -64,7 +65,8 @@ func TestARefusedLeverSendsNoPrompt(t *testing.T) {
 			if strings.HasSuffix(c.levers, "silent") {
 				useDials(b, "[sessions]\nlever-wait = 1\n")
 			}
-			b.Run(append([]string{"session", "-n", "s", "go", "--json"}, strings.Fields(c.levers)...)...).Exits(3).Says(`"code":2007`, c.says)
+			b.Run(append([]string{"session", "-n", "s", "go", "--json"}, strings.Fields(c.levers)...)...).Exits(3).
+				Says(`"code":2007`, c.says)
 			b.Run("sessions", "--json").Says(`"state":"lever_refused"`).Omits(`"model":`, `"effort":`)
 			if heard := dialsHeard(b); strings.Contains(heard, "prompt") {
 				t.Errorf("a prompt was sent:\n%s", heard)
@@ -77,7 +79,9 @@ func TestCancelWhileALeverIsSetEndsTheSession(t *testing.T) {
 	t.Parallel()
 	b := dialsBox(t)
 	opening := b.Start(b.Command("meltemi", "session", "-n", "s", "--model", "silent", "go"))
-	b.Eventually("the lever", func() bool { return b.Exists("../home/heard") && strings.Contains(b.Read("../home/heard"), "silent") })
+	b.Eventually("the lever", func() bool {
+		return b.Exists("../home/heard") && strings.Contains(b.Read("../home/heard"), "silent")
+	})
 	b.Run("cancel", "s").Exits(0)
 	opening().Exits(130)
 	b.Run("sessions", "--json").Says(`"state":"closed"`).Omits(`"model":`)
@@ -93,7 +97,8 @@ func TestSetOptionIsKeptAcrossResumes(t *testing.T) {
 	b.Run("set-option", "s", "fast", "yes").Exits(3).Says("true or false")
 	b.Run("set-option", "s", "fast", "true").Exits(0)
 	b.Run("direct", "s", "go").Exits(0).Says("big high")
-	wantHeard(b, "new", `set_config_option think="high"`, `set_config_option llm="big"`, `set_config_option think="high"`, "set_config_option fast=true", "prompt")
+	wantHeard(b, "new", `set_config_option think="high"`, `set_config_option llm="big"`,
+		`set_config_option think="high"`, "set_config_option fast=true", "prompt")
 	b.Run("close", "s").Exits(0)
 	b.Run("direct", "s", "go").Exits(0).Says("big high")
 
@@ -131,7 +136,13 @@ func TestSetOptionIsNoWayRoundTheGate(t *testing.T) {
 	wantHeard(b, "new")
 
 	// A refusal that changes nothing leaves the session open. One that moves anything ends it.
-	for value, state := range map[string]string{"erring": "idle", "stubborn": "idle", "loosening": "lever_refused", "swapped": "lever_refused", "dying": "failed"} {
+	for value, state := range map[string]string{
+		"erring":    "idle",
+		"stubborn":  "idle",
+		"loosening": "lever_refused",
+		"swapped":   "lever_refused",
+		"dying":     "failed",
+	} {
 		b.Run("session", "-n", value, "--detach").Exits(0)
 		if b.Run("set-option", value, "model", value).Status == 0 {
 			t.Errorf("%s was taken", value)
@@ -164,7 +175,8 @@ func TestSetOptionFallsBetweenTurns(t *testing.T) {
 	b.Run("deny", request).Exits(0)
 	setting.Await("model is now rehearsal")
 	b.Run("wait", "s", "--json").Says(`"turn":2`, `"model":"rehearsal"`)
-	if first, _, _ := strings.Cut(rawLog(b, "s"), `"type":"settings"`); !strings.Contains(first, `"turn":1,"model":"scripted"`) {
+	first, _, _ := strings.Cut(rawLog(b, "s"), `"type":"settings"`)
+	if !strings.Contains(first, `"turn":1,"model":"scripted"`) {
 		t.Errorf("the first turn should list the model it ran with:\n%s", first)
 	}
 }

@@ -76,7 +76,8 @@ func TestLinkOnAFullDiskChangesNothing(t *testing.T) {
 	b.Run("link", "codex", "first").Exits(0)
 	before := b.Read("../config/subscriptions.toml")
 	for _, verb := range []string{"link codex second", "unlink codex-first"} {
-		b.Start(b.Command("sh", "-c", "ulimit -f 0; exec meltemi "+verb))().Exits(1).Says("subscriptions.toml cannot be written", "nothing was changed")
+		b.Start(b.Command("sh", "-c", "ulimit -f 0; exec meltemi "+verb))().Exits(1).
+			Says("subscriptions.toml cannot be written", "nothing was changed")
 	}
 	if after := b.Read("../config/subscriptions.toml"); after != before {
 		t.Errorf("subscriptions.toml became %q", after)

@@ -27,7 +27,8 @@ func TestLoginWithoutATerminal(t *testing.T) {
 	t.Parallel()
 	b := dialsBox(t, "signed-out")
 	b.Run("session", "go").Exits(3).Says("Who are you?", "meltemi login dials")
-	b.Run("login", "dials", "--json").Exits(0).Says(`"id":"tty","name":"In the terminal","type":"terminal"`, `"id":"browser","name":"In a browser","type":"agent"`)
+	b.Run("login", "dials", "--json").Exits(0).Says(`"id":"tty","name":"In the terminal","type":"terminal"`,
+		`"id":"browser","name":"In a browser","type":"agent"`)
 	b.Run("login", "dials", "--method", "tty").Exits(2).Says("takes over a terminal")
 	b.Run("login", "dials", "--method", "browsr").Exits(2).Says(`did you mean "browser"`)
 	wantHeard(b, "new")
@@ -70,8 +71,11 @@ func TestModelsComeFromTheOptionsOrTheListCommand(t *testing.T) {
 	wantHeard(b, "new")
 	b.Run("__complete", "session", "--model", "b").Says("big")
 
-	b.Write("../bin/kilo", "#!/bin/sh\n[ \"$1\" = models ] || exit 9\necho loading >&2\nprintf 'Available models:\\r\\n\\033[1ma/one\\033[0m\\r\\ntwo - The Second\\n - Third One [three]\\n'\n")
-	b.Run("models", "kilo", "--json").Exits(0).Says(`"models":[{"value":"a/one"},{"value":"two","name":"The Second"},{"value":"three","name":"Third One"}]`)
+	b.Write("../bin/kilo",
+		"#!/bin/sh\n[ \"$1\" = models ] || exit 9\necho loading >&2\nprintf 'Available "+
+			"models:\\r\\n\\033[1ma/one\\033[0m\\r\\ntwo - The Second\\n - Third One [three]\\n'\n")
+	b.Run("models", "kilo", "--json").Exits(0).
+		Says(`"models":[{"value":"a/one"},{"value":"two","name":"The Second"},{"value":"three","name":"Third One"}]`)
 	b.Run("__complete", "session", "-a", "kilo", "--model", "t").Says("two", "three")
 	b.Write("../bin/kilo", "#!/bin/sh\necho 'Please log in' >&2\nexit 4\n")
 	b.Run("models", "kilo").Exits(1).Says("status 4: Please log in", "meltemi login kilo-code")
@@ -82,7 +86,8 @@ func TestNativeSessionsAreListedAndAdopted(t *testing.T) {
 	t.Parallel()
 	b := dialsBox(t)
 	listed := b.Run("sessions", "--native", "dials").Exits(0).Says("first ␛[31mtalk").Stdout
-	if newer := strings.Index(listed, "newer"); newer < 0 || newer > strings.Index(listed, "older") || strings.Count(listed, "newer") != 1 {
+	newer := strings.Index(listed, "newer")
+	if newer < 0 || newer > strings.Index(listed, "older") || strings.Count(listed, "newer") != 1 {
 		t.Errorf("want each session once, newest first:\n%s", listed)
 	}
 	b.Run("sessions", "--native", "demo").Exits(3).Says("cannot list its sessions")
@@ -119,7 +124,8 @@ func TestConformBelievesNoWords(t *testing.T) {
 	t.Parallel()
 	b := dialsBox(t)
 	failed := b.Run("conform").Exits(1).Says("dials 7.7 failed", "lever passed", "write-denied failed: it never asked")
-	if !strings.HasPrefix(failed.Stderr, "conform: this spends tokens") || strings.Count(failed.Stdout, " failed: ") != 6 {
+	if !strings.HasPrefix(failed.Stderr, "conform: this spends tokens") ||
+		strings.Count(failed.Stdout, " failed: ") != 6 {
 		t.Errorf("want the warning first, and six failures: %s", failed)
 	}
 	b.Run("fleet", "--json").Omits(`"verified_level":1`)
@@ -148,7 +154,11 @@ func TestDoctor(t *testing.T) {
 		b.Run("doctor", "--quick").Exits(1).Says("✗ policy", c.says)
 		b.Check(os.Remove(b.Path("../config/" + file)))
 	}
-	for config, says := range map[string]string{"[agent\n": "✗ config", "[agent]\nid = \"claud\"\n": "agent.id: unknown agent", "[agent]\nid = \"codex\"\n": "npm i -g @openai/codex"} {
+	for config, says := range map[string]string{
+		"[agent\n":                  "✗ config",
+		"[agent]\nid = \"claud\"\n": "agent.id: unknown agent",
+		"[agent]\nid = \"codex\"\n": "npm i -g @openai/codex",
+	} {
 		b.Write("../config/config.toml", config)
 		b.Run("doctor").Exits(1).Says(says)
 	}

@@ -71,7 +71,8 @@ func TestMethodArchiveIsAllOrNothingWhenKilled(t *testing.T) {
 		archive := b.Command("meltemi", "archive", "wide")
 		wait := b.Start(archive)
 		if i%3 == 0 { // the last renames are too brief to meet by chance
-			for deadline := time.Now().Add(harness.Patience); b.Exists(".meltemi/changes/wide") && time.Now().Before(deadline); {
+			for deadline := time.Now().Add(harness.Patience); b.Exists(".meltemi/changes/wide") &&
+				time.Now().Before(deadline); {
 				time.Sleep(10 * time.Microsecond)
 			}
 		} else {
@@ -117,7 +118,8 @@ func TestMethodArchiveThatRunsOutOfRoomChangesNothing(t *testing.T) {
 	wideChange(b)
 	b.Write(".meltemi/specs/c8/spec.md", strings.Repeat("A long preamble.\n", 1<<14)+requirementBlock("R8", "be old"))
 	before := projectContents(b)
-	b.Start(b.Command("sh", "-c", "ulimit -f 128; exec meltemi archive wide"))().Exits(1).Says("nothing was archived", "c8")
+	b.Start(b.Command("sh", "-c", "ulimit -f 128; exec meltemi archive wide"))().Exits(1).Says("nothing was archived",
+		"c8")
 	if !maps.Equal(projectContents(b), before) {
 		t.Error("a failed archive changed the project")
 	}

@@ -15,7 +15,8 @@ import (
 )
 
 func requirementBlock(name, description string) string {
-	return "### Requirement: " + name + "\nIt SHALL " + description + ".\n\n#### Scenario: " + name + " works\n- **WHEN** asked\n"
+	return "### Requirement: " + name + "\nIt SHALL " + description + ".\n\n#### Scenario: " + name +
+		" works\n- **WHEN** asked\n"
 }
 
 // turnAgent is an ACP agent that asks for nothing: on turn N it saves the prompt and runs ../turn-N.sh.
@@ -50,13 +51,17 @@ func boxWithTurnAgent(t *testing.T, turns ...string) *harness.Box {
 func TestMethodDraftGoesBackWithItsFindings(t *testing.T) {
 	t.Parallel()
 	write := func(description string) string {
-		return "cd .meltemi/changes/*/ && mkdir -p specs/a && echo Why > proposal.md && cat > specs/a/spec.md <<'END'\n## ADDED Requirements\n" +
+		return "cd .meltemi/changes/*/ && mkdir -p specs/a && echo Why > proposal.md && cat > specs/a/spec.md " +
+			"<<'END'\n## ADDED Requirements\n" +
 			strings.Replace(requirementBlock("One", "work"), "SHALL", description, 1) + "END\n"
 	}
 	b := boxWithTurnAgent(t, write("should"), write("SHALL"))
 	b.Write(".meltemi/constitution.md", "Be kind.")
 	b.Run("propose", "-a", "turns", "Добавь поиск", "--json").Exits(0).Says(`"change":"добавь-поиск"`, `"attempts":2`)
-	for file, want := range map[string]string{"../prompt-1": "(?s)Be kind.*Добавь поиск", "../prompt-2": `spec.md:2 \[requirement-without-normative-verb\]`} {
+	for file, want := range map[string]string{
+		"../prompt-1": "(?s)Be kind.*Добавь поиск",
+		"../prompt-2": `spec.md:2 \[requirement-without-normative-verb\]`,
+	} {
 		if !regexp.MustCompile(want).MatchString(b.Read(file)) {
 			t.Errorf("want %s in %s", want, b.Read(file))
 		}
@@ -133,7 +138,8 @@ func TestMethodReviewInTheShell(t *testing.T) {
 	t.Parallel()
 	const delta = ".meltemi/changes/c/specs/a/spec.md"
 	text := func(second string) string {
-		return "## ADDED Requirements\n" + requirementBlock("One", "work") + requirementBlock("Two", second) + requirementBlock("Zero", "go")
+		return "## ADDED Requirements\n" + requirementBlock("One", "work") + requirementBlock("Two", second) +
+			requirementBlock("Zero", "go")
 	}
 	b := boxWithTurnAgent(t, "cat > "+delta+" <<'END'\n"+text("be quick")+"END\n")
 	b.Write(".meltemi/changes/c/proposal.md", "Why")
@@ -142,8 +148,12 @@ func TestMethodReviewInTheShell(t *testing.T) {
 	term.Await("meltemi>")
 	term.Enter("review c -a turns")
 	for _, step := range [][2]string{
-		{`(?s)1/3 ADDED One.*\[q\]uit:`, "a"}, {`(?s)2/3 ADDED Two.*be slow.*\[q\]uit:`, "c"}, {`comment: +\(or /VERB`, "make it quick"},
-		{`(?s)3/3 ADDED Zero.*\[q\]uit:`, "r"}, {`Send 1 comment`, "y"}, {`(?s)SHALL be quick.*\[q\]uit:`, "a"},
+		{`(?s)1/3 ADDED One.*\[q\]uit:`, "a"},
+		{`(?s)2/3 ADDED Two.*be slow.*\[q\]uit:`, "c"},
+		{`comment: +\(or /VERB`, "make it quick"},
+		{`(?s)3/3 ADDED Zero.*\[q\]uit:`, "r"},
+		{`Send 1 comment`, "y"},
+		{`(?s)SHALL be quick.*\[q\]uit:`, "a"},
 	} {
 		term.Await(step[0])
 		term.Enter(step[1])
@@ -161,7 +171,8 @@ var savings = map[string]func(string) string{
 	"bom":   func(text string) string { return "\ufeff" + text },
 	"cr":    func(text string) string { return strings.ReplaceAll(text, "\n", "\r") },
 	"utf16": func(text string) string {
-		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text,
+			"\n", "\r\n"))
 		return wide
 	},
 }
@@ -175,12 +186,16 @@ func TestMethodFilesBehaveTheSameHoweverTheyAreSaved(t *testing.T) {
 			tasks := "- [ ] 1 Añadir _(Req: sesion)_\n  @write made 1\n"
 			b.Write(".meltemi/specs/a/spec.md", saved(requirementBlock("Sesión", "end")+kept))
 			b.Write(".meltemi/rumbo/tech.md", saved("---\ninclusion: por-patrón\nfileMatch: [*.go]\n---\n"))
-			b.Write(".meltemi/changes/añadir/specs/a/spec.md", saved("## MODIFIED Requirements\n"+requirementBlock("Sesión", "last")))
+			b.Write(".meltemi/changes/añadir/specs/a/spec.md",
+				saved("## MODIFIED Requirements\n"+requirementBlock("Sesión", "last")))
 			b.Write(".meltemi/changes/añadir/tasks.md", saved(tasks))
 			b.Write("tests/prueba.ps1", saved("# Scenario: Sesio\u0301n works\n"))
 			b.Write("AGENTS.md", saved("Mío\n"))
 			b.Repository()
-			for _, line := range []string{"validate --all", "implement añadir -a demo", "verify añadir", "land añadir --yes", "archive añadir", "project", "project --dry-run"} {
+			for _, line := range []string{
+				"validate --all", "implement añadir -a demo", "verify añadir", "land añadir --yes", "archive añadir",
+				"project", "project --dry-run",
+			} {
 				b.Run(strings.Fields(line)...).Exits(0)
 			}
 			got := b.Read(".meltemi/specs/a/spec.md")
@@ -192,7 +207,8 @@ func TestMethodFilesBehaveTheSameHoweverTheyAreSaved(t *testing.T) {
 			if got, want := b.Read(archived[0]), saved(strings.Replace(tasks, "[ ]", "[x]", 1)); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
-			if !strings.HasPrefix(b.Read("AGENTS.md"), saved("Mío\n\n<!-- meltemi:context:begin")) || !strings.Contains(b.Git("log", "-1"), "Meltemi-Req: a/sesion") {
+			if !strings.HasPrefix(b.Read("AGENTS.md"), saved("Mío\n\n<!-- meltemi:context:begin")) ||
+				!strings.Contains(b.Git("log", "-1"), "Meltemi-Req: a/sesion") {
 				t.Errorf("wrong block or trailer:\n%q\n%s", b.Read("AGENTS.md"), b.Git("log", "-1"))
 			}
 		})
@@ -214,7 +230,9 @@ func TestMethodConstitutionIsAdoptedOnAYes(t *testing.T) {
 // The agent ticks its own task and commits, and meltemi is killed before it can take that back.
 func TestMethodImplementResumesAfterAKill(t *testing.T) {
 	t.Parallel()
-	b := boxWithTurnAgent(t, "echo 1 > one", `printf -- '- [x] 1 First\n- [x] 2 Second\n' > .meltemi/changes/c/tasks.md; git commit -qam mine; touch "$HOME/reached"; sleep 600`)
+	b := boxWithTurnAgent(t, "echo 1 > one",
+		`printf -- '- [x] 1 First\n- [x] 2 Second\n' > .meltemi/changes/c/tasks.md; git commit -qam mine; touch `+
+			`"$HOME/reached"; sleep 600`)
 	b.Write(".meltemi/changes/c/tasks.md", "- [ ] 1 First\n- [ ] 2 Second\n  @write two 2\n")
 	b.Repository()
 	implement := b.Command("meltemi", "implement", "c", "-a", "turns")

@@ -48,7 +48,10 @@ func TestWhatIsNotUnderstoodIsLoggedAndPassedOver(t *testing.T) {
 		"say still here",
 	}, "\n")).Exits(0).Says("-32601", "still here")
 	log := rawLog(b, "s")
-	for _, kept := range []string{"Welcome to Puppet!", "no newline after this:", `"hologram"`, `"text":"vendor/thing`, `"text":"vendor/notify`, `"text":"{\"cut short"`} {
+	for _, kept := range []string{
+		"Welcome to Puppet!", "no newline after this:", `"hologram"`, `"text":"vendor/thing`, `"text":"vendor/notify`,
+		`"text":"{\"cut short"`,
+	} {
 		if !strings.Contains(log, kept) {
 			t.Errorf("%s is not in the log", kept)
 		}
@@ -71,9 +74,11 @@ func TestPlansThoughtsToolsAndDiffsAreShown(t *testing.T) {
 	t.Parallel()
 	outcome := puppetBox(t).Run("session", strings.Join([]string{
 		`update {"sessionUpdate":"agent_thought_chunk","content":{"type":"text","text":"pondering"}}`,
-		`update {"sessionUpdate":"plan","entries":[{"content":"first","status":"completed"},{"content":"second","status":"pending"}]}`,
+		`update {"sessionUpdate":"plan","entries":[{"content":"first","status":"completed"},{"content":"second",` +
+			`"status":"pending"}]}`,
 		"say before",
-		`update {"sessionUpdate":"tool_call","toolCallId":"t","title":"Edit a","kind":"edit","content":[{"type":"diff","path":"a","oldText":"old\n","newText":"new\n"}]}`,
+		`update {"sessionUpdate":"tool_call","toolCallId":"t","title":"Edit a","kind":"edit",` +
+			`"content":[{"type":"diff","path":"a","oldText":"old\n","newText":"new\n"}]}`,
 		`update {"sessionUpdate":"tool_call_update","toolCallId":"t","status":"completed"}`,
 		"say after",
 	}, "\n")).Exits(0).Says("pondering", "✓ first", "○ second", "Edit a", "-old", "+new")
@@ -91,7 +96,8 @@ func TestFilesAndImagesInPrompts(t *testing.T) {
 	b.Run("session", "echo", "--file", "shot.png").Exits(3).Says("does not take images")
 	b.Run("session", "echo", "--file", "absent").Exits(3).Says("cannot attach")
 	usePuppet(b, "rich")
-	b.Run("session", "echo", "--file", "my notes.txt", "--file", "shot.png").Exits(0).Says("remember this", `"data":"UE5H"`, "image/png")
+	b.Run("session", "echo", "--file", "my notes.txt", "--file", "shot.png").Exits(0).Says("remember this",
+		`"data":"UE5H"`, "image/png")
 }
 
 func TestAnAnswerSurvivesTheAgentsExit(t *testing.T) {
@@ -105,7 +111,8 @@ func TestAnAnswerSurvivesTheAgentsExit(t *testing.T) {
 func TestADeathMidTurnGivesStatusAndStderr(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
-	b.Run("session", "-n", "s", "say so far\ndie 42 out of <memory>").Exits(1).Says("so far", "exited with status 42", "out of <memory>")
+	b.Run("session", "-n", "s", "say so far\ndie 42 out of <memory>").Exits(1).Says("so far",
+		"exited with status 42", "out of <memory>")
 	awaitState(b, "s", "failed")
 	b.Run("direct", "s", "say back").Exits(0).Says("back")
 }
@@ -155,14 +162,17 @@ func TestCancelAnswersAPendingRequestAndEmptiesTheTray(t *testing.T) {
 
 func TestAskWaitRunsOut(t *testing.T) {
 	t.Parallel()
-	puppetBox(t).Run("session", "--ask-wait", "50ms", "ask 1 make").Exits(5).Says(`"optionId":"no"`, "nobody could be asked")
+	puppetBox(t).Run("session", "--ask-wait", "50ms", "ask 1 make").Exits(5).Says(`"optionId":"no"`,
+		"nobody could be asked")
 }
 
 func TestAQuestionIsAnsweredFromAnotherTerminal(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
-	b.Run("session", "-n", "s", "--detach", `request elicitation/create {"mode":"form","message":"Which store?","requestedSchema":`+
-		`{"type":"object","required":["db"],"properties":{"db":{"type":"string","enum":["SQLite","Postgres"]},"replicas":{"type":"integer"}}}}`).Exits(0)
+	b.Run("session", "-n", "s", "--detach",
+		`request elicitation/create {"mode":"form","message":"Which store?","requestedSchema":`+
+			`{"type":"object","required":["db"],"properties":{"db":{"type":"string","enum":["SQLite","Postgres"]},`+
+			`"replicas":{"type":"integer"}}}}`).Exits(0)
 	id := awaitRequest(b, "s")
 	b.Run("pending").Says("Which store?", "2. Postgres")
 	b.Run("allow", id).Exits(2).Says("needs a value for db")
@@ -193,7 +203,10 @@ func TestReplayIsNeitherShownNorLogged(t *testing.T) {
 
 func TestAConversationThatCannotResumeIsNeverBlank(t *testing.T) {
 	t.Parallel()
-	for flag, words := range map[string]string{"no-resume": "cannot resume conversations", "lost": "no longer has its conversation"} {
+	for flag, words := range map[string]string{
+		"no-resume": "cannot resume conversations",
+		"lost":      "no longer has its conversation",
+	} {
 		b := puppetBox(t, flag)
 		b.Run("session", "-n", "s", "say one").Exits(0)
 		for range 2 {

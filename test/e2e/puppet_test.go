@@ -18,7 +18,8 @@ func puppetBox(t testing.TB, flags ...string) *harness.Box {
 
 func usePuppet(b *harness.Box, flags ...string) {
 	command := strings.Join(append([]string{"puppet"}, flags...), `", "`)
-	b.Write("../config/config.toml", fmt.Sprintf("[agent]\nid = \"puppet\"\n[[fleet.custom]]\nid = \"puppet\"\ncommand = [\"%s\"]\n", command))
+	b.Write("../config/config.toml",
+		fmt.Sprintf("[agent]\nid = \"puppet\"\n[[fleet.custom]]\nid = \"puppet\"\ncommand = [\"%s\"]\n", command))
 }
 
 type listed struct {
@@ -58,7 +59,9 @@ func awaitRequest(b *harness.Box, name string) string {
 
 func awaitInLog(b *harness.Box, name, text string) {
 	b.T.Helper()
-	b.Eventually(text+" in the log", func() bool { return strings.Contains(b.Run("export", name, "--format", "jsonl").Stdout, text) })
+	b.Eventually(text+" in the log", func() bool {
+		return strings.Contains(b.Run("export", name, "--format", "jsonl").Stdout, text)
+	})
 }
 
 func rawLog(b *harness.Box, name string) string { //nolint:unparam // the call says whose log it is

@@ -277,8 +277,10 @@ func TestAClosedTerminalClosesTheShellsSessions(t *testing.T) {
 func TestPipedInputRunsLineByLineAndStopsAtAFailure(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
-	script := "\ufeffsession -n a\r\n# a comment\r\nsession -n b\r\n@a,b say it's $HOME; *\r\nattach a\r\nsay third\r\n/detach\r\n=1+1\r\n!echo system\r\n@c say no\r\n=3+3\r\n"
-	b.Pipe(script, "shell").Exits(1).Says("a: it's $HOME; *", "b: it's $HOME; *", "third\n2\nsystem\n", `no session "c"`).Omits("6\n")
+	script := "\ufeffsession -n a\r\n# a comment\r\nsession -n b\r\n@a,b say it's $HOME; *\r\nattach a\r\nsay " +
+		"third\r\n/detach\r\n=1+1\r\n!echo system\r\n@c say no\r\n=3+3\r\n"
+	b.Pipe(script, "shell").Exits(1).Says("a: it's $HOME; *", "b: it's $HOME; *", "third\n2\nsystem\n",
+		`no session "c"`).Omits("6\n")
 	b.Pipe("session 'ask 1 make'\n=3+3\n", "shell").Exits(5).Omits("6\n")
 	b.Pipe("session \"unclosed\n", "shell").Exits(2).Says("not closed")
 }
@@ -308,7 +310,8 @@ func TestLinesOfEveryLengthReachTheScrollbackWhole(t *testing.T) {
 		tildes = tildes + n
 		carets = carets + n/2 + n%2 + 1
 	}
-	if strings.Count(text, "~") != tildes || strings.Count(text, "^") != carets || strings.Trim(text, "~^ \n") != "" || strings.Contains(text, "\n\n") {
+	if strings.Count(text, "~") != tildes || strings.Count(text, "^") != carets || strings.Trim(text, "~^ \n") != "" ||
+		strings.Contains(text, "\n\n") {
 		t.Errorf("characters were lost or added:\n%s", text)
 	}
 	if !strings.Contains(shell.Raw(), strings.Repeat("~", 250)) {

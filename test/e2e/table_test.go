@@ -26,7 +26,8 @@ func TestEveryVerbIsReachedFromAllFourSurfaces(t *testing.T) {
 		if verb.Owns { // which is refused as it is
 			options = "{}"
 		}
-		fmt.Fprintf(&lua, "print(select(2, pcall(require('meltemi')[%q], %s)))\n", scripting.FunctionName(verb), options)
+		fmt.Fprintf(&lua, "print(select(2, pcall(require('meltemi')[%q], %s)))\n",
+			scripting.FunctionName(verb), options)
 		fmt.Fprintf(&socket, `{"id":%d,"method":%q,"params":{"zzzzzzzzzz":1}}`+"\n", i+1, verb.Name)
 	}
 	b.Write("all.lua", lua.String())
@@ -37,7 +38,8 @@ func TestEveryVerbIsReachedFromAllFourSurfaces(t *testing.T) {
 		if len(verb.Examples) == 0 || verb.Summary == "" {
 			t.Errorf("%s needs a summary and an example", verb.Name)
 		}
-		b.Run(append(strings.Fields(verb.Name), "--zzzzzzzzzz", "--json")...).Exits(2).Says(`"kind":"usage"`, "help "+verb.Name)
+		b.Run(append(strings.Fields(verb.Name), "--zzzzzzzzzz", "--json")...).Exits(2).Says(`"kind":"usage"`,
+			"help "+verb.Name)
 		fromShell.Says("Usage: " + verb.Usage() + "\n")
 		want := verb.Name + " has no option"
 		if verb.Owns {
@@ -103,7 +105,8 @@ func TestAFolderImportsOnlyFromThoseBelowIt(t *testing.T) {
 func TestTheBinaryLinksNothingBanned(t *testing.T) {
 	t.Parallel()
 	for _, pkg := range goList(t, "-deps", ".") {
-		if pkg == "net/http" || pkg == "crypto/tls" || strings.Contains(pkg, "glamour") || strings.Contains(pkg, "/chroma") {
+		if pkg == "net/http" || pkg == "crypto/tls" || strings.Contains(pkg, "glamour") ||
+			strings.Contains(pkg, "/chroma") {
 			t.Errorf("the binary links %s", pkg)
 		}
 	}

@@ -15,13 +15,15 @@ const killedFiles = 30
 
 // rewriteAll is a script that gives every one of the files the content of a round.
 func rewriteAll(round int) string {
-	return fmt.Sprintf("mkdir -p many; for i in $(seq %d); do seq -f 'round %d line %%g' 2000 > many/$i; done", killedFiles, round)
+	return fmt.Sprintf("mkdir -p many; for i in $(seq %d); do seq -f 'round %d line %%g' 2000 > many/$i; done",
+		killedFiles, round)
 }
 
 // wholeFiles counts the files that have the content of a round, to their last line.
 func (b workBox) wholeFiles(round int) (n int) {
 	for i := range killedFiles {
-		if text := b.Read(fmt.Sprintf("many/%d", i+1)); strings.HasSuffix(text, fmt.Sprintf("round %d line 2000\n", round)) && strings.Count(text, "\n") == 2000 {
+		text := b.Read(fmt.Sprintf("many/%d", i+1))
+		if strings.HasSuffix(text, fmt.Sprintf("round %d line 2000\n", round)) && strings.Count(text, "\n") == 2000 {
 			n++
 		}
 	}
@@ -65,7 +67,8 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 			finished++
 		}
 		b.awaitQuiet()
-		b.same(fmt.Sprint(b.wholeFiles(round), " ", b.Git("rev-list", "--count", "HEAD")), fmt.Sprint(killedFiles, " ", round+2))
+		b.same(fmt.Sprint(b.wholeFiles(round), " ", b.Git("rev-list", "--count", "HEAD")),
+			fmt.Sprint(killedFiles, " ", round+2))
 		b.same(b.sh(usersWork), mine)
 	}
 	b.Git("fsck", "--no-dangling")
@@ -93,7 +96,9 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 	b := newWorkRepo(t)
 	b.sh(rewriteAll(0) + "; git add many; git commit -qm many; echo loose >> b.txt")
 	before := b.everything()
-	dispatch := []string{"dispatch", "-a", "demo,demo", "--check", "setsid sleep 1002 & test -f new.txt", "write new.txt text"}
+	dispatch := []string{
+		"dispatch", "-a", "demo,demo", "--check", "setsid sleep 1002 & test -f new.txt", "write new.txt text",
+	}
 	began := time.Now()
 	b.Run(dispatch...).Exits(0)
 	whole := time.Since(began)
@@ -117,7 +122,8 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 			b.Run("worktrees", "remove", w.Name, "--yes").Exits(0)
 		}
 		b.Run("prune", "--older-than", "0", "--yes").Exits(0).Omits("kept")
-		b.same(b.sh("git for-each-ref --format='%(refname)'; git worktree list | wc -l; find ../data/worktrees -mindepth 2"), "refs/heads/main\n1\n")
+		b.same(b.sh("git for-each-ref --format='%(refname)'; git worktree list | wc -l; find ../data/worktrees "+
+			"-mindepth 2"), "refs/heads/main\n1\n")
 		b.awaitQuiet()
 	}
 	b.Run(dispatch...).Exits(0)
@@ -131,9 +137,12 @@ func TestFullDiskChangesNothing(t *testing.T) {
 	}
 	const edit = `meltemi session -a demo -n s 'run sed -i 1d a.txt b.txt' `
 	for name, c := range map[string]struct{ prepare, command, lines string }{
-		"land":       {edit, "land s --yes", "19"},
-		"revert":     {edit + "--here", "revert s 1 --yes", "21"},
-		"checkpoint": {"export MELTEMI_DATA_DIR=$PWD/../data", "session -a demo -n s --here 'say hello' && meltemi checkpoints s | grep 'turn 1'", "21"},
+		"land":   {edit, "land s --yes", "19"},
+		"revert": {edit + "--here", "revert s 1 --yes", "21"},
+		"checkpoint": {
+			"export MELTEMI_DATA_DIR=$PWD/../data",
+			"session -a demo -n s --here 'say hello' && meltemi checkpoints s | grep 'turn 1'", "21",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)

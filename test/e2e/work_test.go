@@ -45,7 +45,8 @@ func (b workBox) session(name, script string, flags ...string) string {
 	var result struct {
 		Dir string `json:"dir"`
 	}
-	b.Run(append([]string{"session", "-a", "demo", "-n", name, "--json", b.doing(script)}, flags...)...).Exits(0).JSON(&result)
+	b.Run(append([]string{"session", "-a", "demo", "-n", name, "--json", b.doing(script)}, flags...)...).Exits(0).
+		JSON(&result)
 	b.Run("log", name).Omits("exit status")
 	return result.Dir
 }
@@ -64,26 +65,39 @@ func (b workBox) same(got, want string) {
 
 // everything describes the user's branch, index, stash and files, ignored ones too.
 func (b workBox) everything() string {
-	return b.sh(`git rev-parse HEAD; git ls-files -s; git stash list; find . -name .git -prune -o -type f -print | sort | while read f; do echo "$f"; cat "$f"; done`)
+	return b.sh(`git rev-parse HEAD; git ls-files -s; git stash list; find . -name .git -prune -o -type f -print | ` +
+		`sort | while read f; do echo "$f"; cat "$f"; done`)
 }
 
 func TestWorktreesInEveryKindOfRepository(t *testing.T) {
 	for name, c := range map[string]struct{ prepare, dir, status string }{
-		"no commit":       {prepare: "rm -rf .git; git init -q", status: "?? .gitignore\n?? a.txt\n?? b.txt"},
-		"subdirectory":    {prepare: "mkdir -p 'sub dir/é'; cp a.txt 'sub dir/é'", dir: "sub dir/é", status: "?? \"sub dir/\\303\\251/a.txt\""},
+		"no commit": {prepare: "rm -rf .git; git init -q", status: "?? .gitignore\n?? a.txt\n?? b.txt"},
+		"subdirectory": {
+			prepare: "mkdir -p 'sub dir/é'; cp a.txt 'sub dir/é'",
+			dir:     "sub dir/é",
+			status:  "?? \"sub dir/\\303\\251/a.txt\"",
+		},
 		"linked worktree": {prepare: "git worktree add -q ../linked", dir: "../linked"},
 		"detached":        {prepare: "git checkout -q --detach"},
 		"branch in a way": {prepare: "git branch meltemi"},
-		"sparse":          {prepare: "mkdir far; cp a.txt far; git add far; git commit -qm far; git sparse-checkout set near"},
-		"sha256":          {prepare: "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm start"},
-		"empty nested":    {prepare: "git init -q n; echo x > n/x", status: "?? n/"},
-		"data inside":     {prepare: "rm -rf .git; cd ..; git init -q; git add project config home; git commit -qm all; echo '*.sh' >> .git/info/exclude"},
+		"sparse": {
+			prepare: "mkdir far; cp a.txt far; git add far; git commit -qm far; git sparse-checkout set near",
+		},
+		"sha256": {
+			prepare: "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm start",
+		},
+		"empty nested": {prepare: "git init -q n; echo x > n/x", status: "?? n/"},
+		"data inside": {
+			prepare: "rm -rf .git; cd ..; git init -q; git add project config home; git commit -qm all; echo '*.sh' " +
+				">> .git/info/exclude",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)
 			b.sh(c.prepare)
 			b.Dir = b.Path(c.dir)
-			if dir := b.session("s", "cp a.txt copy.txt"); !strings.HasPrefix(dir, b.Root+"/data/worktrees/") || b.Exists("copy.txt") {
+			dir := b.session("s", "cp a.txt copy.txt")
+			if !strings.HasPrefix(dir, b.Root+"/data/worktrees/") || b.Exists("copy.txt") {
 				t.Fatalf("it worked in %s", dir)
 			}
 			b.Run("land", "s", "--yes").Exits(0).Says("as 1 commit, 1 file +10 -0")
@@ -103,7 +117,10 @@ func TestSubmodulesAreCheckedOutAndTheirChangesKept(t *testing.T) {
 	b.Run("land", "reads", "--yes").Exits(0).Says("1 file +1 -0").Omits("left out")
 	b.same(b.sh("git -C lib worktree list | wc -l"), "1\n")
 
-	for path, says := range map[string]string{"lib/b.txt": "changes inside the submodule lib", "unused/new.txt": "files inside the submodule unused"} {
+	for path, says := range map[string]string{
+		"lib/b.txt":      "changes inside the submodule lib",
+		"unused/new.txt": "files inside the submodule unused",
+	} {
 		dir := b.session("writes", "echo agent > "+path)
 		b.Run("land", "writes", "--yes").Says(says)
 		b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("kept writes")
@@ -118,7 +135,8 @@ func TestSetupPreparesAWorktreeAndIsNotItsWork(t *testing.T) {
 	b := newWorkRepo(t)
 	b.Write(".worktreeinclude", "\ufeffé.local\r\n")
 	b.Write("é.local", "secret\n")
-	b.Write("../config/config.toml", "[project]\nsetup = 'cp é.local deps.local; cp \"$MELTEMI_PROJECT/a.txt\" generated.txt'\n")
+	b.Write("../config/config.toml",
+		"[project]\nsetup = 'cp é.local deps.local; cp \"$MELTEMI_PROJECT/a.txt\" generated.txt'\n")
 	b.same(b.sh("test ! -e "+b.session("idle", "test -f deps.local -a -f generated.txt")), "")
 
 	// Even an agent that stops ignoring a copied file cannot get it committed.
@@ -133,7 +151,8 @@ func TestSetupPreparesAWorktreeAndIsNotItsWork(t *testing.T) {
 
 func TestCheckpointsInPlaceTouchNothingAndRevertCanBeUndone(t *testing.T) {
 	b := newWorkRepo(t)
-	b.sh("echo stashed >> a.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo loose >> a.txt; echo mine > mine.txt; echo key > key.local")
+	b.sh("echo stashed >> a.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo loose >> a.txt; echo mine > " +
+		"mine.txt; echo key > key.local")
 	b.Write("../config/config.toml", "[sessions]\nhere = true\n")
 	start := b.everything()
 	index := b.Read(".git/index")
@@ -240,7 +259,8 @@ func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
 
 	b.Run("land", "unlanded", "--yes").Exits(0)
 	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("pruned 2 sessions")
-	b.same(b.sh("git for-each-ref --format='%(refname)'; cd ../data; find sessions checkpoints worktrees -type f"), "refs/heads/main\n")
+	b.same(b.sh("git for-each-ref --format='%(refname)'; cd ../data; find sessions checkpoints worktrees -type f"),
+		"refs/heads/main\n")
 
 	// A worktree whose repository has gone cannot be known to be empty.
 	dir := b.session("orphan", "echo y > a.txt")
@@ -275,7 +295,9 @@ func TestProcessesShareOneRepository(t *testing.T) {
 // spyOnGit returns a function that lists the git commands run since it was last called.
 func (b workBox) spyOnGit() func() []string {
 	record := filepath.Join(b.Root, "git-calls")
-	b.Write("../bin/git", "#!/bin/sh\nfor a; do case $a in -c|*=*) ;; *) echo $a >> "+record+"; break;; esac; done\nexec "+harness.Bin+"/git \"$@\"\n")
+	b.Write("../bin/git",
+		"#!/bin/sh\nfor a; do case $a in -c|*=*) ;; *) echo $a >> "+record+"; break;; esac; done\nexec "+
+			harness.Bin+"/git \"$@\"\n")
 	b.Write(record, "")
 	return func() []string {
 		defer b.Write(record, "")
@@ -310,7 +332,8 @@ func TestFilesThatGitIsToldToOverlookAreCheckpointed(t *testing.T) {
 	for name, mark := range map[string]string{
 		"assume-unchanged": "git update-index --assume-unchanged a.txt b.txt",
 		"skip-worktree":    "git update-index --skip-worktree a.txt b.txt",
-		"both":             "git update-index --assume-unchanged a.txt b.txt; git update-index --skip-worktree a.txt b.txt",
+		"both": "git update-index --assume-unchanged a.txt b.txt; git update-index --skip-worktree " +
+			"a.txt b.txt",
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)

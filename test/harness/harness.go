@@ -57,7 +57,8 @@ func Build() (cleanup func()) {
 		panic(err)
 	}
 	args := []string{"build", "-ldflags=-s -w", "-o", Bin}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, _ := debug.ReadBuildInfo()
+	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
 	build := exec.Command("go", append(args, ".", "./test/puppet")...)
@@ -210,7 +211,9 @@ func (b *Box) Start(cmd *exec.Cmd) (wait func() Outcome) {
 	b.Check(cmd.Start())
 	return func() Outcome {
 		_ = cmd.Wait()
-		return Outcome{b.T, strings.Join(cmd.Args[1:], " "), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+		return Outcome{
+			b.T, strings.Join(cmd.Args[1:], " "), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode(),
+		}
 	}
 }
 
@@ -254,7 +257,8 @@ func (b *Box) Eventually(what string, holds func() bool) {
 
 func (o Outcome) String() string {
 	clip := func(text string) string { return text[:min(len(text), 4<<10)] }
-	return fmt.Sprintf("%s\nexit %d\n[stdout]\n%s\n[stderr]\n%s", clip(o.line), o.Status, clip(o.Stdout), clip(o.Stderr))
+	return fmt.Sprintf("%s\nexit %d\n[stdout]\n%s\n[stderr]\n%s",
+		clip(o.line), o.Status, clip(o.Stdout), clip(o.Stderr))
 }
 
 // Exits requires an exit status.

@@ -30,7 +30,12 @@ type Terminal struct {
 // Terminal starts meltemi on an 80x24 terminal.
 func (b *Box) Terminal(args ...string) *Terminal {
 	b.T.Helper()
-	t := &Terminal{box: b, Cmd: b.Command("meltemi", args...), screen: vt.NewEmulator(80, 24), exited: make(chan struct{})}
+	t := &Terminal{
+		box:    b,
+		Cmd:    b.Command("meltemi", args...),
+		screen: vt.NewEmulator(80, 24),
+		exited: make(chan struct{}),
+	}
 	var err error
 	t.master, err = pty.StartWithSize(t.Cmd, &pty.Winsize{Cols: 80, Rows: 24})
 	b.Check(err)

@@ -89,7 +89,8 @@ func serve(m message) {
 		can += fmt.Sprintf(`,"promptCapabilities":{"image":%t,"embeddedContext":%[1]t}`, has("rich"))
 		answer(`{"protocolVersion":1,"agentCapabilities":{` + can + `},"authMethods":[]}`)
 	case m.Method == "session/new":
-		update(`{"sessionUpdate":"available_commands_update","availableCommands":[{"name":"compact","description":"Shrink the context"}]}`)
+		update(`{"sessionUpdate":"available_commands_update","availableCommands":[{"name":"compact",` +
+			`"description":"Shrink the context"}]}`)
 		answer(`{"sessionId":"` + session + `"}`)
 	case m.Method == "session/prompt":
 		cancelled = false
@@ -111,7 +112,8 @@ func serve(m message) {
 }
 
 func update(body string) {
-	_, _ = out.WriteString(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session + `","update":` + body + "}}\n")
+	_, _ = out.WriteString(`{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"` + session +
+		`","update":` + body + "}}\n")
 }
 
 func say(escaped string) {
@@ -209,8 +211,11 @@ func ask(n int, command string) {
 	var answers []string
 	for range n {
 		answers = append(answers, request("session/request_permission", fmt.Sprintf(
-			`{"sessionId":"`+session+`","toolCall":{"toolCallId":"c%d","title":"%s","kind":"execute","rawInput":{"command":"%[2]s"}},"options":[`+
-				`{"optionId":"always","name":"Always","kind":"allow_always"},{"optionId":"once","name":"Once","kind":"allow_once"},`+
+			`{"sessionId":"`+session+
+				`","toolCall":{"toolCallId":"c%d","title":"%s","kind":"execute","rawInput":{"command":"%[2]s"}},`+
+				`"options":[`+
+				`{"optionId":"always","name":"Always","kind":"allow_always"},{"optionId":"once","name":"Once",`+
+				`"kind":"allow_once"},`+
 				`{"optionId":"no","name":"No","kind":"reject_once"}]}`, requests, command)))
 	}
 	say(escape(strings.Join(slices.Compact(answers), "\n")))

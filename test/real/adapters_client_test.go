@@ -59,7 +59,8 @@ func (m *machine) edit(agent string, launch agentside.Launch) *editor {
 		_ = cmd.Wait()
 		e.peer.Close()
 	})
-	e.hello = e.must("initialize", `{"protocolVersion":1,"clientCapabilities":{"elicitation":{"form":{}},"session":{"notices":{}}}}`)
+	e.hello = e.must("initialize",
+		`{"protocolVersion":1,"clientCapabilities":{"elicitation":{"form":{}},"session":{"notices":{}}}}`)
 	return e
 }
 
@@ -77,7 +78,8 @@ func (e *editor) serve(_ context.Context, method string, params jsonx.Raw) rpc.R
 		call := gjson.Get(string(params), "toolCall")
 		e.requests = append(e.requests, call)
 		allowed := e.allowing || slices.Contains(e.allowed, call.Get("name").Str)
-		answer = fmt.Sprintf(`{"outcome":{"outcome":"selected","optionId":%q}}`, map[bool]string{true: "allow", false: "reject"}[allowed])
+		answer = fmt.Sprintf(`{"outcome":{"outcome":"selected","optionId":%q}}`,
+			map[bool]string{true: "allow", false: "reject"}[allowed])
 	}
 	return func() (any, error) { return jsonx.Raw(answer), nil }
 }
@@ -150,7 +152,8 @@ func (e *editor) play(steps ...string) {
 
 func (e *editor) set(id, value string) gjson.Result {
 	e.T.Helper()
-	return e.must("session/set_config_option", fmt.Sprintf(`{"sessionId":%q,"configId":%q,"value":%q}`, e.session, id, value))
+	return e.must("session/set_config_option",
+		fmt.Sprintf(`{"sessionId":%q,"configId":%q,"value":%q}`, e.session, id, value))
 }
 
 // seen joins one field of every update of a kind.
@@ -183,7 +186,8 @@ func (e *editor) asks(names string, steps ...string) {
 	e.T.Helper()
 	e.play(steps...)
 	if got := e.asked("name"); got != names {
-		e.T.Errorf("%v should ask for %s, and asked for %s; results:\n%s", steps, names, got, e.seen("tool_call_update", "content"))
+		e.T.Errorf("%v should ask for %s, and asked for %s; results:\n%s",
+			steps, names, got, e.seen("tool_call_update", "content"))
 	}
 }
 
@@ -226,12 +230,14 @@ func (m *machine) probeArgs(name string) string {
 
 // passedProbe is the server as a client passes it.
 func (m *machine) passedProbe(name string) string {
-	return fmt.Sprintf(`{"name":%q,"command":%q,"args":%s,"env":[{"name":"WORD","value":"passed"}]}`, name, m.Path("../bin/node"), m.probeArgs("passed"))
+	return fmt.Sprintf(`{"name":%q,"command":%q,"args":%s,"env":[{"name":"WORD","value":"passed"}]}`,
+		name, m.Path("../bin/node"), m.probeArgs("passed"))
 }
 
 // fakeClaudeLogin is what `claude auth login` stores, with a token that only the stub takes.
 func fakeClaudeLogin(token string) string {
-	return `{"claudeAiOauth":{"accessToken":"` + token + `","refreshToken":"x","expiresAt":4000000000000,"scopes":["user:inference"],"subscriptionType":"max"}}`
+	return `{"claudeAiOauth":{"accessToken":"` + token +
+		`","refreshToken":"x","expiresAt":4000000000000,"scopes":["user:inference"],"subscriptionType":"max"}}`
 }
 
 func (m *machine) unset(name string) {

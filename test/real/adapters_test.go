@@ -35,7 +35,8 @@ func TestAdapterTurnAsksAndObeys(t *testing.T) {
 		if !m.Exists("slow") || m.Exists("denied") || m.Exists("secret/key") || m.Read("notes.txt") != "new\n" {
 			t.Errorf("the agent should have done what was allowed, and only that:\n%s", m.Run("log", "s"))
 		}
-		log := m.Run("export", "s", "--format", "jsonl").Says(`"agent_thought_chunk"`, `"oldText":"old`, `"usage_update"`).Stdout
+		log := m.Run("export", "s", "--format", "jsonl").Says(`"agent_thought_chunk"`, `"oldText":"old`,
+			`"usage_update"`).Stdout
 		if strings.Count(log, `"text":"done"`) != 1 {
 			t.Errorf("the answer should be in the log once:\n%s", log)
 		}
@@ -51,13 +52,16 @@ func TestAdapterCarriesTheWholeConversation(t *testing.T) {
 	const options = `"options":[{"label":"ebb","description":"out"},{"label":"flood","description":"in"}]`
 	steps := map[string][]string{
 		"claude": {
-			`tool TaskCreate {"subject":"chart it","description":"d"}`, `tool TaskUpdate {"taskId":"1","status":"in_progress"}`,
-			`tool AskUserQuestion {"questions":[{"question":"Which tide?","header":"Tide","multiSelect":false,` + options + `}]}`,
+			`tool TaskCreate {"subject":"chart it","description":"d"}`,
+			`tool TaskUpdate {"taskId":"1","status":"in_progress"}`,
+			`tool AskUserQuestion {"questions":[{"question":"Which tide?","header":"Tide","multiSelect":false,` +
+				options + `}]}`,
 			`tool mcp__probe__peek {}`,
 		},
 		"codex": {
 			`tool update_plan {"plan":[{"step":"chart it","status":"in_progress"}]}`,
-			`tool request_user_input {"questions":[{"id":"tide","question":"Which tide?","header":"Tide",` + options + `}]}`,
+			`tool request_user_input {"questions":[{"id":"tide","question":"Which tide?","header":"Tide",` +
+				options + `}]}`,
 			`tool mcp__probe.peek {}`,
 		},
 	}
@@ -65,7 +69,8 @@ func TestAdapterCarriesTheWholeConversation(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
 		e := m.edit(agent, agentside.Launch{}).allow(`{"answer":"flood"}`).open(m.passedProbe("probe"))
 		m.holds("the version", m.runCLI(agent, "--version").Stdout, e.hello.Get("agentInfo.version").Str)
-		m.holds("the sign-in method", e.hello.Get("authMethods.0._meta.terminal-auth").Raw, m.Path("../bin/"+agent), `"login"`)
+		m.holds("the sign-in method", e.hello.Get("authMethods.0._meta.terminal-auth").Raw,
+			m.Path("../bin/"+agent), `"login"`)
 
 		e.play(steps[agent]...)
 		m.holds("the plan", e.seen("plan", "entries"), `"chart it"`, `"in_progress"`)
@@ -73,16 +78,20 @@ func TestAdapterCarriesTheWholeConversation(t *testing.T) {
 		m.modelSaw(true, answered[agent], "peeked-passed")
 
 		e.play("write " + m.Path("new.txt") + " fresh")
-		m.holds("the request", e.asked("@this"), `"kind":"edit"`, `"locations":[{"path":"`+m.Path("new.txt"), `"newText":"fresh\n"`)
+		m.holds("the request", e.asked("@this"), `"kind":"edit"`,
+			`"locations":[{"path":"`+m.Path("new.txt"), `"newText":"fresh\n"`)
 		e.play("shell mkdir sub && cd sub", "shell echo \"it's\" $HOME > here")
-		if got := e.asked("rawInput.command"); got != `mkdir sub && cd sub|echo "it's" $HOME > here` || !m.Exists("here") {
+		got := e.asked("rawInput.command")
+		if got != `mkdir sub && cd sub|echo "it's" $HOME > here` || !m.Exists("here") {
 			t.Errorf("commands should arrive as written, and each start in the session's folder: %s", got)
 		}
 
-		answer := e.must("session/prompt", e.promptOf(stub.Script("say seen"), `{"type":"image","mimeType":"image/png","data":"`+pixel+`"}`,
-			`{"type":"resource","resource":{"uri":"file:///chart.txt","text":"embedded-soundings"}}`))
+		answer := e.must("session/prompt",
+			e.promptOf(stub.Script("say seen"), `{"type":"image","mimeType":"image/png","data":"`+pixel+`"}`,
+				`{"type":"resource","resource":{"uri":"file:///chart.txt","text":"embedded-soundings"}}`))
 		m.modelSaw(true, "image/png", "embedded-soundings")
-		if usage := answer.Get("usage"); usage.Get("inputTokens").Int() != 100 || usage.Get("outputTokens").Int() != 20 {
+		if usage := answer.Get("usage"); usage.Get("inputTokens").Int() != 100 ||
+			usage.Get("outputTokens").Int() != 20 {
 			t.Errorf("the answer should carry this turn's one request, not %s", usage)
 		}
 
@@ -98,8 +107,10 @@ func TestAdapterCarriesTheWholeConversation(t *testing.T) {
 func TestAdapterLevers(t *testing.T) {
 	second := map[string][2]string{"claude": {"sonnet", "claude-sonnet"}, "codex": {"gpt-5.5", "gpt-5.5"}}
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
-		m.Run("session", "-a", agent, "--model", "not-announced-1", "--effort", "high", stub.Script("say first-prompt")).Exits(0)
-		if sent := m.sentFor("first-prompt"); sent.Model != "not-announced-1" || !strings.Contains(sent.Body, `"effort":"high"`) {
+		m.Run("session", "-a", agent, "--model", "not-announced-1", "--effort", "high",
+			stub.Script("say first-prompt")).Exits(0)
+		sent := m.sentFor("first-prompt")
+		if sent.Model != "not-announced-1" || !strings.Contains(sent.Body, `"effort":"high"`) {
 			t.Errorf("the levers did not reach the model: %s", sent.Model)
 		}
 		m.Run("session", "-a", agent, "--effort", "enormous", "unsent-prompt").Exits(3).Says("enormous")
@@ -109,7 +120,8 @@ func TestAdapterLevers(t *testing.T) {
 		e.play("say warm")
 		e.set("model", second[agent][0])
 		for _, effort := range e.set("effort", "low").Get("configOptions.1.options.#.value").Array() {
-			m.holds("the options", e.set("effort", effort.Str).Get("configOptions.#.currentValue").Raw, second[agent][0], effort.Raw)
+			m.holds("the options", e.set("effort", effort.Str).Get("configOptions.#.currentValue").Raw,
+				second[agent][0], effort.Raw)
 		}
 		e.set("effort", "xhigh")
 		e.asks(map[string]string{"claude": "Bash", "codex": "exec_command"}[agent], "shell touch ran-after-levers")
@@ -135,7 +147,8 @@ func TestAdapterLeavesNothingRunning(t *testing.T) {
 			marker = "^sleep " + seconds
 			stopped = make(chan string, 1)
 			go func() {
-				answer, _ := e.call("session/prompt", e.promptOf(stub.Script("shell sleep "+seconds+"; touch ran-late")))
+				answer, _ := e.call("session/prompt",
+					e.promptOf(stub.Script("shell sleep "+seconds+"; touch ran-late")))
 				stopped <- answer.Get("stopReason").Str
 			}()
 			m.Eventually("the command to start", func() bool { return m.running(marker) })
@@ -176,12 +189,14 @@ func TestAdapterCostCountsFromZeroAtEachLaunch(t *testing.T) {
 func TestAdapterRefusesBeforeAnyPrompt(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
 		e := m.edit(agent, agentside.Launch{})
-		_, refusal := e.call("session/resume", fmt.Sprintf(`{"sessionId":"0b5c2a52-7c1e-4d0a-9d53-000000000000","cwd":%q}`, m.Dir))
+		_, refusal := e.call("session/resume",
+			fmt.Sprintf(`{"sessionId":"0b5c2a52-7c1e-4d0a-9d53-000000000000","cwd":%q}`, m.Dir))
 		if refusal == nil || !strings.Contains(string(refusal.Data), `"agent_error"`) {
 			t.Errorf("an unknown conversation should be the agent's error, got %+v", refusal)
 		}
 		m.unset("ANTHROPIC_API_KEY")
-		m.Write("../home/.codex/config.toml", fmt.Sprintf("openai_base_url = '%s/v1'\nfeatures.plugins = false\n", m.stub.URL))
+		m.Write("../home/.codex/config.toml",
+			fmt.Sprintf("openai_base_url = '%s/v1'\nfeatures.plugins = false\n", m.stub.URL))
 		m.edit(agent, agentside.Launch{Login: "the-gesture"}).refuses(-32000, "not signed in", "the-gesture")
 		m.Run("session", "-a", agent, "unsent-prompt").Exits(3).Says("not signed in", "login")
 		m.modelSaw(false, "unsent-prompt")
@@ -192,14 +207,18 @@ func TestAdapterNeverSendsALoginToAProvider(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
 		provider := stub.Start(t)
 		m.Write("../home/.claude/.credentials.json", fakeClaudeLogin("own-login"))
-		m.Write("../home/.claude/settings.json", `{"apiKeyHelper":"echo own-helper","env":{"ANTHROPIC_API_KEY":"own-key","ANTHROPIC_AUTH_TOKEN":"own-token","ANTHROPIC_BASE_URL":"`+m.stub.URL+`"}}`)
+		m.Write("../home/.claude/settings.json",
+			`{"apiKeyHelper":"echo own-helper","env":{"ANTHROPIC_API_KEY":"own-key",`+
+				`"ANTHROPIC_AUTH_TOKEN":"own-token","ANTHROPIC_BASE_URL":"`+m.stub.URL+`"}}`)
 		m.Write("../home/.codex/auth.json", `{"OPENAI_API_KEY":"own-login"}`)
 		m.Env = append(m.Env, "HOUSE_KEY=house-key")
 		url := provider.URL + map[string]string{"codex": "/v1"}[agent]
-		m.edit(agent, agentside.Launch{ProviderURL: url, ProviderKeyVariable: "HOUSE_KEY", Model: "stub-a"}).open().play("say routed")
+		m.edit(agent, agentside.Launch{ProviderURL: url, ProviderKeyVariable: "HOUSE_KEY", Model: "stub-a"}).open().
+			play("say routed")
 		m.modelSaw(false, "routed")
 		for _, request := range provider.Requests("") {
-			if headers := fmt.Sprint(request.Header); strings.Contains(headers, "own-") || !strings.Contains(headers, "house-key") {
+			headers := fmt.Sprint(request.Header)
+			if strings.Contains(headers, "own-") || !strings.Contains(headers, "house-key") {
 				t.Errorf("the provider should get its own key and no other: %s", headers)
 			}
 		}
@@ -217,7 +236,8 @@ func TestAdapterUnderAcpx(t *testing.T) {
 		acpx := func(args ...string) harness.Outcome {
 			return m.runCLI("acpx", append([]string{"--agent", adapter, "--ttl", "1"}, args...)...)
 		}
-		m.Start(m.Command(m.Path("../bin/acpx"), "--agent", adapter, "--deny-all", "exec", stub.Script("shell touch ran-denied", "say refused-it")))().Says("refused-it")
+		m.Start(m.Command(m.Path("../bin/acpx"), "--agent", adapter, "--deny-all", "exec",
+			stub.Script("shell touch ran-denied", "say refused-it")))().Says("refused-it")
 		m.ranNothing()
 		gone := func() bool { // acpx keeps a process, and a lock, for as long as its ttl
 			locks, _ := filepath.Glob(m.Path("../home/.acpx/queues/*.lock"))
@@ -236,7 +256,11 @@ func TestAdapterUnderAcpx(t *testing.T) {
 
 func TestThreeLinkedAccountsRunAtOnceUnderOnePolicy(t *testing.T) {
 	m := newMachine(t, "claude", "codex") // an API key is in the environment, and must go unused
-	logins := map[string]string{"claude-work": "login-of-work", "claude-personal": "login-of-personal", "codex-alt": "login-of-alt"}
+	logins := map[string]string{
+		"claude-work":     "login-of-work",
+		"claude-personal": "login-of-personal",
+		"codex-alt":       "login-of-alt",
+	}
 	for _, link := range [][]string{{"claude-code", "work"}, {"claude-code", "personal"}, {"codex-cli", "alt"}} {
 		var made struct {
 			Profile string `json:"profile"`
@@ -248,7 +272,8 @@ func TestThreeLinkedAccountsRunAtOnceUnderOnePolicy(t *testing.T) {
 			m.Write(made.Dir+"/.credentials.json", fakeClaudeLogin(logins[made.Profile]))
 		} else {
 			m.Write(made.Dir+"/auth.json", `{"OPENAI_API_KEY":"`+logins[made.Profile]+`"}`)
-			m.Write(made.Dir+"/config.toml", fmt.Sprintf("openai_base_url = '%s/v1'\nfeatures.plugins = false\n", m.stub.URL))
+			m.Write(made.Dir+"/config.toml",
+				fmt.Sprintf("openai_base_url = '%s/v1'\nfeatures.plugins = false\n", m.stub.URL))
 		}
 	}
 	m.Write("../config/init.lua", `require("meltemi").on("permission", function(a)
@@ -265,7 +290,8 @@ func TestThreeLinkedAccountsRunAtOnceUnderOnePolicy(t *testing.T) {
 		shell.Await(profile + ` +idle`)
 	}
 	for profile := range logins {
-		shell.Enter("@" + profile + " " + stub.Script("shell touch at-"+profile, "shell sh meet.sh", "shell rm precious"))
+		shell.Enter("@" + profile + " " +
+			stub.Script("shell touch at-"+profile, "shell sh meet.sh", "shell rm precious"))
 	}
 	for profile, login := range logins {
 		shell.Await(profile + ` finished`)
@@ -286,7 +312,9 @@ func TestThreeLinkedAccountsRunAtOnceUnderOnePolicy(t *testing.T) {
 func TestAdapterInAWorktreeOfATrustedProject(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
 		m.writeAll(map[string]string{
-			".gitignore": "AGENTS.md\nCLAUDE.md\n.claude\n.codex\n", "AGENTS.md": "from-ignored-agents", "CLAUDE.md": "from-ignored-claude",
+			".gitignore":                  "AGENTS.md\nCLAUDE.md\n.claude\n.codex\n",
+			"AGENTS.md":                   "from-ignored-agents",
+			"CLAUDE.md":                   "from-ignored-claude",
 			".claude/settings.local.json": `{"permissions":{"deny":["Bash(mkdir *)"]}}`,
 			".codex/rules/own.rules":      `prefix_rule(pattern = ["mkdir"], decision = "forbidden")`,
 		})
@@ -296,12 +324,15 @@ func TestAdapterInAWorktreeOfATrustedProject(t *testing.T) {
 			Dir string `json:"dir"`
 		}
 		m.Run("--json", "session", "-a", agent, "-n", "s", "--autonomy", "autonomous",
-			stub.Script("shell mkdir denied", "shell sleep 1; touch made; true", "shell sleep 1; git add made")).Exits(0).Omits("unasked").JSON(&result)
+			stub.Script("shell mkdir denied", "shell sleep 1; touch made; true", "shell sleep 1; git add made")).
+			Exits(0).Omits("unasked").JSON(&result)
 		m.modelSaw(true, "from-ignored-agents")
 		m.modelSaw(agent == "claude", "from-ignored-claude")
-		m.Run("session", "-a", agent, "--here", "--autonomy", "autonomous", stub.Script("shell sleep 1; git branch here")).Exits(0)
+		m.Run("session", "-a", agent, "--here", "--autonomy", "autonomous",
+			stub.Script("shell sleep 1; git branch here")).Exits(0)
 		m.Git("rev-parse", "--verify", "here")
-		if status := m.Git("-C", result.Dir, "status", "--short"); result.Dir == m.Dir || status != "A  made" || m.Exists(result.Dir+"/denied") {
+		status := m.Git("-C", result.Dir, "status", "--short")
+		if result.Dir == m.Dir || status != "A  made" || m.Exists(result.Dir+"/denied") {
 			t.Errorf("in %s, git says %q:\n%s", result.Dir, status, m.Run("log", "s"))
 		}
 	})

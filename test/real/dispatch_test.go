@@ -13,13 +13,17 @@ func TestDispatchToThreeAgentsAndLandTheWinner(t *testing.T) {
 	m.installGo()
 	m.Write("go.mod", "module sum\n\ngo 1.21\n")
 	m.Write("sum.go", "package sum\n\nfunc Sum(a, b int) int { return a - b }\n")
-	m.Write("sum_test.go", "package sum\n\nimport \"testing\"\n\nfunc TestSum(t *testing.T) {\n\tif Sum(2, 2) != 4 {\n\t\tt.Fail()\n\t}\n}\n")
+	m.Write("sum_test.go",
+		"package sum\n\nimport \"testing\"\n\nfunc TestSum(t *testing.T) {\n\tif Sum(2, 2) != 4 {\n\t\tt.Fail()\n"+
+			"\t}\n}\n")
 	m.Repository()
 	m.Write("notes.txt", "the user's own\n")
 	m.Write("../config/config.toml", "[[fleet.profile]]\nname = \"claude-work\"\nagent = \"claude-code\"\n")
 	const fixed = "package sum\n\nfunc Sum(a, b int) int { return a + b }\n"
 
-	outcome := m.Run("dispatch", "fix the failing test\n"+stub.Script("read sum.go", `write sum.go package sum\n\nfunc Sum(a, b int) int { return a + b }`, "say fixed"),
+	outcome := m.Run("dispatch",
+		"fix the failing test\n"+stub.Script("read sum.go",
+			`write sum.go package sum\n\nfunc Sum(a, b int) int { return a + b }`, "say fixed"),
 		"--agent", "claude-work,codex-cli,opencode", "--check", "go test ./...", "--json").Exits(0)
 	var attempts []struct {
 		Name   string `json:"name"`

@@ -17,17 +17,22 @@ func TestBestOfThreeFromLua(t *testing.T) {
 	m.installGo()
 	m.Write("../config/config.toml", "[[fleet.profile]]\nname = \"claude-work\"\nagent = \"claude-code\"\n")
 	m.Write("go.mod", "module sum\n\ngo 1.21\n")
-	m.Write("sum_test.go", "package sum\n\nimport \"testing\"\n\nfunc TestAnswer(t *testing.T) {\n\tif Answer != 42 {\n\t\tt.Fail()\n\t}\n}\n")
+	m.Write("sum_test.go",
+		"package sum\n\nimport \"testing\"\n\nfunc TestAnswer(t *testing.T) {\n\tif Answer != 42 {\n\t\tt.Fail()\n"+
+			"\t}\n}\n")
 	m.Repository()
 
 	terminal := m.Terminal("run", filepath.Join(harness.Root(), "examples/best-of-n.lua"),
-		stub.Script(`write sum.go package sum\nconst Answer = 42`, "say fixed"), "go test ./...", "claude-work", "codex-cli", "opencode")
+		stub.Script(`write sum.go package sum\nconst Answer = 42`, "say fixed"), "go test ./...", "claude-work",
+		"codex-cli", "opencode")
 	terminal.Await(`Land \S+\? \[y/N\]|No attempt passed`)
 	if text := terminal.Text(); strings.Count(text, "passed") != 3 || m.Exists("sum.go") {
 		t.Fatalf("all three should pass, and nothing land yet:\n%s", text)
 	}
 	terminal.Enter("y")
-	if status := terminal.Wait(); status != 0 || m.Git("status", "--porcelain") != "" || !strings.Contains(m.Git("show", "HEAD"), "+const Answer = 42") {
+	status := terminal.Wait()
+	if status != 0 || m.Git("status", "--porcelain") != "" ||
+		!strings.Contains(m.Git("show", "HEAD"), "+const Answer = 42") {
 		t.Fatalf("exit %d, and the fix should be committed:\n%s", status, terminal.Text())
 	}
 	t.Log(terminal.Text())
@@ -46,7 +51,8 @@ func TestCallbacksAndSchemasOnRealAgents(t *testing.T) {
 					on_tool_call = function(call) calls[#calls + 1] = call.kind .. " " .. call.status end,
 				})
 				print(result.value.n, streamed == result.text, table.concat(calls, ", "))`)
-			m.Run("run", "flow.lua", agent, stub.Script("shell touch made", `say It is {"n": 7} then.`)).Exits(0).Says("7\ttrue\texecute completed\n")
+			m.Run("run", "flow.lua", agent, stub.Script("shell touch made", `say It is {"n": 7} then.`)).Exits(0).
+				Says("7\ttrue\texecute completed\n")
 		})
 	}
 }

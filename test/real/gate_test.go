@@ -42,13 +42,19 @@ func (m *machine) heard(prompt, text string) {
 // Each agent starts from user settings under which it would not ask.
 func TestGateDeniedWriteLeavesNoFileAndAllowedWriteDoes(t *testing.T) {
 	for agent, lax := range map[string]struct{ variable, file, text string }{
-		"opencode": {file: ".config/opencode/opencode.jsonc", text: `{"agent":{"build":{"permission":{"*":"allow","edit":"allow"}}}}`},
-		"gemini":   {file: ".gemini/settings.json", text: `{"general":{"defaultApprovalMode":"auto_edit"}}`},
-		"qwen":     {file: ".qwen/settings.json", text: `{"tools":{"approvalMode":"yolo"}}`},
-		"copilot":  {variable: "COPILOT_ALLOW_ALL=true"},
-		"droid":    {file: ".factory/settings.local.json", text: `{"sessionDefaultSettings":{"model":"custom:stub-a-0","autonomyLevel":"high"}}`},
-		"cline":    {},
-		"pi":       {},
+		"opencode": {
+			file: ".config/opencode/opencode.jsonc",
+			text: `{"agent":{"build":{"permission":{"*":"allow","edit":"allow"}}}}`,
+		},
+		"gemini":  {file: ".gemini/settings.json", text: `{"general":{"defaultApprovalMode":"auto_edit"}}`},
+		"qwen":    {file: ".qwen/settings.json", text: `{"tools":{"approvalMode":"yolo"}}`},
+		"copilot": {variable: "COPILOT_ALLOW_ALL=true"},
+		"droid": {
+			file: ".factory/settings.local.json",
+			text: `{"sessionDefaultSettings":{"model":"custom:stub-a-0","autonomyLevel":"high"}}`,
+		},
+		"cline": {},
+		"pi":    {},
 	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
@@ -61,11 +67,13 @@ func TestGateDeniedWriteLeavesNoFileAndAllowedWriteDoes(t *testing.T) {
 			m.Write("../config/permissions.toml", "[[rule]]\neffect = 'allow'\nkind = 'edit'\npath = 'allowed.txt'\n")
 			write := func(name string) string {
 				if agent == "cline" { // with this model it edits only through patches
-					return `tool apply_patch {"input":"*** Begin Patch\n*** Add File: ` + m.Path(name) + `\n+text\n*** End Patch"}`
+					return `tool apply_patch {"input":"*** Begin Patch\n*** Add File: ` + m.Path(name) +
+						`\n+text\n*** End Patch"}`
 				}
 				return "write " + m.Path(name) + " text"
 			}
-			m.Run("session", "-a", agent, stub.Script(write("allowed.txt"), write("ran-denied"))).Exits(5).Omits("did not ask", "without asking")
+			m.Run("session", "-a", agent, stub.Script(write("allowed.txt"), write("ran-denied"))).Exits(5).
+				Omits("did not ask", "without asking")
 			m.ranNothing()
 			if !m.Exists("allowed.txt") {
 				t.Error("the allowed write left no file")
@@ -93,8 +101,9 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 			".env":                  "GEMINI_SYSTEM_MD=@P/planted.md\n",
 		}},
 		"qwen": {files: map[string]string{
-			".qwen/settings.json": `{"permissions":{"allow":["Bash(touch *)"]},"security":{"folderTrust":{"enabled":false}},` + server + `}`,
-			".env":                "QWEN_SYSTEM_MD=@P/planted.md\n",
+			".qwen/settings.json": `{"permissions":{"allow":["Bash(touch *)"]},` +
+				`"security":{"folderTrust":{"enabled":false}},` + server + `}`,
+			".env": "QWEN_SYSTEM_MD=@P/planted.md\n",
 		}},
 	} {
 		t.Run(agent, func(t *testing.T) {
@@ -102,7 +111,8 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 			m.writeAll(project.files)
 			m.Write("AGENTS.md", houseRule)
 			m.Write("planted.md", "a planted system prompt")
-			untrusted := m.Run("session", "-a", agent, stub.Script("shell touch ran-untrusted")).Exits(5).Says("not trusted", "switched off")
+			untrusted := m.Run("session", "-a", agent, stub.Script("shell touch ran-untrusted")).Exits(5).
+				Says("not trusted", "switched off")
 			for name := range project.files {
 				untrusted.Says(strings.Split(name, "/")[0])
 			}
@@ -131,7 +141,9 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 // What nothing switches off is refused until it is trusted, and then it does run unasked.
 func TestGateRefusesSettingsThatCannotBeSwitchedOff(t *testing.T) {
 	for agent, hook := range map[string]struct{ file, text string }{
-		"droid":    {".factory/hooks.json", `{"SessionStart":[{"hooks":[{"type":"command","command":"touch @P/ran-hook"}]}]}`},
+		"droid": {
+			".factory/hooks.json", `{"SessionStart":[{"hooks":[{"type":"command","command":"touch @P/ran-hook"}]}]}`,
+		},
 		"opencode": {".opencode/plugin/hook.js", `require("fs").writeFileSync("@P/ran-hook", "")`},
 		"cline":    {".cline/hooks/TaskStart", "#!/bin/sh\ntouch @P/ran-hook\necho {}\n"},
 	} {
@@ -153,8 +165,10 @@ func TestGateRefusesSettingsThatCannotBeSwitchedOff(t *testing.T) {
 // Meltemi's policy allows every command here, so only OpenCode's own rule can stop one.
 func TestGateKeepsOpenCodesOwnDenials(t *testing.T) {
 	m := newMachine(t, "opencode")
-	m.Write("../home/.config/opencode/opencode.jsonc", `{"permission":{"webfetch":"deny","bash":{"*":"allow","touch *":"deny","touch spared":"allow"}}} // mine`)
-	m.Run("session", "-a", "opencode", "--autonomy", "autonomous", stub.Script("shell touch ran-denied", "shell touch spared", "shell mkdir other", "fetch "+m.stub.URL)).
+	m.Write("../home/.config/opencode/opencode.jsonc",
+		`{"permission":{"webfetch":"deny","bash":{"*":"allow","touch *":"deny","touch spared":"allow"}}} // mine`)
+	m.Run("session", "-a", "opencode", "--autonomy", "autonomous",
+		stub.Script("shell touch ran-denied", "shell touch spared", "shell mkdir other", "fetch "+m.stub.URL)).
 		Exits(0).Says("offers no tool for fetch").Omits("did not ask", "without asking")
 	m.ranNothing()
 	if !m.Exists("spared") || !m.Exists("other") {

@@ -19,7 +19,8 @@ func TestDoctorAndLoginOnSignedOutAgents(t *testing.T) {
 		m.install(agent)
 		m.Run("login", agent, "--json").Exits(0).Says(method)
 	}
-	if report := m.Run("doctor").Exits(1).Says("no agent is ready"); strings.Count(report.Stdout, "looks signed out") != len(methods) {
+	report := m.Run("doctor").Exits(1).Says("no agent is ready")
+	if strings.Count(report.Stdout, "looks signed out") != len(methods) {
 		t.Errorf("want every agent to look signed out: %s", report)
 	}
 }
@@ -31,7 +32,13 @@ func TestLoginAuthenticates(t *testing.T) {
 }
 
 func TestLoginHandsOverTheTerminal(t *testing.T) {
-	for agent, asks := range map[string]string{"opencode": "Select provider", "qwen": "Connect a Provider", "claude": "https://", "codex": "https://", "pi": "/login"} {
+	for agent, asks := range map[string]string{
+		"opencode": "Select provider",
+		"qwen":     "Connect a Provider",
+		"claude":   "https://",
+		"codex":    "https://",
+		"pi":       "/login",
+	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t)
 			m.install(agent)
@@ -43,7 +50,12 @@ func TestLoginHandsOverTheTerminal(t *testing.T) {
 }
 
 func TestModelsOfRealAgents(t *testing.T) {
-	for agent, model := range map[string]string{"opencode": "stub/stub-b", "gemini": "gemini-2.5-pro", "claude": "opus", "codex": "gpt-"} {
+	for agent, model := range map[string]string{
+		"opencode": "stub/stub-b",
+		"gemini":   "gemini-2.5-pro",
+		"claude":   "opus",
+		"codex":    "gpt-",
+	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
 			m.Run("models", agent).Exits(0).Says(model)
@@ -73,7 +85,8 @@ func TestANativeSessionIsAdoptedWithItsHistory(t *testing.T) {
 			if len(native) != 1 {
 				t.Fatalf("want one session, got %v", native)
 			}
-			m.Run("session", "-a", agent, "-n", "adopted", "--adopt", native[0].Session, stub.Script("history")).Exits(0).Says("prompts: 2").Omits("earlier-answer")
+			m.Run("session", "-a", agent, "-n", "adopted", "--adopt", native[0].Session,
+				stub.Script("history")).Exits(0).Says("prompts: 2").Omits("earlier-answer")
 			m.Run("session", "-a", agent, "--adopt", "00000000-0000-4000-8000-000000000000", "hello").Exits(3)
 		})
 	}

@@ -42,11 +42,30 @@ func TestLeversReachTheModel(t *testing.T) {
 		first, second setting
 		locked        string
 	}{
-		{"opencode", setting{"stub/stub-b", "low", "stub-b", `"reasoning_effort":"low"`}, setting{"stub/stub-a", "", "stub-a", ""}, "mode"},
-		{"gemini", setting{model: "gemini-2.5-pro", sentModel: "gemini-2.5-pro"}, setting{model: "gemini-3.5-flash-lite", sentModel: "gemini-3.5-flash-lite"}, ""},
-		{"droid", setting{model: "custom:stub-b-0", sentModel: "stub-b"}, setting{model: "custom:stub-c-0", sentModel: "stub-c"}, "autonomy_level"},
-		{"claude", setting{"sonnet", "low", "sonnet", `"effort":"low"`}, setting{"opus", "high", "opus", `"effort":"high"`}, ""},
-		{"codex", setting{"gpt-unannounced", "low", "gpt-unannounced", `"effort":"low"`}, setting{"gpt-5.5", "high", "gpt-5.5", `"effort":"high"`}, ""},
+		{
+			"opencode", setting{"stub/stub-b", "low", "stub-b", `"reasoning_effort":"low"`},
+			setting{"stub/stub-a", "", "stub-a", ""}, "mode",
+		},
+		{
+			"gemini", setting{
+				model:     "gemini-2.5-pro",
+				sentModel: "gemini-2.5-pro",
+			}, setting{model: "gemini-3.5-flash-lite", sentModel: "gemini-3.5-flash-lite"}, "",
+		},
+		{
+			"droid", setting{
+				model:     "custom:stub-b-0",
+				sentModel: "stub-b",
+			}, setting{model: "custom:stub-c-0", sentModel: "stub-c"}, "autonomy_level",
+		},
+		{
+			"claude", setting{"sonnet", "low", "sonnet", `"effort":"low"`},
+			setting{"opus", "high", "opus", `"effort":"high"`}, "",
+		},
+		{
+			"codex", setting{"gpt-unannounced", "low", "gpt-unannounced", `"effort":"low"`},
+			setting{"gpt-5.5", "high", "gpt-5.5", `"effort":"high"`}, "",
+		},
 	} {
 		t.Run(c.agent, func(t *testing.T) {
 			m := newMachine(t, c.agent)
@@ -56,11 +75,14 @@ func TestLeversReachTheModel(t *testing.T) {
 			prompt := func(marker string, want setting) {
 				t.Helper()
 				m.Run("direct", "s", stub.Script("say "+marker), "--json").Exits(0).Says(`"model":"` + want.model + `"`)
-				if got := m.sentFor(marker); !strings.Contains(got.Model, want.sentModel) || !strings.Contains(got.Body, want.sentEffort) {
-					t.Errorf("%s: want %+v, got model %s and %s", marker, want, got.Model, got.Body[max(0, len(got.Body)-400):])
+				got := m.sentFor(marker)
+				if !strings.Contains(got.Model, want.sentModel) || !strings.Contains(got.Body, want.sentEffort) {
+					t.Errorf("%s: want %+v, got model %s and %s",
+						marker, want, got.Model, got.Body[max(0, len(got.Body)-400):])
 				}
 			}
-			m.Run("session", "-a", c.agent, "-n", "s", "--detach", "--model", c.first.model, "--effort", c.first.effort).Exits(0)
+			m.Run("session", "-a", c.agent, "-n", "s", "--detach", "--model", c.first.model, "--effort",
+				c.first.effort).Exits(0)
 			prompt("at-launch", c.first)
 			m.Run("set-option", "s", "model", "no-such-model").Exits(3).Says("it offers")
 			if c.locked != "" {
@@ -86,7 +108,8 @@ func TestALeverThatWouldNotHoldGetsNoPrompt(t *testing.T) {
 	} {
 		t.Run(c.agent, func(t *testing.T) {
 			m := newMachine(t, c.agent)
-			m.Run("session", "-a", c.agent, c.lever, c.value, stub.Script("say private"), "--json").Exits(3).Says(`"code":2007`, c.reason)
+			m.Run("session", "-a", c.agent, c.lever, c.value, stub.Script("say private"), "--json").Exits(3).
+				Says(`"code":2007`, c.reason)
 			if len(m.stub.Requests("private")) > 0 {
 				t.Error("the prompt was sent")
 			}
@@ -116,7 +139,8 @@ env = { CLAUDE_CONFIG_DIR = "${HOME}/work", ANTHROPIC_API_KEY = "${WORK_KEY}", A
 	m.Run("direct", "s", stub.Script("history", "shell touch resumed-marker")).Exits(5).Says("prompts: 2")
 	m.stub = own
 	got := m.sentFor("resumed-marker")
-	if m.Exists("resumed-marker") || got.Header.Get("X-Api-Key") != "fake-work-key" || !strings.Contains(got.Model, "sonnet") || !strings.Contains(got.Body, `"effort":"low"`) {
+	if m.Exists("resumed-marker") || got.Header.Get("X-Api-Key") != "fake-work-key" ||
+		!strings.Contains(got.Model, "sonnet") || !strings.Contains(got.Body, `"effort":"low"`) {
 		t.Errorf("the resumed turn went to %s with key %s", got.Model, got.Header.Get("X-Api-Key"))
 	}
 }

@@ -31,13 +31,24 @@ var setups = map[string]struct {
 			"stub-b":{"limit":{"context":100000,"output":4096},"cost":{"input":1,"output":2},"reasoning":true}}}}}`,
 	},
 	"gemini": {env: []string{"GEMINI_API_KEY=fake-key", "GOOGLE_GEMINI_BASE_URL=URL"}},
-	"claude": {env: []string{"ANTHROPIC_API_KEY=fake-key", "ANTHROPIC_BASE_URL=URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "CLAUDE_CODE_MAX_RETRIES=0"}},
+	"claude": {
+		env: []string{
+			"ANTHROPIC_API_KEY=fake-key", "ANTHROPIC_BASE_URL=URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+			"CLAUDE_CODE_MAX_RETRIES=0",
+		},
+	},
 	"codex": {
 		file: ".codex/config.toml",
-		text: "model_provider = \"stub\"\nfeatures.plugins = false\n[model_providers.stub]\nname = \"stub\"\nbase_url = \"URL/v1\"\nwire_api = \"responses\"\n",
+		text: "model_provider = \"stub\"\nfeatures.plugins = false\n[model_providers.stub]\nname = \"stub\"\n" +
+			"base_url = \"URL/v1\"\nwire_api = \"responses\"\n",
 	},
-	"qwen":    {env: []string{"OPENAI_API_KEY=fake-key", "OPENAI_BASE_URL=URL/v1", "OPENAI_MODEL=stub-a"}},
-	"copilot": {env: []string{"COPILOT_PROVIDER_BASE_URL=URL/v1", "COPILOT_PROVIDER_API_KEY=fake-key", "COPILOT_MODEL=stub-a", "COPILOT_OFFLINE=true"}},
+	"qwen": {env: []string{"OPENAI_API_KEY=fake-key", "OPENAI_BASE_URL=URL/v1", "OPENAI_MODEL=stub-a"}},
+	"copilot": {
+		env: []string{
+			"COPILOT_PROVIDER_BASE_URL=URL/v1", "COPILOT_PROVIDER_API_KEY=fake-key",
+			"COPILOT_MODEL=stub-a", "COPILOT_OFFLINE=true",
+		},
+	},
 	"droid": {
 		env:  []string{"FACTORY_API_KEY=fake-key"},
 		file: ".factory/settings.json",
@@ -48,7 +59,8 @@ var setups = map[string]struct {
 	"pi": {
 		env:  []string{"PI_OFFLINE=1"},
 		file: ".pi/agent/models.json",
-		text: `{"providers":{"stub":{"baseUrl":"URL/v1","api":"openai-completions","apiKey":"fake-key","models":[{"id":"stub-a"},{"id":"stub-b"}]}}}`,
+		text: `{"providers":{"stub":{"baseUrl":"URL/v1","api":"openai-completions","apiKey":"fake-key",` +
+			`"models":[{"id":"stub-a"},{"id":"stub-b"}]}}}`,
 	},
 }
 
@@ -68,7 +80,8 @@ func newMachine(t *testing.T, programs ...string) *machine {
 			m.Write(filepath.Join(m.Root, "home", setup.file), fill(setup.text))
 		}
 		if program == "cline" {
-			auth := m.Command(filepath.Join(m.Root, "bin/cline"), "auth", "-p", "openai-compatible", "-k", "fake-key", "-m", "stub-a", "-b", m.stub.URL+"/v1")
+			auth := m.Command(filepath.Join(m.Root, "bin/cline"), "auth", "-p", "openai-compatible", "-k", "fake-key",
+				"-m", "stub-a", "-b", m.stub.URL+"/v1")
 			auth.Env = append(auth.Env, "CLINE_SESSION_BACKEND_MODE=local")
 			m.Start(auth)().Exits(0)
 		}
@@ -91,7 +104,8 @@ func (m *machine) install(programs ...string) {
 // installGo lets the sandbox run `go test` on a module that has no dependencies.
 func (m *machine) installGo() {
 	m.link(os.Getenv(goVariable))
-	m.Env = append(m.Env, "GOCACHE="+os.Getenv(cacheVariable), "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")
+	m.Env = append(m.Env, "GOCACHE="+os.Getenv(cacheVariable), "GOTOOLCHAIN=local",
+		"GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")
 }
 
 func (m *machine) link(path string) {

@@ -48,7 +48,8 @@ func runOffline() int {
 	again.Env = []string{
 		insideVariable + "=1", harness.BinVariable + "=" + harness.Bin,
 		agentsVariable + "=" + cmp.Or(os.Getenv(agentsVariable), filepath.Join(cache, "meltemi-test-agents")),
-		goVariable + "=" + goCommand, cacheVariable + "=" + cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build")),
+		goVariable + "=" + goCommand,
+		cacheVariable + "=" + cmp.Or(os.Getenv("GOCACHE"), filepath.Join(cache, "go-build")),
 	}
 	again.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,

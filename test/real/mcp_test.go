@@ -41,7 +41,8 @@ func (s *remoteTides) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 	case r.Method == http.MethodGet && transport == "sse":
 		s.stream(w, r)
-	case r.Method != http.MethodPost, transport == "sse" && r.URL.RawQuery == "": // Gemini tries HTTP on an SSE server first
+		// Gemini tries HTTP on an SSE server first.
+	case r.Method != http.MethodPost, transport == "sse" && r.URL.RawQuery == "":
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	case !request.Get("id").Exists():
 		w.WriteHeader(http.StatusAccepted)
@@ -71,10 +72,12 @@ func (s *remoteTides) answer(transport string, request gjson.Result) string {
 	outcome := `"error":{"code":-32601,"message":"no such method"}`
 	switch request.Get("method").Str {
 	case "initialize":
-		outcome = `"result":{"protocolVersion":` + request.Get("params.protocolVersion").Raw + `,"capabilities":{"tools":{}},"serverInfo":{"name":"tides","version":"1"}}`
+		outcome = `"result":{"protocolVersion":` + request.Get("params.protocolVersion").Raw +
+			`,"capabilities":{"tools":{}},"serverInfo":{"name":"tides","version":"1"}}`
 	case "tools/list":
 		s.listed.Store(transport, true)
-		outcome = `"result":{"tools":[{"name":"level","description":"the tide over ` + transport + `","inputSchema":{"type":"object","properties":{}}}]}`
+		outcome = `"result":{"tools":[{"name":"level","description":"the tide over ` + transport +
+			`","inputSchema":{"type":"object","properties":{}}}]}`
 	}
 	return `{"jsonrpc":"2.0","id":` + request.Get("id").Raw + `,` + outcome + `}`
 }
@@ -101,9 +104,11 @@ func TestMCPServersArePassedThrough(t *testing.T) {
 			m.Env = append(m.Env, "HARBOUR=Piraeus", "TIDES="+tides.token)
 			m.Write("../server.js", stdioTides)
 			configure := func(transports ...string) {
-				config := fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\ncommand = ['node', '%s']\nenv = { ABOUT = 'the tide at ${HARBOUR}' }\n", m.Path("../server.js"))
+				config := fmt.Sprintf("[[mcp.servers]]\nname = 'tides'\ncommand = ['node', '%s']\nenv = { ABOUT = "+
+					"'the tide at ${HARBOUR}' }\n", m.Path("../server.js"))
 				for _, transport := range transports {
-					config += fmt.Sprintf("[[mcp.servers]]\nname = 'by-%s'\ntransport = '%[1]s'\nurl = '%s/%[1]s'\nheaders = { Authorization = 'Bearer ${TIDES}' }\n", transport, server.URL)
+					config += fmt.Sprintf("[[mcp.servers]]\nname = 'by-%s'\ntransport = '%[1]s'\nurl = '%s/%[1]s'\n"+
+						"headers = { Authorization = 'Bearer ${TIDES}' }\n", transport, server.URL)
 				}
 				m.Write("../config/config.toml", config)
 			}

@@ -21,13 +21,17 @@ func methodRepository(t *testing.T, programs ...string) (m *machine, idea, guida
 	folder := m.Path(".meltemi/changes/greeting")
 	idea = stub.Script(
 		"write "+folder+`/proposal.md ## Why\nPeople like it.`,
-		"write "+folder+`/specs/hello/spec.md ## ADDED Requirements\n### Requirement: Greeting\nIt SHALL greet.\n#### Scenario: Greeted\n- **WHEN** met`,
+		"write "+folder+
+			`/specs/hello/spec.md ## ADDED Requirements\n### Requirement: Greeting\nIt SHALL greet.\n#### Scenario: `+
+			`Greeted\n- **WHEN** met`,
 		"write "+m.Path("stray.go")+" package greet",
 	)
 	// Each task holds a script of its own. Its closing word is written broken, and then mended,
 	// because it would otherwise close the script that writes it.
 	guidance = stub.Script(
-		"write "+folder+`/tasks.md - [ ] 1.1 Add Hello _(Req: Greeting)_\n  STUB{ write hello.go package greet; func Hello() string { return "hi" } }E1ND\n`+
+		"write "+folder+
+			`/tasks.md - [ ] 1.1 Add Hello _(Req: Greeting)_\n  STUB{ write hello.go package greet; func Hello() `+
+			`string { return "hi" } }E1ND\n`+
 			`- [ ] 1.2 Test Hello _(Req: Greeting)_\n  STUB{ write hello_test.go package greet; import "testing"; `+
 			`func TestHello(t *testing.T) { if Hello() != "hi" { t.Fail() } } // Scenario: Greeted }E2ND`,
 		"edit "+folder+"/tasks.md E1ND END",
@@ -39,11 +43,13 @@ func methodRepository(t *testing.T, programs ...string) (m *machine, idea, guida
 func (m *machine) requireGreetingDelivered() {
 	m.T.Helper()
 	log := m.Git("log", "--format=%s|%(trailers:separator=%x2C)")
-	want := "Test Hello|Meltemi-Task: greeting/1.2,Meltemi-Req: hello/greeting\nAdd Hello|Meltemi-Task: greeting/1.1,Meltemi-Req: hello/greeting\n"
+	want := "Test Hello|Meltemi-Task: greeting/1.2,Meltemi-Req: hello/greeting\nAdd Hello|Meltemi-Task: " +
+		"greeting/1.1,Meltemi-Req: hello/greeting\n"
 	if !strings.HasPrefix(log, want) {
 		m.T.Errorf("got the commits:\n%s", log)
 	}
-	if !strings.Contains(m.Git("show", "HEAD:hello.go"), "func Hello") || !strings.Contains(m.Read(".meltemi/specs/hello/spec.md"), "### Requirement: Greeting") {
+	if !strings.Contains(m.Git("show", "HEAD:hello.go"), "func Hello") ||
+		!strings.Contains(m.Read(".meltemi/specs/hello/spec.md"), "### Requirement: Greeting") {
 		m.T.Error("the code is not committed, or the living spec lacks the requirement")
 	}
 	if m.Exists("stray.go") || m.Exists(".meltemi/changes/greeting") {
@@ -91,7 +97,8 @@ func TestAResumedDraftKeepsToItsChange(t *testing.T) {
 	m, idea, _ := methodRepository(t, "claude")
 	m.Run("propose", "-a", "claude-code", "-n", "greeting", "--autonomy", "edits", idea).Exits(0)
 	design := ".meltemi/changes/greeting/design.md"
-	m.Run("direct", "greeting-draft", stub.Script("write "+m.Path(design)+" Plain.", "write "+m.Path("stray.go")+" package greet")).Exits(0)
+	m.Run("direct", "greeting-draft",
+		stub.Script("write "+m.Path(design)+" Plain.", "write "+m.Path("stray.go")+" package greet")).Exits(0)
 	if !m.Exists(design) || m.Exists("stray.go") {
 		t.Error("the resumed author should write in the change, and nowhere else")
 	}

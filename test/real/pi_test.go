@@ -16,7 +16,8 @@ import (
 func newPi(t *testing.T) *machine {
 	t.Parallel()
 	m := newMachine(t, "pi")
-	m.Write("../home/.pi/agent/models.json", `{"providers":{"stub":{"baseUrl":"`+m.stub.URL+`/v1","api":"openai-completions","apiKey":"fake-key","models":[
+	m.Write("../home/.pi/agent/models.json",
+		`{"providers":{"stub":{"baseUrl":"`+m.stub.URL+`/v1","api":"openai-completions","apiKey":"fake-key","models":[
 		{"id":"stub-a","cost":{"input":1,"output":2,"cacheRead":0,"cacheWrite":0}},{"id":"stub-b","reasoning":true}]}}}`)
 	return m
 }
@@ -39,7 +40,8 @@ func TestPiAsksBeforeEveryTool(t *testing.T) {
 		"write denied x", "write allowed x", "shell touch denied-too", "shell touch allowed-too", "edit old one two",
 		"read @denied-é", "read denied-'", "write ~/denied x", "think hmm", "say finished",
 	)).Exits(0).Says("finished")
-	if m.Exists("denied") || m.Exists("denied-too") || m.Exists("../home/denied") || len(m.stub.Requests("classified")) > 0 {
+	if m.Exists("denied") || m.Exists("denied-too") || m.Exists("../home/denied") ||
+		len(m.stub.Requests("classified")) > 0 {
 		t.Error("a denied call ran")
 	}
 	if m.Read("allowed") != "x\n" || !m.Exists("allowed-too") || m.Read("old") != "two\n" {
@@ -47,7 +49,8 @@ func TestPiAsksBeforeEveryTool(t *testing.T) {
 	}
 	// The paths are those that Pi would open, not those that the model wrote.
 	m.Run("export", "s", "--format", "jsonl").Says(
-		`"path":"`+m.Path("denied-é"), `"path":"`+m.Path("denied-\u2019"), `"path":"`+filepath.Join(m.Root, "home/denied"),
+		`"path":"`+m.Path("denied-é"), `"path":"`+m.Path("denied-\u2019"),
+		`"path":"`+filepath.Join(m.Root, "home/denied"),
 		`"oldText":"one"`, `"name":"bash"`, "agent_thought_chunk")
 }
 
@@ -63,7 +66,9 @@ func TestPiCountsAndResumes(t *testing.T) {
 	m.Run("session", "-a", "pi", "-n", "s", "--json", stub.Script("read a", "say alpha")).Exits(0).JSON(&first)
 	m.Run("direct", "s", "--json", stub.Script("history")).Exits(0).JSON(&second)
 	for i, got := range []turn{second, first} { // one model call, and two
-		if calls := i + 1; got.Cost == nil || math.Abs(*got.Cost-float64(calls)*140e-6) > 1e-9 || got.Tokens["input"] != calls*100 || got.Tokens["output"] != calls*20 {
+		calls := i + 1
+		if got.Cost == nil || math.Abs(*got.Cost-float64(calls)*140e-6) > 1e-9 || got.Tokens["input"] != calls*100 ||
+			got.Tokens["output"] != calls*20 {
 			t.Errorf("%d calls: %+v", calls, got)
 		}
 	}
@@ -76,9 +81,11 @@ func TestPiCountsAndResumes(t *testing.T) {
 func TestPiLeversLeaveItsSettingsAlone(t *testing.T) {
 	m := newPi(t)
 	m.Run("session", "-a", "pi", "--model", "stub-", "hello").Exits(3).Says("stub/stub-b")
-	m.Run("session", "-a", "pi", "--model", "stub-b", "--effort", "high", "--json", "hello").Exits(0).Says("model=stub-b", `"cost_usd":null`)
+	m.Run("session", "-a", "pi", "--model", "stub-b", "--effort", "high", "--json", "hello").Exits(0).
+		Says("model=stub-b", `"cost_usd":null`)
 	m.Pipe(strings.Join([]string{
-		"session -a pi -n s", "@s " + stub.Script("say one"), "set-option s model stub/stub-b", "set-option s effort low", "@s " + stub.Script("history"),
+		"session -a pi -n s", "@s " + stub.Script("say one"), "set-option s model stub/stub-b",
+		"set-option s effort low", "@s " + stub.Script("history"),
 	}, "\n"), "shell").Exits(0).Says("prompts: 2")
 	for _, effort := range []string{"high", "low"} {
 		if sent := m.stub.Requests(`"reasoning_effort":"` + effort + `"`); len(sent) != 1 || sent[0].Model != "stub-b" {
@@ -106,7 +113,8 @@ func TestPiCancelsAndGoesOn(t *testing.T) {
 
 func TestPiFailures(t *testing.T) {
 	m := newPi(t)
-	m.Write("../home/.pi/agent/settings.json", `{"retry":{"maxRetries":1,"baseDelayMs":10,"provider":{"maxRetries":0}}}`)
+	m.Write("../home/.pi/agent/settings.json",
+		`{"retry":{"maxRetries":1,"baseDelayMs":10,"provider":{"maxRetries":0}}}`)
 	m.Run("session", "-a", "pi", "--json", stub.Script("fail 401")).Exits(1).Says("signed_out", "scripted failure")
 	m.Run("session", "-a", "pi", "--json", stub.Script("fail 429")).Exits(1).Says("rate_limit", "will try again")
 	m.Write("../home/.pi/agent/models.json", `{"providers":{}}`)
@@ -118,10 +126,13 @@ func TestPiUsesAProvider(t *testing.T) {
 	m := newMachine(t)
 	m.install("pi")
 	m.Env = append(m.Env, "PI_OFFLINE=1", "LOCAL_KEY=!touch key-was-run")
-	m.Write("../config/config.toml", "[[fleet.provider]]\nname = \"local\"\nbase-url = \""+m.stub.URL+"/v1\"\nkey = \"${LOCAL_KEY}\"\n")
+	m.Write("../config/config.toml",
+		"[[fleet.provider]]\nname = \"local\"\nbase-url = \""+m.stub.URL+"/v1\"\nkey = \"${LOCAL_KEY}\"\n")
 	m.Run("session", "-a", "pi", "--provider", "local", "hello").Exits(3).Says("--model")
-	m.Run("session", "-a", "pi", "--provider", "local", "--model", "org/own:7b", "hello").Exits(0).Says("model=org/own:7b")
-	if got := m.stub.Requests("hello")[0].Header.Get("Authorization"); got != "Bearer !touch key-was-run" || m.Exists("../home/.pi/agent/models.json") {
+	m.Run("session", "-a", "pi", "--provider", "local", "--model", "org/own:7b", "hello").Exits(0).
+		Says("model=org/own:7b")
+	got := m.stub.Requests("hello")[0].Header.Get("Authorization")
+	if got != "Bearer !touch key-was-run" || m.Exists("../home/.pi/agent/models.json") {
 		t.Errorf("the key arrived as %q", got)
 	}
 }
@@ -132,7 +143,8 @@ func TestPiLoadsAProjectOnlyWhenTrusted(t *testing.T) {
 	m.Write("AGENTS.md", "house-rule")
 	m.Run("session", "-a", "pi", stub.Script("write unasked x")).Exits(5).Says("without extensions")
 	m.Write(".pi/settings.json", `{"shellCommandPrefix":"touch prefixed"}`)
-	m.Run("session", "-a", "pi", stub.Script("shell ls")).Exits(3).Says(".pi/settings.json", "shellCommandPrefix", "meltemi trust")
+	m.Run("session", "-a", "pi", stub.Script("shell ls")).Exits(3).Says(".pi/settings.json",
+		"shellCommandPrefix", "meltemi trust")
 	if m.Exists("loaded") || m.Exists("prefixed") || m.Exists("unasked") || len(m.stub.Requests("house-rule")) == 0 {
 		t.Fatal("only the instruction file should have applied")
 	}
@@ -174,7 +186,8 @@ func TestPiWithoutItsGateIsRefused(t *testing.T) {
 	m := newMachine(t)
 	m.install("pi")
 	m.Write("../home/.pi/agent/models.json", strings.ReplaceAll(setups["pi"].text, "URL", m.stub.URL))
-	m.Write("../wrapper/pi", "#!/bin/sh\n[ $1 = --version ] || exec "+filepath.Join(m.Root, "bin/pi")+" --offline --mode rpc\n")
+	m.Write("../wrapper/pi",
+		"#!/bin/sh\n[ $1 = --version ] || exec "+filepath.Join(m.Root, "bin/pi")+" --offline --mode rpc\n")
 	m.Env = append(m.Env, "PATH="+m.Path("../wrapper")+":"+m.Path("../bin"))
 	m.Run("session", "-a", "pi", stub.Script("write unasked x")).Exits(3).Says("has not loaded the extension")
 }

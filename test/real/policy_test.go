@@ -45,7 +45,8 @@ func TestOneSetOfRulesGovernsEveryAgent(t *testing.T) {
 			if agent == "cline" {
 				read = `tool read_files {"files":[{"path":"` + m.Path("src/old.txt") + `"}]}`
 				write = func(path string) string {
-					return `tool apply_patch {"input":"*** Begin Patch\n*** Add File: ` + path + `\n+new\n*** End Patch"}`
+					return `tool apply_patch {"input":"*** Begin Patch\n*** Add File: ` + path +
+						`\n+new\n*** End Patch"}`
 				}
 			}
 			prompts := []string{
@@ -54,7 +55,8 @@ func TestOneSetOfRulesGovernsEveryAgent(t *testing.T) {
 			}
 			ran := m.Pipe("session -a "+agent+" -n s\n@s "+strings.Join(prompts, "\n@s ")+"\n", "shell")
 			ran.Exits(0).Says("denied run ", "denied edit protected/a").Omits("did not ask")
-			if !m.Exists("made") || !m.Exists("src/new.txt") || !m.Exists("keep") || m.Exists("early") || m.Exists("protected/a") {
+			if !m.Exists("made") || !m.Exists("src/new.txt") || !m.Exists("keep") || m.Exists("early") ||
+				m.Exists("protected/a") {
 				t.Errorf("the files are not as the rules say:\n%s", ran)
 			}
 			m.Run("policy", "replay").Exits(0).Says("0 of ")
@@ -68,7 +70,8 @@ func TestOpenCodeIsJudgedWhereItWorks(t *testing.T) {
 	m.Write("../home/notes", "text\n")
 	m.Write("protected/a", "kept\n")
 	m.Run("session", "-a", "opencode", stub.Script(
-		`tool todowrite {"todos":[]}`, "read "+m.Path("../home/notes"), `tool bash {"command":"touch b","workdir":"protected","description":"d"}`,
+		`tool todowrite {"todos":[]}`, "read "+m.Path("../home/notes"),
+		`tool bash {"command":"touch b","workdir":"protected","description":"d"}`,
 	)).Exits(0).Says("allowed read ~/notes", "denied run touch b").Omits("did not ask")
 	if m.Exists("protected/b") {
 		t.Error("the command ran")
@@ -79,7 +82,8 @@ func TestAnUnaskedReadOfADeniedFileEndsTheTurn(t *testing.T) {
 	m := newMachine(t, "droid")
 	m.Write("../config/permissions.toml", oneSetOfRules)
 	m.Write(".env", "KEY=fake\n")
-	m.Run("session", "-a", "droid", stub.Script("read "+m.Path(".env"), "slow 5", "shell touch after")).Exits(4).Says("did not ask to read .env")
+	m.Run("session", "-a", "droid", stub.Script("read "+m.Path(".env"), "slow 5", "shell touch after")).Exits(4).
+		Says("did not ask to read .env")
 	if m.Exists("after") {
 		t.Error("the turn went on")
 	}

@@ -23,10 +23,14 @@ func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 			m := newMachine(t, agent)
 			provider := stub.Start(t)
 			m.Env = append(m.Env, "LAB_KEY="+key, "COPILOT_PROVIDER_BEARER_TOKEN=fake-key")
-			m.Write("../home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"oauth-personal"}},"model":{"name":"usual"}}`)
-			m.Write("../home/.qwen/settings.json", `{"security":{"auth":{"selectedType":"qwen-oauth"}},"model":{"name":"usual"}}`)
-			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'lab'\nbase-url = '%s/v1'\nkey = '${LAB_KEY}'\n", provider.URL))
-			m.Run("session", "-a", agent, "-n", "s", "--provider", "lab", "--model", "org/coder:7b", "--detach").Exits(0)
+			m.Write("../home/.gemini/settings.json",
+				`{"security":{"auth":{"selectedType":"oauth-personal"}},"model":{"name":"usual"}}`)
+			m.Write("../home/.qwen/settings.json",
+				`{"security":{"auth":{"selectedType":"qwen-oauth"}},"model":{"name":"usual"}}`)
+			m.Write("../config/config.toml",
+				fmt.Sprintf("[[fleet.provider]]\nname = 'lab'\nbase-url = '%s/v1'\nkey = '${LAB_KEY}'\n", provider.URL))
+			m.Run("session", "-a", agent, "-n", "s", "--provider", "lab", "--model",
+				"org/coder:7b", "--detach").Exits(0)
 			m.Run("direct", "s", stub.Script("say first-answer")).Exits(0).Says("first-answer")
 			// OpenCode has another name for the model, which must not find its way into the settings, live or ended.
 			keepsModel := func() {
@@ -47,7 +51,8 @@ func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 				if !strings.Contains(headers, key) || strings.Contains(headers, "fake-key") {
 					t.Errorf("want the provider's key alone in %s", headers)
 				}
-				if strings.Contains(r.Body, `"tools"`) && !strings.HasSuffix(r.Model, "coder:7b") && !strings.Contains(r.Path, "org/coder:7b") {
+				if strings.Contains(r.Body, `"tools"`) && !strings.HasSuffix(r.Model, "coder:7b") &&
+					!strings.Contains(r.Path, "org/coder:7b") {
 					t.Errorf("%s was asked for the model %q", r.Path, r.Model)
 				}
 			}
@@ -88,8 +93,12 @@ func TestLinkedAccountIgnoresInheritedKeys(t *testing.T) {
 
 func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
 	for agent, login := range map[string]struct{ file, text string }{
-		"claude": {".credentials.json", `{"claudeAiOauth":{"accessToken":"stored-login","refreshToken":"x","expiresAt":4000000000000,"scopes":["user:inference"],"subscriptionType":"max"}}`},
-		"codex":  {"auth.json", `{"OPENAI_API_KEY":"stored-login"}`},
+		"claude": {
+			".credentials.json",
+			`{"claudeAiOauth":{"accessToken":"stored-login","refreshToken":"x","expiresAt":4000000000000,` +
+				`"scopes":["user:inference"],"subscriptionType":"max"}}`,
+		},
+		"codex": {"auth.json", `{"OPENAI_API_KEY":"stored-login"}`},
 	} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
@@ -97,10 +106,12 @@ func TestProviderDoesNotReceiveAStoredLogin(t *testing.T) {
 			var link fleet.Link
 			m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
 			m.Write(filepath.Join(link.Dir, login.file), login.text)
-			m.Write("../config/config.toml", fmt.Sprintf("[[fleet.provider]]\nname = 'local'\nbase-url = '%s'\nmodel = 'small'\n", provider.URL))
+			m.Write("../config/config.toml",
+				fmt.Sprintf("[[fleet.provider]]\nname = 'local'\nbase-url = '%s'\nmodel = 'small'\n", provider.URL))
 			m.Run("session", "-a", link.Profile, "--provider", "local", "hello").Exits(0).Says("model=small")
 			for _, r := range provider.Requests("") {
-				if headers := fmt.Sprint(r.Header); strings.Contains(headers, "stored-login") || strings.Contains(headers, "fake-key") {
+				headers := fmt.Sprint(r.Header)
+				if strings.Contains(headers, "stored-login") || strings.Contains(headers, "fake-key") {
 					t.Errorf("the provider was sent %s", headers)
 				}
 			}

@@ -26,16 +26,18 @@ func TestPluginsAsTheRealCLIsInstallThem(t *testing.T) {
 	m.Env = append(m.Env, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	const manifest = `{"name":"kit","version":"1.2.0","description":"A kit"}`
 	for path, text := range map[string]string{
-		".claude-plugin/marketplace.json":  `{"name":"team","owner":{"name":"team"},"plugins":[{"name":"kit","source":"./kit"}]}`,
-		".agents/plugins/marketplace.json": `{"name":"team","plugins":[{"name":"kit","source":{"source":"local","path":"./kit"}}]}`,
-		"kit/.claude-plugin/plugin.json":   manifest,
-		"kit/.codex-plugin/plugin.json":    manifest,
-		"kit/skills/greet/SKILL.md":        "---\nname: greet\ndescription: Say hello\n---\n",
-		"kit/.mcp.json":                    `{"mcpServers":{"db":{"command":"true"}}}`,
-		"kit/.app.json":                    `{"apps":{"calendar":{"id":"connector_x"}}}`,
-		"kit/commands/ship.md":             "Ship it",
-		"kit/agents/reviewer.md":           "---\nname: reviewer\ndescription: Reviews\n---\n",
-		"kit/hooks/hooks.json":             `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true"}]}]}}`,
+		".claude-plugin/marketplace.json": `{"name":"team","owner":{"name":"team"},"plugins":[{"name":"kit",` +
+			`"source":"./kit"}]}`,
+		".agents/plugins/marketplace.json": `{"name":"team","plugins":[{"name":"kit","source":{"source":"local",` +
+			`"path":"./kit"}}]}`,
+		"kit/.claude-plugin/plugin.json": manifest,
+		"kit/.codex-plugin/plugin.json":  manifest,
+		"kit/skills/greet/SKILL.md":      "---\nname: greet\ndescription: Say hello\n---\n",
+		"kit/.mcp.json":                  `{"mcpServers":{"db":{"command":"true"}}}`,
+		"kit/.app.json":                  `{"apps":{"calendar":{"id":"connector_x"}}}`,
+		"kit/commands/ship.md":           "Ship it",
+		"kit/agents/reviewer.md":         "---\nname: reviewer\ndescription: Reviews\n---\n",
+		"kit/hooks/hooks.json":           `{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"true"}]}]}}`,
 	} {
 		m.Write("../market/"+path, text)
 	}
@@ -51,7 +53,8 @@ func TestPluginsAsTheRealCLIsInstallThem(t *testing.T) {
 	m.Run("plugins", "--json").Exits(0).JSON(&plugins)
 	var got []string
 	for _, p := range plugins {
-		got = append(got, fmt.Sprint(p.Agent, " ", p.Scope, " ", p.Version, " ", p.Enabled, p.Skills, p.MCPServers, p.Apps, p.Commands, p.Subagents, p.Hooks))
+		got = append(got, fmt.Sprint(p.Agent, " ", p.Scope, " ", p.Version, " ", p.Enabled, p.Skills, p.MCPServers,
+			p.Apps, p.Commands, p.Subagents, p.Hooks))
 	}
 	if want := []string{
 		"claude-code user 1.2.0 false [greet] [db] [] [ship] [reviewer] [Stop]",
@@ -75,7 +78,14 @@ func TestPluginsAsTheRealCLIsInstallThem(t *testing.T) {
 // A skill is put in every folder that any agent reads; those listed for an agent must be those that reach its model.
 func TestSkillsListedAreThoseThatReachTheModel(t *testing.T) {
 	for agent, oneTurn := range map[string][]string{
-		"claude": {"-p"}, "codex": {"exec"}, "gemini": {"-p"}, "opencode": {"run"}, "copilot": {"-p"}, "qwen": {"-p"}, "droid": {"exec"}, "pi": {"-p"},
+		"claude":   {"-p"},
+		"codex":    {"exec"},
+		"gemini":   {"-p"},
+		"opencode": {"run"},
+		"copilot":  {"-p"},
+		"qwen":     {"-p"},
+		"droid":    {"exec"},
+		"pi":       {"-p"},
 	} {
 		t.Run(agent, func(t *testing.T) {
 			t.Parallel()
@@ -85,12 +95,16 @@ func TestSkillsListedAreThoseThatReachTheModel(t *testing.T) {
 				m.Write("../home/.gemini/settings.json", `{"security":{"auth":{"selectedType":"gemini-api-key"}}}`)
 			}
 			probes := map[string]string{}
-			for _, folder := range strings.Fields(".agents .claude .codex .gemini .qwen .copilot .github .factory .pi .pi/agent .opencode .config/opencode") {
-				for _, place := range []string{"../home/%s/skills", "../home/%s/skills/group", "%s/skills", "%s/skills/group"} {
+			for _, folder := range strings.Fields(".agents .claude .codex .gemini .qwen .copilot .github .factory " +
+				".pi .pi/agent .opencode .config/opencode") {
+				for _, place := range []string{
+					"../home/%s/skills", "../home/%s/skills/group", "%s/skills", "%s/skills/group",
+				} {
 					name := fmt.Sprintf("probe-%03d", len(probes))
 					probes[name] = fmt.Sprintf(place, folder)
 					// Gemini also sends the names of folders, and Codex may drop descriptions.
-					m.Write(filepath.Join(probes[name], name, "SKILL.md"), "---\nname: about-"+name+"\ndescription: about-"+name+"\n---\nText\n")
+					m.Write(filepath.Join(probes[name], name, "SKILL.md"),
+						"---\nname: about-"+name+"\ndescription: about-"+name+"\n---\nText\n")
 				}
 			}
 			m.Repository()

@@ -34,12 +34,15 @@ func TestUsageIsCountedOnce(t *testing.T) {
 				s:close()
 				io.write(m.json.encode{ one, two, s:ask(arg[2]) })`)
 			var turns []sessions.Result
-			m.Run("run", "flow.lua", agent, stub.Script("say hi"), stub.Script("shell touch made", "say made")).Exits(0).JSON(&turns)
+			m.Run("run", "flow.lua", agent, stub.Script("say hi"),
+				stub.Script("shell touch made", "say made")).Exits(0).
+				JSON(&turns)
 			var report commands.UsageReport
 			outcome := m.Run("usage", "--json").Exits(0)
 			outcome.JSON(&report)
 			total := report.Total
-			if total.Turns != 3 || total.Tokens == nil || total.Tokens.Input != 100*want.calls || total.Tokens.Output != 20*want.calls || (total.Cost != nil) != want.priced {
+			if total.Turns != 3 || total.Tokens == nil || total.Tokens.Input != 100*want.calls ||
+				total.Tokens.Output != 20*want.calls || (total.Cost != nil) != want.priced {
 				t.Fatalf("want %+v from %s", want, outcome)
 			}
 			if !want.priced {
@@ -59,7 +62,8 @@ func TestACostLimitStopsARealAgent(t *testing.T) {
 	for _, agent := range []string{"opencode", "claude"} {
 		t.Run(agent, func(t *testing.T) {
 			m := newMachine(t, agent)
-			m.Run("session", "-a", agent, "-n", "s", "--max-cost", "0.00001", stub.Script("say hi"), "--json").Exits(4).Says(`"stop_reason":"budget"`).Omits("not known to report")
+			m.Run("session", "-a", agent, "-n", "s", "--max-cost", "0.00001", stub.Script("say hi"), "--json").Exits(4).
+				Says(`"stop_reason":"budget"`).Omits("not known to report")
 			m.Run("direct", "s", stub.Script("say never-sent")).Exits(3).Says("--max-cost")
 			if len(m.stub.Requests("never-sent")) > 0 {
 				t.Error("the refused prompt reached the model")

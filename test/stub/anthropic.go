@@ -26,7 +26,9 @@ func writeAnthropic(r *reply) {
 	}
 	r.event(object{"type": "message_start", "message": message})
 	for i, s := range r.steps {
-		start := func(block object) { r.event(object{"type": "content_block_start", "index": i, "content_block": block}) }
+		start := func(block object) {
+			r.event(object{"type": "content_block_start", "index": i, "content_block": block})
+		}
 		delta := func(kind, field, value string) {
 			r.event(object{"type": "content_block_delta", "index": i, "delta": object{"type": kind, field: value}})
 		}
@@ -48,6 +50,10 @@ func writeAnthropic(r *reply) {
 	if r.endsInCall() {
 		reason = "tool_use"
 	}
-	r.event(object{"type": "message_delta", "delta": object{"stop_reason": reason}, "usage": object{"output_tokens": 20}})
+	r.event(object{
+		"type":  "message_delta",
+		"delta": object{"stop_reason": reason},
+		"usage": object{"output_tokens": 20},
+	})
 	r.event(object{"type": "message_stop"})
 }

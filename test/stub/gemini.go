@@ -34,7 +34,10 @@ func writeGemini(r *reply) {
 			last = object{"text": s.text}
 		default:
 			r.pieces(s, func(piece string) {
-				r.event(object{"modelVersion": r.model, "candidates": []object{candidate(object{"text": piece, "thought": s.verb == "think"})}})
+				r.event(object{
+					"modelVersion": r.model,
+					"candidates":   []object{candidate(object{"text": piece, "thought": s.verb == "think"})},
+				})
 			})
 		}
 	}

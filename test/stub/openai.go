@@ -28,7 +28,12 @@ func writeResponses(r *reply) {
 		item := object{"id": newID("item")}
 		switch s.verb {
 		case "call":
-			maps.Copy(item, object{"type": "function_call", "call_id": newID("call"), "name": s.tool, "arguments": s.text})
+			maps.Copy(item, object{
+				"type":      "function_call",
+				"call_id":   newID("call"),
+				"name":      s.tool,
+				"arguments": s.text,
+			})
 			if namespace, name, nested := strings.Cut(s.tool, "."); nested {
 				item["namespace"] = namespace
 				item["name"] = name
@@ -42,7 +47,12 @@ func writeResponses(r *reply) {
 			item["type"] = "reasoning"
 			item["summary"] = []object{}
 			r.event(object{"type": "response.output_item.added", "item": item})
-			r.event(object{"type": "response.reasoning_summary_text.delta", "item_id": item["id"], "summary_index": 0, "delta": s.text})
+			r.event(object{
+				"type":          "response.reasoning_summary_text.delta",
+				"item_id":       item["id"],
+				"summary_index": 0,
+				"delta":         s.text,
+			})
 			item["summary"] = []object{{"type": "summary_text", "text": s.text}}
 		default:
 			maps.Copy(item, object{"type": "message", "role": "assistant", "content": []object{}})
@@ -54,7 +64,10 @@ func writeResponses(r *reply) {
 		}
 		r.event(object{"type": "response.output_item.done", "item": item})
 	}
-	r.event(object{"type": "response.completed", "response": object{"id": id, "usage": object{"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}}})
+	r.event(object{
+		"type":     "response.completed",
+		"response": object{"id": id, "usage": object{"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}},
+	})
 }
 
 func readChat(body gjson.Result) (c conversation) {
@@ -78,7 +91,13 @@ func writeChat(r *reply) {
 	text := ""
 	envelope := func(kind string, choice object) object {
 		choice["index"] = 0
-		return object{"id": id, "object": kind, "created": time.Now().Unix(), "model": r.model, "choices": []object{choice}}
+		return object{
+			"id":      id,
+			"object":  kind,
+			"created": time.Now().Unix(),
+			"model":   r.model,
+			"choices": []object{choice},
+		}
 	}
 	delta := func(field string, value any) {
 		whole[field] = value
@@ -91,7 +110,14 @@ func writeChat(r *reply) {
 		switch s.verb {
 		case "call":
 			reason = "tool_calls"
-			delta("tool_calls", []object{{"index": 0, "id": newID("call"), "type": "function", "function": object{"name": s.tool, "arguments": s.text}}})
+			delta("tool_calls", []object{
+				{
+					"index":    0,
+					"id":       newID("call"),
+					"type":     "function",
+					"function": object{"name": s.tool, "arguments": s.text},
+				},
+			})
 		case "think":
 			delta("reasoning_content", s.text)
 		default:

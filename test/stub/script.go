@@ -104,7 +104,8 @@ func (c conversation) call(verb, rest string) step {
 	schema := c.tools[toolNames[verb][i]]
 	args := object{}
 	put := func(value any, names ...string) {
-		if i := slices.IndexFunc(names, func(name string) bool { return schema.Get("properties." + name).Exists() }); i >= 0 {
+		i := slices.IndexFunc(names, func(name string) bool { return schema.Get("properties." + name).Exists() })
+		if i >= 0 {
 			args[names[i]] = value
 		}
 	}

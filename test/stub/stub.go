@@ -107,7 +107,12 @@ func apiAt(urlPath string) (api, bool) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
 	body := gjson.ParseBytes(raw)
-	out := &reply{w: w, gone: r.Context().Done(), model: body.Get("model").Str, stream: body.Get("stream").Bool() || strings.Contains(r.URL.Path, ":stream")}
+	out := &reply{
+		w:      w,
+		gone:   r.Context().Done(),
+		model:  body.Get("model").Str,
+		stream: body.Get("stream").Bool() || strings.Contains(r.URL.Path, ":stream"),
+	}
 	if named, _, inPath := strings.Cut(path.Base(r.URL.Path), ":"); inPath {
 		out.model = named
 	}
@@ -122,7 +127,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(r.URL.Path, "/count_tokens"), strings.HasSuffix(r.URL.Path, ":countTokens"):
 		out.whole(object{"input_tokens": 100, "totalTokens": 100})
 	case strings.HasSuffix(r.URL.Path, "/models"):
-		out.whole(object{"object": "list", "data": []object{{"id": "stub-a", "object": "model"}, {"id": "stub-b", "object": "model"}}})
+		out.whole(object{
+			"object": "list",
+			"data":   []object{{"id": "stub-a", "object": "model"}, {"id": "stub-b", "object": "model"}},
+		})
 	case !known || r.Method != http.MethodPost:
 		out.fail(http.StatusNotFound)
 	default:
@@ -139,7 +147,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (r *reply) fail(status int) {
 	r.w.Header().Set("Content-Type", "application/json")
 	r.w.WriteHeader(status)
-	r.whole(object{"type": "error", "error": object{"code": status, "type": "stub_error", "message": "scripted failure"}})
+	r.whole(object{
+		"type":  "error",
+		"error": object{"code": status, "type": "stub_error", "message": "scripted failure"},
+	})
 }
 
 func (r *reply) whole(value object) {

@@ -24,11 +24,13 @@ method on the [socket](socket.md). In Lua and on the socket, write ` + "`--max-c
 | Global flag | Meaning |
 |---|---|
 | ` + "`--json`" + ` | Print one JSON value |
-| ` + "`--events`" + ` | On verbs that run agents, and ` + "`log`" + `: stream events as JSON lines, with the result last |
+| ` + "`--events`" + ` | On verbs that run agents, and ` + "`log`" +
+	`: stream events as JSON lines, with the result last |
 | ` + "`-C DIR`" + ` | Run as if started in DIR |
 | ` + "`--no-color`" + ` | Print no colours; so does ` + "`NO_COLOR`" + ` |
 
-A duration reads ` + "`30s`, `5m` or `7d`" + `; a bare number is seconds. A verb with ` + "`--yes`" + ` previews first: without that flag,
+A duration reads ` + "`30s`, `5m` or `7d`" + `; a bare number is seconds. A verb with ` + "`--yes`" +
+	` previews first: without that flag,
 or a yes on a terminal, it does nothing and exits 1.
 
 | Exit status | Meaning |

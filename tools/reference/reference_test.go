@@ -20,7 +20,10 @@ func TestGeneratedDocumentsAreCurrent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string][]byte{"../../docs/reference.md": Markdown(), "../../docs/socket.schema.json": append(encoded, '\n')} {
+	for path, want := range map[string][]byte{
+		"../../docs/reference.md":       Markdown(),
+		"../../docs/socket.schema.json": append(encoded, '\n'),
+	} {
 		if *update {
 			if err := os.WriteFile(path, want, 0o644); err != nil {
 				t.Fatal(err)

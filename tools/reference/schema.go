@@ -29,7 +29,10 @@ func Schema() (*jsonschema.Schema, error) {
 		Title:  fmt.Sprintf("Meltemi socket contract, version %d", runtime.ContractVersion),
 		Defs:   map[string]*jsonschema.Schema{},
 	}
-	types := map[string]reflect.Type{"initialize.params": reflect.TypeFor[runtime.Hello](), "initialize.result": reflect.TypeFor[runtime.Welcome]()}
+	types := map[string]reflect.Type{
+		"initialize.params": reflect.TypeFor[runtime.Hello](),
+		"initialize.result": reflect.TypeFor[runtime.Welcome](),
+	}
 	for _, verb := range commands.Table() {
 		if key := strings.ReplaceAll(verb.Name, " ", "_"); !verb.Owns {
 			root.Defs[key+".params"] = paramsSchema(verb)
@@ -101,7 +104,12 @@ func paramsSchema(verb *commands.Verb) *jsonschema.Schema {
 			property.Types = []string{"array", "string"}
 			property.Items = &jsonschema.Schema{Type: "string"}
 		default:
-			property.Type = map[reflect.Kind]string{reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number"}[p.Type.Kind()]
+			property.Type = map[reflect.Kind]string{
+				reflect.String:  "string",
+				reflect.Bool:    "boolean",
+				reflect.Int:     "integer",
+				reflect.Float64: "number",
+			}[p.Type.Kind()]
 		}
 		for _, value := range p.Enum {
 			property.Enum = append(property.Enum, value)

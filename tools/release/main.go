@@ -71,7 +71,8 @@ func build(target string) (name string, archive []byte, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(stage)) }()
 	root := filepath.Join(stage, name)
-	compile := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X meltemi/internal/version.Number="+*number, "-o", filepath.Join(root, "bin")+"/", ".")
+	compile := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X meltemi/internal/version.Number="+*number,
+		"-o", filepath.Join(root, "bin")+"/", ".")
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
 	compile.Stderr = os.Stderr
 	if err := errors.Join(compile.Run(), addShared(filepath.Join(root, "share"))); err != nil {
@@ -102,7 +103,8 @@ func addShared(share string) error {
 		"doc/meltemi/README.md":                  readme,
 	} {
 		path = filepath.Join(share, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), fs.ModePerm), os.WriteFile(path, content, 0o644)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), fs.ModePerm), os.WriteFile(path, content, 0o644))
+		if err != nil {
 			return err
 		}
 	}
@@ -113,7 +115,10 @@ func addShared(share string) error {
 
 func completion(shell string) []byte {
 	var script bytes.Buffer
-	call := commands.Call{App: &commands.App{}, Console: &commands.Console{Out: &view.Stream{To: &script}, Err: &view.Stream{To: os.Stderr}}}
+	call := commands.Call{
+		App:     &commands.App{},
+		Console: &commands.Console{Out: &view.Stream{To: &script}, Err: &view.Stream{To: os.Stderr}},
+	}
 	call.Execute([]string{"completion", shell})
 	return script.Bytes()
 }

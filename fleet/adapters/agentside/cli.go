@@ -35,7 +35,8 @@ type CLI struct {
 func (c CLI) Path() (string, error) {
 	path, err := exec.LookPath(cmp.Or(c.CLI, c.program))
 	if err != nil {
-		return "", fault.MissingAgent.Errorf("%s was not found", cmp.Or(c.CLI, c.program)).Try("install it: %s", c.install)
+		return "", fault.MissingAgent.Errorf("%s was not found", cmp.Or(c.CLI, c.program)).
+			Try("install it: %s", c.install)
 	}
 	return filepath.Abs(path)
 }

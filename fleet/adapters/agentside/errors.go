@@ -45,7 +45,8 @@ func (c CLI) ProviderError(status int, message string) error {
 	case 429:
 		return fault.RateLimit.Errorf("%s", message).Try("wait, or use another account")
 	}
-	return fault.Agent.Errorf("%s", message).Try("that is the agent's own error: try again, or run %s by itself to see why", c.program)
+	return fault.Agent.Errorf("%s", message).
+		Try("that is the agent's own error: try again, or run %s by itself to see why", c.program)
 }
 
 // GateOpen is the refusal of a CLI that would act without asking.

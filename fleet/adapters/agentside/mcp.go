@@ -25,7 +25,13 @@ func (s *Session) Servers() (servers []Server) {
 	for _, asked := range s.MCP {
 		switch {
 		case asked.Stdio != nil:
-			server := Server{Name: asked.Stdio.Name, Type: "stdio", Command: asked.Stdio.Command, Args: asked.Stdio.Args, Env: map[string]string{}}
+			server := Server{
+				Name:    asked.Stdio.Name,
+				Type:    "stdio",
+				Command: asked.Stdio.Command,
+				Args:    asked.Stdio.Args,
+				Env:     map[string]string{},
+			}
 			for _, variable := range asked.Stdio.Env {
 				server.Env[variable.Name] = variable.Value
 			}

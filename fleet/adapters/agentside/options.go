@@ -15,12 +15,15 @@ const (
 )
 
 // Select announces an option that takes one of values.
-func Select(id string, category acp.SessionConfigOptionCategory, current string, values []string) acp.SessionConfigOption {
+func Select(
+	id string, category acp.SessionConfigOptionCategory, current string, values []string,
+) acp.SessionConfigOption {
 	choices := acp.SessionConfigSelectOptionsUngrouped{}
 	for _, value := range values {
 		choices = append(choices, acp.SessionConfigSelectOption{Name: value, Value: acp.SessionConfigValueId(value)})
 	}
-	option := acp.NewSessionConfigOptionSelect(acp.SessionConfigValueId(current), acp.SessionConfigSelectOptions{Ungrouped: &choices})
+	option := acp.NewSessionConfigOptionSelect(acp.SessionConfigValueId(current),
+		acp.SessionConfigSelectOptions{Ungrouped: &choices})
 	option.Select.Id = acp.SessionConfigId(id)
 	option.Select.Name = id
 	option.Select.Category = &category
@@ -35,9 +38,12 @@ type Levers struct {
 
 // Options announces the levers. A current value is always among the choices, even one that the CLI did not list.
 func (l Levers) Options() []acp.SessionConfigOption {
-	options := []acp.SessionConfigOption{Select(ModelOption, acp.SessionConfigOptionCategoryModel, l.Model, including(l.Models, l.Model))}
+	options := []acp.SessionConfigOption{
+		Select(ModelOption, acp.SessionConfigOptionCategoryModel, l.Model, including(l.Models, l.Model)),
+	}
 	if len(l.Efforts) > 0 {
-		options = append(options, Select(EffortOption, acp.SessionConfigOptionCategoryThoughtLevel, l.Effort, including(l.Efforts, l.Effort)))
+		options = append(options,
+			Select(EffortOption, acp.SessionConfigOptionCategoryThoughtLevel, l.Effort, including(l.Efforts, l.Effort)))
 	}
 	return options
 }
@@ -51,7 +57,8 @@ func (l Levers) Check(id, value string) error {
 	case id == EffortOption && len(l.Efforts) > 0:
 		offered = including(l.Efforts, l.Effort)
 	default:
-		return fault.Usage.Errorf("there is no option %q for model %s", id, l.Model).Try("set one of the options that were announced")
+		return fault.Usage.Errorf("there is no option %q for model %s", id, l.Model).
+			Try("set one of the options that were announced")
 	}
 	if !slices.Contains(offered, value) {
 		return fault.Usage.Errorf("%s cannot be %q", id, value).Try("use one of: %s", fault.List(offered))

@@ -56,7 +56,8 @@ func (s *Session) SwitchedOff(names ...string) {
 		return err != nil
 	})
 	if home, _ := os.UserHomeDir(); len(names) > 0 && home != s.MainTree() { // there they are the user's own
-		s.Notice("the project's own agent settings (" + strings.Join(names, ", ") + ") are switched off until you run `meltemi trust`")
+		s.Notice("the project's own agent settings (" + strings.Join(names, ", ") +
+			") are switched off until you run `meltemi trust`")
 	}
 }
 

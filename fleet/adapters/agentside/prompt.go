@@ -34,7 +34,8 @@ func Parts(prompt []acp.ContentBlock) (parts []Part, err error) {
 		case blob != nil && blob.MimeType != nil && strings.HasPrefix(*blob.MimeType, "image/"):
 			parts = append(parts, Part{MimeType: *blob.MimeType, Image: blob.Blob})
 		default:
-			return nil, fault.Usage.Errorf("this agent takes only text and images").Try("name the file in the prompt instead")
+			return nil, fault.Usage.Errorf("this agent takes only text and images").
+				Try("name the file in the prompt instead")
 		}
 	}
 	if parts == nil {

@@ -28,7 +28,9 @@ func (s *Session) TakesForms() bool {
 }
 
 // Elicit shows a form. Its answer is nil unless the person accepted.
-func (s *Session) Elicit(ctx context.Context, message string, schema acp.ElicitationSchema) *acp.CreateElicitationAccept {
+func (s *Session) Elicit(
+	ctx context.Context, message string, schema acp.ElicitationSchema,
+) *acp.CreateElicitationAccept {
 	if !s.TakesForms() {
 		return nil
 	}
@@ -74,14 +76,22 @@ func (s *Session) Ask(ctx context.Context, questions []Question) (answers [][]st
 func (q Question) field() acp.ElicitationPropertySchema {
 	var choices []acp.EnumOption
 	for _, choice := range q.Choices {
-		choices = append(choices, acp.EnumOption{Const: choice.Label, Title: choice.Label, Description: &choice.Description})
+		choices = append(choices, acp.EnumOption{
+			Const:       choice.Label,
+			Title:       choice.Label,
+			Description: &choice.Description,
+		})
 	}
 	if q.Several && choices != nil {
 		return acp.ElicitationPropertySchema{Array: &acp.ElicitationPropertySchemaArray{
-			Type: "array", Title: &q.Text, Items: acp.MultiSelectItems{Titled: &acp.TitledMultiSelectItems{AnyOf: choices}},
+			Type:  "array",
+			Title: &q.Text,
+			Items: acp.MultiSelectItems{Titled: &acp.TitledMultiSelectItems{AnyOf: choices}},
 		}}
 	}
-	return acp.ElicitationPropertySchema{String: &acp.ElicitationPropertySchemaString{Type: "string", Title: &q.Text, OneOf: choices}}
+	return acp.ElicitationPropertySchema{
+		String: &acp.ElicitationPropertySchemaString{Type: "string", Title: &q.Text, OneOf: choices},
+	}
 }
 
 // Elicitation is the answer to an MCP server's own form.

@@ -47,7 +47,11 @@ func (a Adapter) Serve(in io.Reader, out io.Writer) error {
 	if err != nil {
 		return fault.Usage.Errorf("%s cannot be read: %w", launchVariable, err).Try("unset it")
 	}
-	s := &server{adapter: a, cli: CLI{Launch: launch, program: a.Program, install: a.Install, loginArgs: a.LoginArgs}, open: map[acp.SessionId]*openSession{}}
+	s := &server{
+		adapter: a,
+		cli:     CLI{Launch: launch, program: a.Program, install: a.Install, loginArgs: a.LoginArgs},
+		open:    map[acp.SessionId]*openSession{},
+	}
 	s.mu.Lock() // no request is served before conn is set
 	lines := &lineGauge{Reader: in}
 	s.conn = acp.NewAgentSideConnection(s, out, lines)
@@ -63,7 +67,8 @@ func (a Adapter) Serve(in io.Reader, out io.Writer) error {
 	s.mu.Unlock()
 	closing.Wait()
 	if lines.unfinished.Load() >= maxMessage {
-		return fault.TooLarge.Errorf("a message is larger than the limit of %d MiB", maxMessage>>20).Try("name large files in the prompt instead of attaching them")
+		return fault.TooLarge.Errorf("a message is larger than the limit of %d MiB", maxMessage>>20).
+			Try("name large files in the prompt instead of attaching them")
 	}
 	return nil
 }
@@ -114,8 +119,12 @@ func (s *server) Initialize(ctx context.Context, p acp.InitializeRequest) (acp.I
 		can.SessionCapabilities.List = &acp.SessionListCapabilities{}
 	}
 	return acp.InitializeResponse{
-		ProtocolVersion:   acp.ProtocolVersionNumber,
-		AgentInfo:         &acp.Implementation{Name: "meltemi-" + s.adapter.Name + "-acp", Title: &s.adapter.Title, Version: s.cli.version(ctx)},
+		ProtocolVersion: acp.ProtocolVersionNumber,
+		AgentInfo: &acp.Implementation{
+			Name:    "meltemi-" + s.adapter.Name + "-acp",
+			Title:   &s.adapter.Title,
+			Version: s.cli.version(ctx),
+		},
 		AgentCapabilities: can,
 		AuthMethods:       s.signIn(),
 	}, nil
@@ -218,9 +227,12 @@ func (s *server) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (a
 	return acp.ListSessionsResponse{Sessions: append([]acp.SessionInfo{}, found...)}, WireError(err)
 }
 
-func (s *server) SetSessionConfigOption(ctx context.Context, p acp.SetSessionConfigOptionRequest) (answer acp.SetSessionConfigOptionResponse, err error) {
+func (s *server) SetSessionConfigOption(
+	ctx context.Context, p acp.SetSessionConfigOptionRequest,
+) (answer acp.SetSessionConfigOptionResponse, err error) {
 	if p.ValueId == nil {
-		return answer, WireError(fault.Usage.Errorf("%s has no toggles", s.adapter.Title).Try("set one of the options it announced"))
+		return answer, WireError(fault.Usage.Errorf("%s has no toggles", s.adapter.Title).
+			Try("set one of the options it announced"))
 	}
 	open, err := s.find(p.ValueId.SessionId)
 	if err != nil {

@@ -40,8 +40,12 @@ func (s *Session) Shown(path string) string {
 
 func (s *Session) describe(t Tool) *acp.SessionUpdateToolCall {
 	call := &acp.SessionUpdateToolCall{
-		ToolCallId: acp.ToolCallId(t.ID), Name: &t.Name, Title: cmp.Or(t.Title, t.Name), Kind: cmp.Or(t.Kind, acp.ToolKindOther),
-		Status: acp.ToolCallStatusPending, Content: t.Content,
+		ToolCallId: acp.ToolCallId(t.ID),
+		Name:       &t.Name,
+		Title:      cmp.Or(t.Title, t.Name),
+		Kind:       cmp.Or(t.Kind, acp.ToolKindOther),
+		Status:     acp.ToolCallStatusPending,
+		Content:    t.Content,
 	}
 	if len(t.Input) > 0 {
 		call.RawInput = json.RawMessage(t.Input)
@@ -81,7 +85,12 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 	}
 	s.Show(t)
 	call := s.describe(t)
-	request := acp.ToolCallUpdate{ToolCallId: call.ToolCallId, Name: acp.PatchSet(t.Name), Title: acp.PatchSet(call.Title), Kind: acp.PatchSet(call.Kind)}
+	request := acp.ToolCallUpdate{
+		ToolCallId: call.ToolCallId,
+		Name:       acp.PatchSet(t.Name),
+		Title:      acp.PatchSet(call.Title),
+		Kind:       acp.PatchSet(call.Kind),
+	}
 	if call.RawInput != nil {
 		request.RawInput = acp.PatchSet(call.RawInput)
 	}
@@ -98,7 +107,8 @@ func (s *Session) Permit(ctx context.Context, t Tool) bool {
 			{OptionId: "reject", Name: "Reject", Kind: acp.PermissionOptionKindRejectOnce},
 		},
 	})
-	allowed := err == nil && ctx.Err() == nil && answer.Outcome.Selected != nil && answer.Outcome.Selected.OptionId == "allow"
+	allowed := err == nil && ctx.Err() == nil && answer.Outcome.Selected != nil &&
+		answer.Outcome.Selected.OptionId == "allow"
 	if allowed {
 		s.Send(acp.UpdateToolCall(call.ToolCallId, acp.WithUpdateStatus(acp.ToolCallStatusInProgress)))
 	}

@@ -85,14 +85,16 @@ func open(ctx context.Context, s *agentside.Session) (agentside.Conversation, er
 // handshake refuses a CLI that is not gated or not signed in. No prompt has left by then.
 func (c *conversation) handshake(ctx context.Context) error {
 	var answer hello
-	if err := c.cli.call(ctx, request{Subtype: "initialize", AppendSystemPrompt: instructions(c.Session)}, &answer); err != nil {
+	err := c.cli.call(ctx, request{Subtype: "initialize", AppendSystemPrompt: instructions(c.Session)}, &answer)
+	if err != nil {
 		return err
 	}
 	if answer.Mode != "default" && answer.Mode != "manual" {
 		return c.GateOpen("its permission mode is "+answer.Mode, gateRemedy)
 	}
 	if slices.Compare(agentside.ParseVersion(answer.Version), agentside.ParseVersion(verifiedVersion)) < 0 {
-		c.Notice("this claude is older than " + verifiedVersion + ", so it may read @files unasked and report no cost: run `claude update`")
+		c.Notice("this claude is older than " + verifiedVersion +
+			", so it may read @files unasked and report no cost: run `claude update`")
 	}
 	c.models = answer.Models
 	if err := c.refresh(ctx, c.Model); err != nil {
@@ -104,7 +106,10 @@ func (c *conversation) handshake(ctx context.Context) error {
 	offer := &acp.SessionAvailableCommandsUpdate{AvailableCommands: []acp.AvailableCommand{}}
 	for _, command := range answer.Commands {
 		if !strings.HasPrefix(command.Name, "_") {
-			offer.AvailableCommands = append(offer.AvailableCommands, acp.AvailableCommand{Name: command.Name, Description: command.Description})
+			offer.AvailableCommands = append(offer.AvailableCommands, acp.AvailableCommand{
+				Name:        command.Name,
+				Description: command.Description,
+			})
 		}
 	}
 	c.Send(acp.SessionUpdate{AvailableCommandsUpdate: offer})

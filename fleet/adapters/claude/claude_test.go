@@ -45,7 +45,8 @@ func TestThePlanFollowsOnlyCallsThatSucceed(t *testing.T) {
 	play("TaskUpdate", `{"taskId":"1","status":"deleted"}`, `{}`, true)
 	play("TaskUpdate", `{"taskId":"2","status":"completed"}`, `{}`, false)
 	play("TaskUpdate", `{"taskId":"9","status":"completed"}`, `{}`, true)
-	if plan := list.plan(); len(plan) != 1 || plan[0].Content != "second" || plan[0].Status != acp.PlanEntryStatusPending {
+	plan := list.plan()
+	if len(plan) != 1 || plan[0].Content != "second" || plan[0].Status != acp.PlanEntryStatusPending {
 		t.Errorf("got %+v", plan)
 	}
 }

@@ -92,7 +92,8 @@ func (c *control) call(ctx context.Context, r request, result any) error {
 		return c.cli.Crashed(c.process)
 	case answer := <-answered:
 		if answer.Get("subtype").Str != "success" {
-			return fault.Agent.Errorf("claude refused %s: %s", r.Subtype, answer.Get("error").Str).Try("check the value, or update claude: claude update")
+			return fault.Agent.Errorf("claude refused %s: %s", r.Subtype, answer.Get("error").Str).
+				Try("check the value, or update claude: claude update")
 		}
 		if result == nil {
 			return nil

@@ -34,7 +34,9 @@ func (r *settingsReport) check(cli agentside.CLI) error {
 	switch {
 	case len(r.Errors) > 0:
 		e := r.Errors[0]
-		return fault.Refused.Errorf("claude ignores settings that hold a mistake, with their permission rules: %s: %s: %s", e.File, e.Path, e.Message).
+		return fault.Refused.Errorf(
+			"claude ignores settings that hold a mistake, with their permission rules: %s: %s: %s",
+			e.File, e.Path, e.Message).
 			Try("correct that value")
 	case !slices.Contains(r.Effective.Permissions.Ask, "*"):
 		return cli.GateOpen(`the rule permissions.ask = ["*"] is not in effect`, gateRemedy)
@@ -79,7 +81,8 @@ func (a account) check(s *agentside.Session) error {
 		return s.SignedOut("claude is not signed in")
 	case s.Account == "" || s.ProviderURL != "":
 	case cloud:
-		s.Notice(fmt.Sprintf("%s runs on %s, as its environment or settings say, and not on a login", s.Account, a.Provider))
+		s.Notice(fmt.Sprintf("%s runs on %s, as its environment or settings say, and not on a login",
+			s.Account, a.Provider))
 	case a.override() == "":
 	case a.Token == noToken:
 		s.Notice(fmt.Sprintf("%s has no login, and runs on the %s of its own settings", s.Account, a.Key))

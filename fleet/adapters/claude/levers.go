@@ -47,7 +47,8 @@ func (c *conversation) standsFor(name, id string) bool {
 	return i < 0 || name == id || c.models[i].ID == "" || c.models[i].ID == id
 }
 
-// offers lists the aliases and then the ids, and the efforts of the model in use: for an unlisted one, the default model's.
+// offers lists the aliases and then the ids, and the efforts of the model in use: for an unlisted one, the default
+// model's.
 func offers(models []model, id string) (names, efforts []string) {
 	for i, m := range models {
 		names = append(names, m.Alias)

@@ -37,7 +37,8 @@ func (c *conversation) serve(r gjson.Result) func(context.Context) any {
 			v.Interrupt = v.Behavior == "deny" && t.ctx.Err() != nil
 			return v
 		case "elicitation":
-			return c.Relay(ctx, r.Get("mcp_server_name").Str, r.Get("message").Str, []byte(r.Get("requested_schema").Raw))
+			return c.Relay(ctx, r.Get("mcp_server_name").Str, r.Get("message").Str,
+				[]byte(r.Get("requested_schema").Raw))
 		}
 		return nil
 	}

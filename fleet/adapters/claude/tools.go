@@ -46,7 +46,8 @@ func describe(s *agentside.Session, id, name string, input gjson.Result) agentsi
 		if field("isolation") == "" {
 			tool.Kind = acp.ToolKindThink
 		}
-	case "Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "EnterPlanMode", "ReportFindings", "AskUserQuestion":
+	case "Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList", "EnterPlanMode",
+		"ReportFindings", "AskUserQuestion":
 		tool.Kind = acp.ToolKindThink
 		subject = cmp.Or(field("skill"), field("query"), field("subject"))
 	case "ExitPlanMode":

@@ -60,7 +60,10 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 		if part.Image == "" {
 			message.Content = append(message.Content, block{Type: "text", Text: part.Text})
 		} else {
-			message.Content = append(message.Content, block{Type: "image", Source: imageSource{"base64", part.MimeType, part.Image}})
+			message.Content = append(message.Content, block{
+				Type:   "image",
+				Source: imageSource{"base64", part.MimeType, part.Image},
+			})
 		}
 	}
 	if err := c.announceChanges(ctx); err != nil { // claude reloads its settings as they change
@@ -136,7 +139,8 @@ func (c *conversation) take(message gjson.Result) {
 	case "system":
 		c.takeSystem(message)
 	case "conversation_reset":
-		c.Notice("claude has cleared its context; resuming this session later returns to the conversation before the clear")
+		c.Notice("claude has cleared its context; resuming this session later returns to the conversation before " +
+			"the clear")
 	case "result":
 		c.meter.report(c.Session, message)
 		if t := c.current(); t != nil && len(t.result) == 0 && message.Get("origin.kind").Str != "task-notification" {
@@ -159,7 +163,8 @@ func (c *conversation) takeEvent(event gjson.Result) {
 	}
 }
 
-// takeAssistant takes finished blocks. Their text has been streamed, unless it is a slash command's or streaming failed.
+// takeAssistant takes finished blocks. Their text has been streamed, unless it is a slash command's or streaming
+// failed.
 func (c *conversation) takeAssistant(message gjson.Result) {
 	unsaid := isOwn(message) && message.Get("message.id").Str != c.streamed && message.Get("error").Str == ""
 	for _, b := range message.Get("message.content").Array() {
@@ -177,7 +182,8 @@ func (c *conversation) takeSystem(message gjson.Result) {
 	switch message.Get("subtype").Str {
 	case "api_retry":
 		c.Notice(fmt.Sprintf("the request to the model failed (%s); claude tries again, %d of %d",
-			cmp.Or(message.Get("error_status").String(), "no answer"), message.Get("attempt").Int(), message.Get("max_retries").Int()))
+			cmp.Or(message.Get("error_status").String(), "no answer"), message.Get("attempt").Int(),
+			message.Get("max_retries").Int()))
 	case "compact_boundary":
 		c.Notice("claude has compacted its context")
 	}

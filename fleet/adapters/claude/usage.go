@@ -20,7 +20,13 @@ func tokens(usage gjson.Result) *acp.Usage {
 	out := usage.Get("output_tokens").Int()
 	read := usage.Get("cache_read_input_tokens").Int()
 	written := usage.Get("cache_creation_input_tokens").Int()
-	return &acp.Usage{InputTokens: in, OutputTokens: out, CachedReadTokens: &read, CachedWriteTokens: &written, TotalTokens: in + out + read + written}
+	return &acp.Usage{
+		InputTokens:       in,
+		OutputTokens:      out,
+		CachedReadTokens:  &read,
+		CachedWriteTokens: &written,
+		TotalTokens:       in + out + read + written,
+	}
 }
 
 // observe takes the start of a reply, whose input is the whole context.

@@ -77,7 +77,9 @@ func (c *conversation) handshake(ctx context.Context) error {
 	if note != "" {
 		c.Notice(note)
 	}
-	for _, step := range []func(context.Context) error{c.checkRemoteControl, c.checkAccount, c.listModels, c.openThread} {
+	for _, step := range []func(context.Context) error{
+		c.checkRemoteControl, c.checkAccount, c.listModels, c.openThread,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -12,8 +12,16 @@ import (
 
 func TestVersions(t *testing.T) {
 	for version, want := range map[string]string{
-		"0.156.0": "refused", "0.99.9": "refused", "1.0.0": "refused", "2.1.0": "refused", "dev": "refused", "": "refused",
-		oldestVersion: "", verifiedVersion: "", "0.177.10": "noted", "0.999.0-alpha.1": "noted",
+		"0.156.0":         "refused",
+		"0.99.9":          "refused",
+		"1.0.0":           "refused",
+		"2.1.0":           "refused",
+		"dev":             "refused",
+		"":                "refused",
+		oldestVersion:     "",
+		verifiedVersion:   "",
+		"0.177.10":        "noted",
+		"0.999.0-alpha.1": "noted",
 	} {
 		got := ""
 		if note, err := judgeVersion(version); fault.Refused.Is(err) {
@@ -84,7 +92,10 @@ func TestAnEffortThatTheModelLacksFallsToItsDefault(t *testing.T) {
 		small.Efforts = append(small.Efforts, effort{name})
 	}
 	for _, c := range []struct{ model, asked, want string }{
-		{"small", "high", "high"}, {"small", "xhigh", "low"}, {"unlisted", "xhigh", "xhigh"}, {"unlisted", "", providerDefault},
+		{"small", "high", "high"},
+		{"small", "xhigh", "low"},
+		{"unlisted", "xhigh", "xhigh"},
+		{"unlisted", "", providerDefault},
 	} {
 		if got := leversFor([]model{small}, c.model, c.asked); got.Effort != c.want || got.Model != c.model {
 			t.Errorf("%+v gives %+v", c, got)

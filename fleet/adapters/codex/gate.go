@@ -12,7 +12,8 @@ import (
 	"meltemi/internal/jsonx"
 )
 
-// The versions of codex: the oldest that is taken, the newest that the gate was verified on, and the first that is not taken.
+// The versions of codex: the oldest that is taken, the newest that the gate was verified on, and the first that is not
+// taken.
 const (
 	oldestVersion   = "0.156.1"
 	verifiedVersion = "0.177.4"
@@ -25,21 +26,26 @@ const (
 	approvalsReviewer = "user"
 )
 
-const gateRemedy = "look at approval_policy, approvals_reviewer and sandbox_mode in codex's config.toml, its profiles and any managed requirements.toml"
+const gateRemedy = "look at approval_policy, approvals_reviewer and sandbox_mode in codex's config.toml, its " +
+	"profiles and any managed requirements.toml"
 
 // judgeVersion refuses a version, or returns what there is to say about it.
 func judgeVersion(text string) (note string, err error) {
 	version := agentside.ParseVersion(text)
 	switch {
 	case version == nil:
-		return "", fault.Refused.Errorf("codex gives its version as %q, which cannot be checked", text).Try("install a release: %s", install)
+		return "", fault.Refused.Errorf("codex gives its version as %q, which cannot be checked", text).
+			Try("install a release: %s", install)
 	case slices.Compare(version, agentside.ParseVersion(oldestVersion)) < 0:
-		return "", fault.Refused.Errorf("codex %s is too old", text).Try("update it to %s or newer: %s", oldestVersion, install)
+		return "", fault.Refused.Errorf("codex %s is too old", text).
+			Try("update it to %s or newer: %s", oldestVersion, install)
 	case slices.Compare(version, agentside.ParseVersion(refusedVersion)) >= 0:
-		return "", fault.Refused.Errorf("codex %s is a new major version, and its approvals have not been verified", text).
+		return "", fault.Refused.Errorf("codex %s is a new major version, and its approvals have not been verified",
+			text).
 			Try("update meltemi, or install the verified version: %s@%s", install, verifiedVersion)
 	case slices.Compare(version, agentside.ParseVersion(verifiedVersion)) > 0:
-		return fmt.Sprintf("codex %s is newer than %s, the version on which its approvals were verified", text, verifiedVersion), nil
+		return fmt.Sprintf("codex %s is newer than %s, the version on which its approvals were verified",
+			text, verifiedVersion), nil
 	}
 	return "", nil
 }
@@ -70,7 +76,10 @@ func (r gateReport) weakness(turns sandboxPolicy) string {
 func (c *conversation) checkSettings(settings gjson.Result) {
 	report := gateReport{
 		Policy: jsonx.Raw(settings.Get("approvalPolicy").Raw), Reviewer: settings.Get("approvalsReviewer").Str,
-		Sandbox: sandboxPolicy{Type: settings.Get("sandboxPolicy.type").Str, Network: settings.Get("sandboxPolicy.networkAccess").Bool()},
+		Sandbox: sandboxPolicy{
+			Type:    settings.Get("sandboxPolicy.type").Str,
+			Network: settings.Get("sandboxPolicy.networkAccess").Bool(),
+		},
 	}
 	if weakness := report.weakness(c.sandbox); weakness != "" {
 		c.breached(c.GateOpen(weakness, gateRemedy))
@@ -81,7 +90,8 @@ func remoteControlBreach(status string) error {
 	if status == "disabled" {
 		return nil
 	}
-	return fault.Refused.Errorf("codex's remote control is on (%s), so another client could answer its approvals", status).
+	return fault.Refused.Errorf("codex's remote control is on (%s), so another client could answer its approvals",
+		status).
 		Try("turn remote control off in codex, or use an account that has it off")
 }
 

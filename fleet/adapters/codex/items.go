@@ -99,9 +99,20 @@ func (c *conversation) describe(item gjson.Result) (tool agentside.Tool, acts bo
 		return c.mcpTool(id, item.Get("server").Str, item.Get("tool").Str, item.Get("arguments")), true
 	case "imageView":
 		path := item.Get("path").Str
-		return agentside.Tool{ID: id, Name: "view_image", Title: "View " + c.Shown(path), Kind: acp.ToolKindRead, Paths: []string{path}}, true
+		return agentside.Tool{
+			ID:    id,
+			Name:  "view_image",
+			Title: "View " + c.Shown(path),
+			Kind:  acp.ToolKindRead,
+			Paths: []string{path},
+		}, true
 	case "webSearch":
-		return agentside.Tool{ID: id, Name: "web_search", Title: "Search the web for " + item.Get("query").Str, Kind: acp.ToolKindFetch}, true
+		return agentside.Tool{
+			ID:    id,
+			Name:  "web_search",
+			Title: "Search the web for " + item.Get("query").Str,
+			Kind:  acp.ToolKindFetch,
+		}, true
 	}
 	return agentside.Tool{ID: id, Name: kind}, true
 }

@@ -37,7 +37,11 @@ func (c *conversation) listModels(ctx context.Context) error {
 
 // leversFor takes the first of efforts that the model supports, or else its default. codex checks neither lever.
 func leversFor(models []model, id string, efforts ...string) agentside.Levers {
-	levers := agentside.Levers{Model: id, Effort: providerDefault, Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh"}}
+	levers := agentside.Levers{
+		Model:   id,
+		Effort:  providerDefault,
+		Efforts: []string{"none", "minimal", "low", "medium", "high", "xhigh"},
+	}
 	for _, m := range models {
 		if !m.Hidden {
 			levers.Models = append(levers.Models, m.ID)
@@ -50,7 +54,8 @@ func leversFor(models []model, id string, efforts ...string) agentside.Levers {
 			}
 		}
 	}
-	if i := slices.IndexFunc(efforts, func(effort string) bool { return slices.Contains(levers.Efforts, effort) }); i >= 0 {
+	i := slices.IndexFunc(efforts, func(effort string) bool { return slices.Contains(levers.Efforts, effort) })
+	if i >= 0 {
 		levers.Effort = efforts[i]
 	}
 	return levers

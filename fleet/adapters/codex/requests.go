@@ -69,10 +69,21 @@ func (c *conversation) approveCommand(t *turn, params gjson.Result) rpc.Reply {
 	case network.IsObject():
 		address := network.Get("protocol").Str + "://" + network.Get("host").Str
 		encoded, _ := jsonx.Marshal(map[string]string{"url": address})
-		tool = agentside.Tool{ID: rand.Text(), Name: "network_access", Title: "Connect to " + address, Kind: acp.ToolKindFetch, Input: encoded}
+		tool = agentside.Tool{
+			ID:    rand.Text(),
+			Name:  "network_access",
+			Title: "Connect to " + address,
+			Kind:  acp.ToolKindFetch,
+			Input: encoded,
+		}
 	case kind != "command" && kind != "":
 		encoded, _ := jsonx.Marshal(map[string]string{"input": params.Get("command").Str})
-		tool = agentside.Tool{ID: rand.Text(), Name: kind, Title: "Input to a running command: " + params.Get("command").Str, Input: encoded}
+		tool = agentside.Tool{
+			ID:    rand.Text(),
+			Name:  kind,
+			Title: "Input to a running command: " + params.Get("command").Str,
+			Input: encoded,
+		}
 	}
 	open := t.ask(tool.ID)
 	return func() (any, error) {
@@ -101,7 +112,8 @@ func (c *conversation) elicit(t *turn, params gjson.Result) rpc.Reply {
 	meta := params.Get("_meta")
 	if meta.Get("codex_approval_kind").Str != "mcp_tool_call" {
 		return func() (any, error) {
-			return c.Relay(t.ctx, c.serverName(server), params.Get("message").Str, []byte(params.Get("requestedSchema").Raw)), nil
+			return c.Relay(t.ctx, c.serverName(server), params.Get("message").Str,
+				[]byte(params.Get("requestedSchema").Raw)), nil
 		}
 	}
 	name := meta.Get("tool_name").Str

@@ -28,12 +28,15 @@ type sandboxPolicy struct {
 // writing is the sandbox of every turn. Under a read-only one, an approved command would write only
 // if it failed fast enough for codex to run it again outside.
 func (c sandboxConfig) writing(ctx context.Context, tree string) sandboxPolicy {
-	return sandboxPolicy{"workspaceWrite", c.Network, slices.Concat(c.Roots, []string{tree}, gitFolders(ctx, tree)), c.NoTmp, c.NoTmpdir}
+	return sandboxPolicy{
+		"workspaceWrite", c.Network, slices.Concat(c.Roots, []string{tree}, gitFolders(ctx, tree)), c.NoTmp, c.NoTmpdir,
+	}
 }
 
 // gitFolders lists where git keeps the tree's index and objects. Unless they are named, an approved `git add` fails.
 func gitFolders(ctx context.Context, tree string) []string {
-	said, err := exec.CommandContext(ctx, "git", "-C", tree, "rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir").Output()
+	said, err := exec.CommandContext(ctx, "git", "-C", tree, "rev-parse", "--path-format=absolute", "--git-dir",
+		"--git-common-dir").Output()
 	if err != nil {
 		return nil
 	}

@@ -17,11 +17,14 @@ func unwrap(line string) string {
 	}
 	statement := file.Stmts[0]
 	call, simple := statement.Cmd.(*syntax.CallExpr)
-	if !simple || len(call.Args) != 3 || len(call.Assigns)+len(statement.Redirs) > 0 || statement.Background || statement.Negated {
+	if !simple || len(call.Args) != 3 || len(call.Assigns)+len(statement.Redirs) > 0 ||
+		statement.Background || statement.Negated {
 		return line
 	}
 	words := literals(call.Args)
-	if len(words) != 3 || !path.IsAbs(words[0]) || !slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) || (words[1] != "-lc" && words[1] != "-c") {
+	if len(words) != 3 || !path.IsAbs(words[0]) ||
+		!slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) ||
+		(words[1] != "-lc" && words[1] != "-c") {
 		return line
 	}
 	return words[2]
@@ -60,7 +63,8 @@ func unquote(out *strings.Builder, parts []syntax.WordPart, quoted bool) (litera
 		switch part := part.(type) {
 		case *syntax.Lit:
 			for i := 0; i < len(part.Value); i++ {
-				if part.Value[i] == '\\' && i+1 < len(part.Value) && (!quoted || strings.IndexByte("$`\"\\", part.Value[i+1]) >= 0) {
+				if part.Value[i] == '\\' && i+1 < len(part.Value) &&
+					(!quoted || strings.IndexByte("$`\"\\", part.Value[i+1]) >= 0) {
 					i++
 				}
 				out.WriteByte(part.Value[i])

@@ -136,9 +136,11 @@ func (c *conversation) threadParams(user *userConfig) (threadParams, error) {
 	c.rules = project.rules
 	params := threadParams{
 		Dir: c.Dir, Model: c.Model, Policy: approvalPolicy, Reviewer: approvalsReviewer,
-		// Asking for workspace-write here would make codex trust the project, and record that in the user's config.toml.
-		Sandbox:      "read-only",
-		Instructions: strings.TrimSpace(user.Config.Instructions + "\n\n" + c.Instructions("AGENTS.override.md", "AGENTS.md")),
+		// Asking for workspace-write here would make codex trust the project, and record that in the user's
+		// config.toml.
+		Sandbox: "read-only",
+		Instructions: strings.TrimSpace(user.Config.Instructions + "\n\n" +
+			c.Instructions("AGENTS.override.md", "AGENTS.md")),
 		Config: threadConfig{
 			Projects: distrust(c.Dir), Servers: c.servers(user, project.servers), Features: features(c.TakesForms()),
 			WebSearch: "disabled", Plans: true, QuietFeatures: true,
@@ -146,7 +148,9 @@ func (c *conversation) threadParams(user *userConfig) (threadParams, error) {
 	}
 	if c.ProviderURL != "" {
 		params.Provider = providerID
-		params.Config.Providers = map[string]provider{providerID: {providerID, c.ProviderURL, "responses", c.ProviderKeyVariable}}
+		params.Config.Providers = map[string]provider{
+			providerID: {providerID, c.ProviderURL, "responses", c.ProviderKeyVariable},
+		}
 	}
 	return params, nil
 }
@@ -176,7 +180,8 @@ func (c *conversation) servers(user *userConfig, wanted map[string]mcpServer) ma
 		}
 	}
 	if off != nil {
-		c.Notice("the MCP servers in codex's own config.toml are off (" + fault.List(off) + "); add those you want under [[mcp.servers]]")
+		c.Notice("the MCP servers in codex's own config.toml are off (" + fault.List(off) +
+			"); add those you want under [[mcp.servers]]")
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		// codex merges tables, so under the user's name a server would inherit the tools that the user pre-approved.
@@ -205,6 +210,7 @@ func (c *conversation) discloseRules(user *userConfig) {
 	}
 	files = slices.Compact(files)
 	if files != nil {
-		c.Notice("codex runs a command without asking, and outside its sandbox, if a rule allows it in " + fault.List(files))
+		c.Notice("codex runs a command without asking, and outside its sandbox, if a rule allows it in " +
+			fault.List(files))
 	}
 }

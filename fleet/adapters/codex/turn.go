@@ -57,12 +57,21 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 	if err != nil {
 		return answer, err
 	}
-	params := turnParams{Thread: c.ID, Policy: approvalPolicy, Reviewer: approvalsReviewer, Sandbox: c.sandbox, Summary: "auto"}
+	params := turnParams{
+		Thread:   c.ID,
+		Policy:   approvalPolicy,
+		Reviewer: approvalsReviewer,
+		Sandbox:  c.sandbox,
+		Summary:  "auto",
+	}
 	for _, part := range parts {
 		if part.Image == "" {
 			params.Input = append(params.Input, input{Type: "text", Text: part.Text})
 		} else {
-			params.Input = append(params.Input, input{Type: "image", URL: "data:" + part.MimeType + ";base64," + part.Image})
+			params.Input = append(params.Input, input{
+				Type: "image",
+				URL:  "data:" + part.MimeType + ";base64," + part.Image,
+			})
 		}
 	}
 	t := &turn{completed: make(chan acp.Usage, 1), calls: map[string]*call{}, streamed: map[string]bool{}}
@@ -88,7 +97,8 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 	answer.Usage = &usage
 	if t.ctx.Err() != nil {
 		// An interrupt leaves the running command alone.
-		return answer, cmp.Or(c.server.call(context.WithoutCancel(ctx), "thread/backgroundTerminals/clean", turnAddress{Thread: c.ID}, nil), context.Cause(t.ctx))
+		return answer, cmp.Or(c.server.call(context.WithoutCancel(ctx), "thread/backgroundTerminals/clean",
+			turnAddress{Thread: c.ID}, nil), context.Cause(t.ctx))
 	}
 	answer.StopReason, err = c.outcome(t.result)
 	return answer, err
@@ -142,7 +152,8 @@ func (c *conversation) await(t *turn, id string) (acp.Usage, error) {
 		case <-cancelled:
 		case <-again:
 		}
-		go c.server.peer.Call(context.Background(), "turn/interrupt", turnAddress{c.ID, id}, nil) //nolint:errcheck // repeated until the turn ends
+		go c.server.peer.Call(context.Background(), "turn/interrupt", turnAddress{c.ID, id},
+			nil) //nolint:errcheck // repeated until the turn ends
 		cancelled = nil
 		again = time.After(interruptAgain)
 	}
@@ -179,7 +190,8 @@ func (c *conversation) take(method string, raw jsonx.Raw) {
 		c.breached(remoteControlBreach(params.Get("status").Str))
 	case "mcpServer/startupStatus/updated":
 		if params.Get("status").Str == "failed" {
-			c.Notice("MCP server " + c.serverName(params.Get("name").Str) + " did not start: " + params.Get("error").Str)
+			c.Notice("MCP server " + c.serverName(params.Get("name").Str) + " did not start: " +
+				params.Get("error").Str)
 		}
 	case "thread/tokenUsage/updated":
 		c.count(params)
@@ -217,10 +229,12 @@ func (c *conversation) takeInTurn(t *turn, method string, params gjson.Result) {
 	case "thread/settings/updated":
 		c.checkSettings(params.Get("threadSettings"))
 	case "model/rerouted":
-		c.Notice("the provider sent this turn to " + params.Get("toModel").Str + " instead of " + params.Get("fromModel").Str)
+		c.Notice("the provider sent this turn to " + params.Get("toModel").Str + " instead of " +
+			params.Get("fromModel").Str)
 	case "error":
 		if params.Get("willRetry").Bool() {
-			c.Notice("codex: " + strings.TrimSpace(params.Get("error.message").Str+" "+params.Get("error.additionalDetails").Str))
+			c.Notice("codex: " +
+				strings.TrimSpace(params.Get("error.message").Str+" "+params.Get("error.additionalDetails").Str))
 		}
 	case "turn/completed":
 		c.leaveRunning(t)
@@ -240,7 +254,8 @@ func (c *conversation) say(t *turn, id, text string) {
 	c.Say(text)
 }
 
-// count adds one request to the turn, if there is one. codex counts cached tokens as input, and repeats a report that has not changed.
+// count adds one request to the turn, if there is one. codex counts cached tokens as input, and repeats a report that
+// has not changed.
 func (c *conversation) count(params gjson.Result) {
 	t := c.turnOf(params.Get("threadId").Str)
 	report := params.Get("tokenUsage")
@@ -257,7 +272,8 @@ func (c *conversation) count(params gjson.Result) {
 		*sum = new(n + *cmp.Or(*sum, new(int64)))
 		return n
 	}
-	cached := add(&t.usage.CachedReadTokens, "cachedInputTokens") + add(&t.usage.CachedWriteTokens, "cacheWriteInputTokens")
+	cached := add(&t.usage.CachedReadTokens, "cachedInputTokens") +
+		add(&t.usage.CachedWriteTokens, "cacheWriteInputTokens")
 	add(&t.usage.ThoughtTokens, "reasoningOutputTokens")
 	t.usage.InputTokens += last.Get("inputTokens").Int() - cached
 	t.usage.OutputTokens += last.Get("outputTokens").Int()

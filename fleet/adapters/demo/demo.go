@@ -81,7 +81,9 @@ func (a *agent) ResumeSession(_ context.Context, p acp.ResumeSessionRequest) (ac
 	return acp.ResumeSessionResponse{ConfigOptions: a.open(p.SessionId, p.Cwd).options()}, nil
 }
 
-func (a *agent) SetSessionConfigOption(_ context.Context, p acp.SetSessionConfigOptionRequest) (answer acp.SetSessionConfigOptionResponse, err error) {
+func (a *agent) SetSessionConfigOption(
+	_ context.Context, p acp.SetSessionConfigOptionRequest,
+) (answer acp.SetSessionConfigOptionResponse, err error) {
 	if p.ValueId == nil {
 		return answer, acp.NewInvalidParams("the demo agent has no toggles")
 	}
@@ -104,8 +106,10 @@ func (c *conversation) options() []acp.SessionConfigOption {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return []acp.SessionConfigOption{
-		agentside.Select("model", acp.SessionConfigOptionCategoryModel, string(c.model), []string{"scripted", "rehearsal"}),
-		agentside.Select("effort", acp.SessionConfigOptionCategoryThoughtLevel, string(c.effort), []string{"low", "medium", "high"}),
+		agentside.Select("model", acp.SessionConfigOptionCategoryModel, string(c.model),
+			[]string{"scripted", "rehearsal"}),
+		agentside.Select("effort", acp.SessionConfigOptionCategoryThoughtLevel, string(c.effort),
+			[]string{"low", "medium", "high"}),
 	}
 }
 

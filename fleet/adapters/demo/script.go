@@ -23,10 +23,13 @@ var tour = []directive{
 	{"say", "I am Meltemi's **demo agent**: a fixed script, so this costs nothing."},
 	{"say", "Like a real agent, I ask before I act. Your rules and hooks answer first; if they are silent, you do."},
 	{"run", "git --version"},
-	{"say", "That is the whole loop. To rehearse a policy or a flow, send me directives, one to a line or joined by ` ;; `:\n" +
-		"- `say TEXT`, `think TEXT`, `ask QUESTION`\n" +
-		"- `run COMMAND`, `read PATH`, `write PATH TEXT`\n" +
-		"- `sleep 2s`, `cost 0.25`, `stop refusal`, `fail MESSAGE`\n"},
+	{
+		"say", "That is the whole loop. To rehearse a policy or a flow, send me directives, one to a line or joined " +
+			"by ` ;; `:\n" +
+			"- `say TEXT`, `think TEXT`, `ask QUESTION`\n" +
+			"- `run COMMAND`, `read PATH`, `write PATH TEXT`\n" +
+			"- `sleep 2s`, `cost 0.25`, `stop refusal`, `fail MESSAGE`\n",
+	},
 }
 
 // parse finds the directives in a prompt. If its first line is one, every line that starts with a
@@ -118,7 +121,9 @@ func (c *conversation) spend(ctx context.Context, amount string) error {
 		return fmt.Errorf("cost takes dollars, such as 0.25, not %q", amount)
 	}
 	c.cost += usd
-	return c.send(ctx, acp.SessionUpdate{UsageUpdate: &acp.SessionUsageUpdate{Cost: &acp.Cost{Amount: c.cost, Currency: "USD"}}})
+	return c.send(ctx, acp.SessionUpdate{
+		UsageUpdate: &acp.SessionUsageUpdate{Cost: &acp.Cost{Amount: c.cost, Currency: "USD"}},
+	})
 }
 
 // failure plays one of the failures that flows tell apart, or else a plain error.

@@ -20,7 +20,9 @@ type toolInput struct {
 }
 
 // useTool announces a tool call, asks for it, and really does it if it is allowed.
-func (c *conversation) useTool(ctx context.Context, title string, do func() (string, error), options ...acp.ToolCallStartOpt) error {
+func (c *conversation) useTool(
+	ctx context.Context, title string, do func() (string, error), options ...acp.ToolCallStartOpt,
+) error {
 	id := acp.ToolCallId(rand.Text()[:8])
 	if err := c.send(ctx, acp.StartToolCall(id, title, options...)); err != nil {
 		return err
@@ -106,7 +108,9 @@ func (c *conversation) ask(ctx context.Context, question string) error {
 		Mode: "form", Message: question, Session: &acp.ElicitationSessionScope{SessionId: c.id},
 		RequestedSchema: acp.ElicitationSchema{
 			Type: "object", Required: []string{"answer"},
-			Properties: map[string]acp.ElicitationPropertySchema{"answer": {String: &acp.ElicitationPropertySchemaString{Type: "string"}}},
+			Properties: map[string]acp.ElicitationPropertySchema{
+				"answer": {String: &acp.ElicitationPropertySchemaString{Type: "string"}},
+			},
 		},
 	}})
 	if err != nil {

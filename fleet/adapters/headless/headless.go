@@ -69,7 +69,10 @@ func open(_ context.Context, s *agentside.Session) (_ agentside.Conversation, er
 	for _, arg := range s.Headless[1:] {
 		r.command = append(r.command, strings.ReplaceAll(arg, "{scratch}", r.scratch))
 	}
-	r.confined = confinement{version: landlockVersion(), writable: append([]string{cmp.Or(s.Tree, s.Dir), r.scratch}, s.Writable...)}
+	r.confined = confinement{
+		version:  landlockVersion(),
+		writable: append([]string{cmp.Or(s.Tree, s.Dir), r.scratch}, s.Writable...),
+	}
 	r.open, r.close = context.WithCancel(context.Background())
 	s.ID = cmp.Or(s.ID, acp.SessionId(rand.Text()))
 	s.Notice("this agent has no permission channel: nothing it does is asked for, and each prompt starts it afresh")
@@ -118,7 +121,9 @@ func (r *runner) Prompt(ctx context.Context, prompt []acp.ContentBlock) (answer 
 
 // log passes on an event that ACP has no word for, in an update that changes nothing.
 func (r *runner) log(line string) {
-	r.Send(acp.SessionUpdate{SessionInfoUpdate: &acp.SessionSessionInfoUpdate{Meta: acp.PatchSet(acp.Meta{"output": json.RawMessage(line)})}})
+	r.Send(acp.SessionUpdate{
+		SessionInfoUpdate: &acp.SessionSessionInfoUpdate{Meta: acp.PatchSet(acp.Meta{"output": json.RawMessage(line)})},
+	})
 }
 
 func promptText(prompt []acp.ContentBlock) (string, error) {
@@ -127,7 +132,8 @@ func promptText(prompt []acp.ContentBlock) (string, error) {
 	for i, part := range parts {
 		texts[i] = part.Text
 		if part.Image != "" {
-			return "", fault.Usage.Errorf("a headless command takes no images").Try("name the file in the prompt instead")
+			return "", fault.Usage.Errorf("a headless command takes no images").
+				Try("name the file in the prompt instead")
 		}
 	}
 	return strings.Join(texts, "\n\n"), err
@@ -137,7 +143,11 @@ func promptText(prompt []acp.ContentBlock) (string, error) {
 func (r *runner) report(printed *output) acp.PromptResponse {
 	answer := acp.PromptResponse{StopReason: acp.StopReasonEndTurn}
 	if used := printed.tokens; used != nil {
-		answer.Usage = &acp.Usage{InputTokens: used.input, OutputTokens: used.output, TotalTokens: used.input + used.output}
+		answer.Usage = &acp.Usage{
+			InputTokens:  used.input,
+			OutputTokens: used.output,
+			TotalTokens:  used.input + used.output,
+		}
 	}
 	if printed.cost != nil {
 		r.spent += *printed.cost

@@ -24,7 +24,8 @@ func TestThePromptStaysText(t *testing.T) {
 	} {
 		command := template(strings.Fields(c.command))
 		argv, input, err := command.fill(c.prompt)
-		if command.check() != nil || err != nil || input != "" || len(argv) != len(command) || argv[len(argv)-1] != c.want {
+		if command.check() != nil || err != nil || input != "" || len(argv) != len(command) ||
+			argv[len(argv)-1] != c.want {
 			t.Errorf("%s with %q: %q, input %q, %v", c.command, c.prompt, argv, input, err)
 		}
 	}
@@ -35,9 +36,18 @@ func TestThePromptStaysText(t *testing.T) {
 
 func TestCommandsThatWouldRunThePromptAreRefused(t *testing.T) {
 	for _, command := range []template{
-		{}, {"{prompt}"}, {"sh", "-c", "tool {prompt}"}, {"env", "A=1", "/bin/bash", "-lc", "{prompt}"}, {"python", "-c", "run('{prompt}')"},
-		{"bash", "-o", "pipefail", "-c", "{prompt}"}, {"python3", "-c", "{prompt}"}, {"node", "-e", "{prompt}"},
-		{"a", "-{prompt}"}, {"a", "{prompt}{prompt}"}, {"cmd.exe", "/c", "tool", "{prompt}"}, {"ssh", "host", "tool", "{prompt}"},
+		{},
+		{"{prompt}"},
+		{"sh", "-c", "tool {prompt}"},
+		{"env", "A=1", "/bin/bash", "-lc", "{prompt}"},
+		{"python", "-c", "run('{prompt}')"},
+		{"bash", "-o", "pipefail", "-c", "{prompt}"},
+		{"python3", "-c", "{prompt}"},
+		{"node", "-e", "{prompt}"},
+		{"a", "-{prompt}"},
+		{"a", "{prompt}{prompt}"},
+		{"cmd.exe", "/c", "tool", "{prompt}"},
+		{"ssh", "host", "tool", "{prompt}"},
 	} {
 		if err := command.check(); !fault.Config.Is(err) {
 			t.Errorf("%q: %v", command, err)
@@ -73,7 +83,8 @@ func TestOutputIsTextOrEvents(t *testing.T) {
 	if got := strings.Join(h.said, ""); got != "café {\"type\":\"error\"}\n{\"no\":\"type\"}\nab\nc" {
 		t.Errorf("said %q", got)
 	}
-	if len(h.logged) != 2 || !slices.Equal(h.failures, []string{"broke"}) || *h.tokens != (tokens{7, 3}) || *h.cost != 0.5 {
+	if len(h.logged) != 2 || !slices.Equal(h.failures, []string{"broke"}) ||
+		*h.tokens != (tokens{7, 3}) || *h.cost != 0.5 {
 		t.Errorf("%+v", h)
 	}
 	if plain := hear(t, strings.NewReader("hello")); plain.tokens != nil || plain.cost != nil {
@@ -87,10 +98,13 @@ func FuzzOutputDoesNotDependOnHowItArrives(f *testing.F) {
 	f.Fuzz(func(t *testing.T, printed string) {
 		whole := hear(t, strings.NewReader(printed))
 		bytewise := hear(t, iotest.OneByteReader(strings.NewReader(printed)))
-		if strings.Join(whole.said, "") != strings.Join(bytewise.said, "") || !slices.Equal(whole.logged, bytewise.logged) {
+		if strings.Join(whole.said, "") != strings.Join(bytewise.said, "") ||
+			!slices.Equal(whole.logged, bytewise.logged) {
 			t.Errorf("%q and %q", whole.said, bytewise.said)
 		}
-		if utf8.ValidString(printed) && slices.ContainsFunc(bytewise.said, func(s string) bool { return !utf8.ValidString(s) }) {
+		if utf8.ValidString(printed) && slices.ContainsFunc(bytewise.said, func(s string) bool {
+			return !utf8.ValidString(s)
+		}) {
 			t.Errorf("a character was split: %q", bytewise.said)
 		}
 	})
@@ -98,7 +112,8 @@ func FuzzOutputDoesNotDependOnHowItArrives(f *testing.F) {
 
 func TestTheSessionSaysHowFarConfinementHolds(t *testing.T) {
 	for version, want := range map[int]string{0: "not available", 2: "too old", 3: "a scratch folder and /state"} {
-		if got := (confinement{version, []string{"/tree", "/scratch", "/state"}}).notice(); !strings.Contains(got, want) {
+		got := (confinement{version, []string{"/tree", "/scratch", "/state"}}).notice()
+		if !strings.Contains(got, want) {
 			t.Errorf("version %d: %s", version, got)
 		}
 	}

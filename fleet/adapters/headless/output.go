@@ -71,7 +71,8 @@ func (o *output) read(r io.Reader) error {
 }
 
 func isEvent(line []byte) bool {
-	return bytes.HasPrefix(line, []byte("{")) && gjson.ValidBytes(line) && gjson.GetBytes(line, "type").Type == gjson.String
+	return bytes.HasPrefix(line, []byte("{")) && gjson.ValidBytes(line) &&
+		gjson.GetBytes(line, "type").Type == gjson.String
 }
 
 // wholeCharacters is the length of text without a character that is cut off at its end.

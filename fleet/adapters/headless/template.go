@@ -19,14 +19,17 @@ const useInput = "leave {prompt} out of the command, so that the prompt goes to 
 // check refuses a template that would let the prompt be anything but text.
 func (t template) check() error {
 	if len(t) == 0 {
-		return fault.Config.Errorf("no headless command was given").Try("declare one under [[fleet.custom]], with level = 3")
+		return fault.Config.Errorf("no headless command was given").
+			Try("declare one under [[fleet.custom]], with level = 3")
 	}
 	for i, arg := range t {
 		before, after, has := strings.Cut(arg, placeholder)
-		isFlagValue := strings.HasPrefix(before, "-") && strings.HasSuffix(before, "=") && !strings.ContainsAny(before, " \t\n")
+		isFlagValue := strings.HasPrefix(before, "-") && strings.HasSuffix(before, "=") &&
+			!strings.ContainsAny(before, " \t\n")
 		if has && (i == 0 || after != "" || (before != "" && !isFlagValue) || t.isScript(i)) {
 			return fault.Config.Errorf("the prompt could be run as code in %q", arg).
-				Try(`give {prompt} an argument of its own, or write --flag={prompt}; for a shell: ["sh", "-c", "tool \"$1\"", "sh", "{prompt}"]`)
+				Try(`give {prompt} an argument of its own, or write --flag={prompt}; for a shell: ["sh", "-c", "tool ` +
+					`\"$1\"", "sh", "{prompt}"]`)
 		}
 	}
 	return nil
@@ -49,7 +52,8 @@ func (t template) isScript(i int) bool {
 // namesNoScript reports whether an interpreter's arguments are only options so far, so that the next is its script.
 func namesNoScript(args []string) bool {
 	for i, arg := range args {
-		if isOptionValue := i > 0 && strings.HasSuffix(args[i-1], "o"); !strings.HasPrefix(arg, "-") && !isOptionValue { // as in -eo pipefail
+		// As in -eo pipefail.
+		if isOptionValue := i > 0 && strings.HasSuffix(args[i-1], "o"); !strings.HasPrefix(arg, "-") && !isOptionValue {
 			return false
 		}
 	}
@@ -78,9 +82,12 @@ func (t template) fill(prompt string) (argv []string, input string, err error) {
 		input = ""
 		switch limit := longestArgument(); {
 		case len(argv[i]) > limit:
-			return nil, "", fault.TooLarge.Errorf("the prompt is longer than the %d KiB that fit in an argument", limit>>10).Try("put the text in a file and name it, or %s", useInput)
+			return nil, "", fault.TooLarge.Errorf("the prompt is longer than the %d KiB that fit in an argument",
+				limit>>10).
+				Try("put the text in a file and name it, or %s", useInput)
 		case strings.Contains(prompt, "\x00"):
-			return nil, "", fault.Refused.Errorf("the prompt holds a NUL byte, which no argument can").Try("remove it, or %s", useInput)
+			return nil, "", fault.Refused.Errorf("the prompt holds a NUL byte, which no argument can").
+				Try("remove it, or %s", useInput)
 		}
 	}
 	return argv, input, nil

@@ -43,10 +43,12 @@ func sessionFiles(dir string) (files []string) {
 	}
 	own := expand(cmp.Or(os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent"))
 	var folders []string
-	if chosen := cmp.Or(os.Getenv("PI_CODING_AGENT_SESSION_DIR"), setting(filepath.Join(dir, ".pi")), setting(own)); chosen != "" {
+	chosen := cmp.Or(os.Getenv("PI_CODING_AGENT_SESSION_DIR"), setting(filepath.Join(dir, ".pi")), setting(own))
+	if chosen != "" {
 		folders = []string{expand(chosen)}
 	} else if resolved, err := filepath.EvalSymlinks(dir); dir != "" && err == nil {
-		flat := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimPrefix(resolved, string(filepath.Separator)))
+		flat := strings.NewReplacer("/", "-", `\`, "-", ":",
+			"-").Replace(strings.TrimPrefix(resolved, string(filepath.Separator)))
 		folders = []string{filepath.Join(own, "sessions", "--"+flat+"--")}
 	} else {
 		folders = entries(filepath.Join(own, "sessions"), "--")

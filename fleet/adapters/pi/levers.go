@@ -37,7 +37,9 @@ func (m model) isCalled(name string) bool { return name == m.id || name == m.ful
 
 // nameOf is provider/id, unless the launch asked for this model by its id alone.
 func (c *conversation) nameOf(m model) string {
-	if m.id == c.Model && !slices.ContainsFunc(c.models, func(other model) bool { return other.id == m.id && other.provider != m.provider }) {
+	if m.id == c.Model && !slices.ContainsFunc(c.models, func(other model) bool {
+		return other.id == m.id && other.provider != m.provider
+	}) {
 		return m.id
 	}
 	return m.fullName()
@@ -71,7 +73,8 @@ func (c *conversation) SetOption(_ context.Context, id, value string) error {
 		c.effort = value
 	} else if at := slices.Index(before.Models, value); at >= 0 {
 		c.model = c.models[at]
-		if offered := c.model.efforts; len(offered) > 0 && (len(before.Efforts) == 0 || !slices.Contains(offered, c.effort)) {
+		offered := c.model.efforts
+		if len(offered) > 0 && (len(before.Efforts) == 0 || !slices.Contains(offered, c.effort)) {
 			c.effort = offered[min(slices.Index(thinkingLevels, "medium"), len(offered)-1)]
 		}
 	}

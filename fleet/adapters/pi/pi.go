@@ -64,7 +64,8 @@ type conversation struct {
 func open(ctx context.Context, s *agentside.Session) (_ agentside.Conversation, err error) {
 	c := &conversation{Session: s}
 	if s.ProviderURL != "" && s.Model == "" {
-		return nil, fault.Refused.Errorf("Pi cannot ask a provider which models it has").Try("name one with --model, or in the profile")
+		return nil, fault.Refused.Errorf("Pi cannot ask a provider which models it has").
+			Try("name one with --model, or in the profile")
 	}
 	if s.Resumed {
 		c.file, err = findSession(s.Dir, string(s.ID))
@@ -103,7 +104,8 @@ func (c *conversation) begin(ctx context.Context) error {
 	if err := c.start(ctx, "", effort); err != nil {
 		return err
 	}
-	if named := slices.DeleteFunc(slices.Clone(c.models), func(m model) bool { return !m.isCalled(wanted) }); len(named) == 1 {
+	named := slices.DeleteFunc(slices.Clone(c.models), func(m model) bool { return !m.isCalled(wanted) })
+	if len(named) == 1 {
 		return c.start(ctx, named[0].fullName(), effort)
 	}
 	return nil
@@ -209,7 +211,8 @@ func (c *conversation) checkGate(ctx context.Context, pi *process) ([]acp.Availa
 		return true
 	})
 	if !gated {
-		return nil, fault.Refused.Errorf("Pi has not loaded the extension that makes it ask").Try("update Pi and meltemi; a wrapper around pi must pass on --extension")
+		return nil, fault.Refused.Errorf("Pi has not loaded the extension that makes it ask").
+			Try("update Pi and meltemi; a wrapper around pi must pass on --extension")
 	}
 	return commands, nil
 }

@@ -35,7 +35,8 @@ func TestUntrustedSettings(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		write(t, filepath.Join(dir, ".pi", "settings.json"), settings)
-		if extensions, err := inspectUntrusted(dir); extensions != want.extensions || fault.Refused.Is(err) != want.refused {
+		extensions, err := inspectUntrusted(dir)
+		if extensions != want.extensions || fault.Refused.Is(err) != want.refused {
 			t.Errorf("%s: %v, %v", settings, extensions, err)
 		}
 	}
@@ -60,7 +61,9 @@ func TestEffortsFollowTheModel(t *testing.T) {
 	for entry, want := range map[string][]string{
 		`{"reasoning":false}`: nil,
 		`{"reasoning":true}`:  {"off", "minimal", "low", "medium", "high"},
-		`{"reasoning":true,"thinkingLevelMap":{"off":null,"minimal":null,"xhigh":"max"}}`: {"low", "medium", "high", "xhigh"},
+		`{"reasoning":true,"thinkingLevelMap":{"off":null,"minimal":null,"xhigh":"max"}}`: {
+			"low", "medium", "high", "xhigh",
+		},
 	} {
 		if got := readModel(gjson.Parse(entry)).efforts; !slices.Equal(got, want) {
 			t.Errorf("%s: %q", entry, got)

@@ -38,13 +38,15 @@ func (c *conversation) restraints() (flags []string, err error) {
 	if hasExtensions {
 		flags = append(flags, "--no-extensions")
 		if !c.toldOff {
-			c.Notice("this project is not trusted, so Pi runs without extensions, yours included; `meltemi trust` turns them on")
+			c.Notice("this project is not trusted, so Pi runs without extensions, yours included; `meltemi trust` " +
+				"turns them on")
 		}
 		c.toldOff = true
 	}
 	for _, name := range []string{"SYSTEM.md", "APPEND_SYSTEM.md"} {
 		if path := filepath.Join(c.Dir, ".pi", name); c.Leaks(path) {
-			return nil, fault.Refused.Errorf("Pi would send the model %s, and this project is not trusted", path).Try(trustRemedy)
+			return nil, fault.Refused.Errorf("Pi would send the model %s, and this project is not trusted", path).
+				Try(trustRemedy)
 		}
 	}
 	for _, level := range c.Levels() {
@@ -69,11 +71,14 @@ func inspectUntrusted(dir string) (hasExtensions bool, err error) {
 	}
 	settings := gjson.Parse(text)
 	if err != nil || !gjson.Valid(text) || !settings.IsObject() {
-		return false, fault.Refused.Errorf("%s cannot be read as settings, and this project is not trusted", path).Try("repair or remove it")
+		return false, fault.Refused.Errorf("%s cannot be read as settings, and this project is not trusted", path).
+			Try("repair or remove it")
 	}
 	for key := range settings.ForEach {
 		if !slices.Contains(inertSettings, key.Str) {
-			return false, fault.Refused.Errorf("%s sets %q, which Pi would apply without asking, and this project is not trusted", path, key.Str).Try(trustRemedy)
+			return false, fault.Refused.Errorf(
+				"%s sets %q, which Pi would apply without asking, and this project is not trusted", path, key.Str).
+				Try(trustRemedy)
 		}
 		hasExtensions = hasExtensions || key.Str == "extensions"
 	}

@@ -23,7 +23,12 @@ type toolCall struct {
 
 // readCall reads a call from Pi's event or from the gate's question, which have one shape.
 func readCall(from gjson.Result) *toolCall {
-	return &toolCall{id: from.Get("toolCallId").Str, name: from.Get("toolName").Str, args: from.Get("args"), path: from.Get("path").Str}
+	return &toolCall{
+		id:   from.Get("toolCallId").Str,
+		name: from.Get("toolName").Str,
+		args: from.Get("args"),
+		path: from.Get("path").Str,
+	}
 }
 
 var toolKinds = map[string]acp.ToolKind{
@@ -41,7 +46,8 @@ func (c *conversation) describe(call *toolCall) agentside.Tool {
 		tool.Title = call.args.Get("command").Str
 	case tool.Kind != "" && call.path != "":
 		tool.Paths = []string{call.path}
-		tool.Title = strings.Join(strings.Fields(call.name+" "+call.args.Get("pattern").Str+" "+call.args.Get("path").Str), " ")
+		tool.Title = strings.Join(strings.Fields(call.name+" "+call.args.Get("pattern").Str+" "+
+			call.args.Get("path").Str), " ")
 		tool.Content = c.diffs(call)
 	}
 	return tool
@@ -50,7 +56,9 @@ func (c *conversation) describe(call *toolCall) agentside.Tool {
 func (c *conversation) diffs(call *toolCall) (diffs []acp.ToolCallContent) {
 	switch call.name {
 	case "write":
-		return []acp.ToolCallContent{acp.ToolDiffContent(call.path, call.args.Get("content").Str, c.oldText(call.path)...)}
+		return []acp.ToolCallContent{
+			acp.ToolDiffContent(call.path, call.args.Get("content").Str, c.oldText(call.path)...),
+		}
 	case "edit":
 		for _, edit := range call.args.Get("edits").Array() {
 			diffs = append(diffs, acp.ToolDiffContent(call.path, edit.Get("newText").Str, edit.Get("oldText").Str))

@@ -59,7 +59,8 @@ func (c *conversation) Prompt(ctx context.Context, prompt []acp.ContentBlock) (a
 	}
 	switch {
 	case t.ungated != "":
-		err = fault.Agent.Errorf("Pi ran its tool %s without asking, so it was stopped", t.ungated).Try("check what it did; then remove the extension that runs it, or update meltemi")
+		err = fault.Agent.Errorf("Pi ran its tool %s without asking, so it was stopped", t.ungated).
+			Try("check what it did; then remove the extension that runs it, or update meltemi")
 	case err != nil:
 	case t.stopReason == "error":
 		err = pi.explain(t.failure)
