@@ -4,7 +4,23 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, durationcheck, errorlint, gocritic, intrange, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars, wastedassign]
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - lll
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
   settings:
     errcheck:
       exclude-functions:
@@ -16,8 +32,13 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    gocognit:
+      min-complexity: 20
     gocritic:
       disabled-checks: [captLocal] # L is gopher-lua's name for a state
+    lll:
+      line-length: 120
+      tab-width: 4
     misspell:
       ignore-rules: [cancelled, cancelling]
     revive:
@@ -25,5 +46,12 @@ linters:
       rules:
         - name: redefines-builtin-id
           disabled: true
+  exclusions:
+    rules:
+      - linters: [lll]
+        source: '`(json|toml):"' # a struct tag cannot be broken
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
 formatters:
   enable: [gofmt]

@@ -57,7 +57,8 @@ func TestCatalogEntriesAreComplete(t *testing.T) {
 	}
 }
 
-func TestDocsAgreeWithTheCatalog(t *testing.T) {
+// documentedRows returns, for each page of the manual, the text that it must hold about the catalog.
+func documentedRows() map[string][]string {
 	code := func(words ...string) string {
 		if strings.Join(words, "") == "" {
 			return "none"
@@ -88,7 +89,11 @@ func TestDocsAgreeWithTheCatalog(t *testing.T) {
 				fmt.Sprintf("| `%s` | %s |", e.ID, e.Provider.API))
 		}
 	}
-	for page, lines := range want {
+	return want
+}
+
+func TestDocsAgreeWithTheCatalog(t *testing.T) {
+	for page, lines := range documentedRows() {
 		text, err := os.ReadFile("../docs/" + page)
 		if err != nil {
 			t.Fatal(err)

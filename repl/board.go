@@ -93,7 +93,8 @@ func (b *board) working() (names []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, r := range b.sorted() {
-		if !r.elsewhere && r.busy() && (r.State != sessions.Starting || r.Queued > 0) {
+		onlyStarting := r.State == sessions.Starting && r.Queued == 0
+		if !r.elsewhere && r.busy() && !onlyStarting {
 			names = append(names, r.Name)
 		}
 	}

@@ -84,7 +84,8 @@ func lastArgument(line string) string {
 // lastWord is what follows the last space that is not escaped.
 func lastWord(typed string) string {
 	for i := len(typed) - 1; i >= 0; i-- {
-		if typed[i] == '\n' || (typed[i] == ' ' && (i == 0 || typed[i-1] != '\\')) {
+		escaped := i > 0 && typed[i-1] == '\\'
+		if typed[i] == '\n' || (typed[i] == ' ' && !escaped) {
 			return typed[i+1:]
 		}
 	}

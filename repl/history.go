@@ -43,7 +43,8 @@ func loadHistory(path string) *history {
 
 // add remembers line, unless it starts with a space. A history that cannot be saved stops nothing.
 func (h *history) add(line string) {
-	if strings.TrimSpace(line) == "" || line[0] == ' ' || (len(h.entries) > 0 && h.entries[len(h.entries)-1] == line) {
+	repeats := len(h.entries) > 0 && h.entries[len(h.entries)-1] == line
+	if strings.TrimSpace(line) == "" || line[0] == ' ' || repeats {
 		return
 	}
 	h.entries = append(h.entries, line)

@@ -42,18 +42,7 @@ func execArguments(L *lua.LState) (e execution) {
 		}
 		L.Remove(1)
 	}
-	switch given := L.Get(1).(type) {
-	case lua.LString:
-		e.words = []string{string(given)}
-	case *lua.LTable:
-		for i := range given.Len() {
-			word := given.RawGetInt(i + 1)
-			if !lua.LVCanConvToString(word) {
-				raise(L, fault.Usage.Errorf("word %d of the command is a %s", i+1, word.Type()).Try("pass strings"))
-			}
-			e.words = append(e.words, word.String())
-		}
-	}
+	e.words = commandWords(L)
 	for i, value := range arguments(L, 1) {
 		options, isTable := value.(*lua.LTable)
 		if i > 0 && value != lua.LNil && (!isTable || options.Len() > 0) {
@@ -77,6 +66,23 @@ func execArguments(L *lua.LState) (e execution) {
 			Try(`write s:exec("go test ./...", { discard = true })`))
 	}
 	return e
+}
+
+// commandWords reads exec's command, which is a shell line or a list of words.
+func commandWords(L *lua.LState) (words []string) {
+	switch given := L.Get(1).(type) {
+	case lua.LString:
+		return []string{string(given)}
+	case *lua.LTable:
+		for i := range given.Len() {
+			word := given.RawGetInt(i + 1)
+			if !lua.LVCanConvToString(word) {
+				raise(L, fault.Usage.Errorf("word %d of the command is a %s", i+1, word.Type()).Try("pass strings"))
+			}
+			words = append(words, word.String())
+		}
+	}
+	return words
 }
 
 func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err error) {

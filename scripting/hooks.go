@@ -26,7 +26,7 @@ var errHookSlow = errors.New("the hook did not answer within " + hookLimit.Strin
 // hooks are a state's permission hooks, and its policy tests.
 type hooks struct {
 	list  atomic.Pointer[[]*hook] // read without the state's lock
-	stuck atomic.Pointer[context.Context]
+	stuck atomic.Uint64           // the policy.RequestID during which a hook could not be stopped
 	tests []policyTest
 }
 
@@ -34,7 +34,7 @@ type hook struct {
 	fn     *lua.LFunction
 	source string
 	// slow is the request in which it last ran out of time. A request pays for that only once.
-	slow atomic.Pointer[context.Context]
+	slow atomic.Uint64
 }
 
 func (h *hooks) all() []*hook {
@@ -104,10 +104,9 @@ func (s *state) consult(
 	if outer, _ := request.Value(hookCallKey{}).(*hookCall); outer != nil && outer.state == s {
 		return failed(errors.New("a hook cannot ask the policy that it is part of"))
 	}
-	for _, slow := range []*context.Context{h.slow.Load(), s.hooks.stuck.Load()} {
-		if slow != nil && *slow == request {
-			return failed(errHookSlow)
-		}
+	id := uint64(action.Request)
+	if id != 0 && (h.slow.Load() == id || s.hooks.stuck.Load() == id) {
+		return failed(errHookSlow)
 	}
 	call := &hookCall{
 		state:   s,
@@ -138,10 +137,10 @@ func (s *state) consult(
 		select {
 		case <-answered:
 		case <-time.After(hookUnwind / 2):
-			s.hooks.stuck.Store(&request)
+			s.hooks.stuck.Store(id)
 		}
 	}
-	h.slow.Store(&request)
+	h.slow.Store(id)
 	return failed(context.Cause(ctx))
 }
 

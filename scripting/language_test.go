@@ -227,7 +227,8 @@ func TestProjectLuaLoadsOnlyWhatWasTrusted(t *testing.T) {
 			Text: `
 			print(require("lib"), dofile(".meltemi/lib.lua"), borrowed)
 			package.path = "../?.lua;" .. package.path
-			print((pcall(require, "new")), (pcall(require, "outside")), (pcall(dofile, "outside.lua")), (loadfile(".meltemi/../outside.lua")))`,
+			print((pcall(require, "new")), (pcall(require, "outside")),
+				(pcall(dofile, "outside.lua")), (loadfile(".meltemi/../outside.lua")))`,
 		},
 	})
 	want := "mine\tfalse\nas trusted\tas trusted\tnil\nfalse\tfalse\tfalse\tnil\n"

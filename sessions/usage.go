@@ -49,7 +49,8 @@ func newMeter(spec *Spec, past History) meter {
 	m := meter{spec: spec, cost: past.Cost}
 	if spec.Launch.Quirks.Cost != "process" {
 		m.running = past.RunningCost
-		m.adopted = m.running == 0 && (spec.Adopt != "" || (past.Turns == 0 && past.Opened.Resumed))
+		adoptedEarlier := past.Turns == 0 && past.Opened.Resumed
+		m.adopted = m.running == 0 && (spec.Adopt != "" || adoptedEarlier)
 	}
 	if warning := m.warning(); warning != "" {
 		spec.Launch.Notes = append(spec.Launch.Notes, warning)
@@ -96,15 +97,17 @@ func (m *meter) observe(update jsonx.Raw, prompted bool) (used Usage) {
 	cost := gjson.GetBytes(update, "cost")
 	amount := cost.Get("amount")
 	currency := cost.Get("currency").Str
-	if amount.Type != gjson.Number || amount.Num < 0 || amount.Num > 1e9 ||
-		(currency != "" && !strings.EqualFold(currency, "USD")) {
+	plausible := amount.Type == gjson.Number && amount.Num >= 0 && amount.Num <= 1e9
+	inDollars := currency == "" || strings.EqualFold(currency, "USD")
+	if !plausible || !inDollars {
 		return used
 	}
 	running := tidy(amount.Num)
+	grewSinceLastRun := m.running > 0 && running > m.running
 	switch {
 	case m.adopted:
 		m.adopted = false
-	case running >= m.running && (prompted || (running > m.running && m.running > 0)):
+	case prompted && running >= m.running, grewSinceLastRun:
 		used.Cost = new(tidy(running - m.running))
 	case prompted: // the agent has started its count again
 		used.Cost = &running

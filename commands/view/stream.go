@@ -41,8 +41,27 @@ func (s *Stream) Line(format string, args ...any) { s.Print(Sprintf(format, args
 // Table writes aligned columns under header, which may be nil. Columns that are empty throughout
 // are left out. On a terminal the widest columns are cut until the table fits.
 func (s *Stream) Table(header []string, rows [][]any) {
-	var cells [][]Styled
-	var widths []int
+	cells, widths := measure(rows)
+	if header != nil && len(rows) > 0 {
+		line := make([]Styled, len(widths))
+		for i := range min(len(widths), len(header)) {
+			if widths[i] > 0 {
+				line[i] = Dim(header[i])
+				widths[i] = max(widths[i], len(header[i]))
+			}
+		}
+		cells = append([][]Styled{line}, cells...)
+	}
+	narrow(widths, s.Width)
+	var b strings.Builder
+	for _, line := range cells {
+		writeRow(&b, line, widths)
+	}
+	s.Print(Styled(b.String()))
+}
+
+// measure puts each value on one line, and finds the width of each column.
+func measure(rows [][]any) (cells [][]Styled, widths []int) {
 	for _, row := range rows {
 		line := make([]Styled, len(row))
 		for i, value := range row {
@@ -57,38 +76,28 @@ func (s *Stream) Table(header []string, rows [][]any) {
 		}
 		cells = append(cells, line)
 	}
-	if header != nil && len(rows) > 0 {
-		line := make([]Styled, len(widths))
-		for i := range min(len(widths), len(header)) {
-			if widths[i] > 0 {
-				line[i] = Dim(header[i])
-				widths[i] = max(widths[i], len(header[i]))
-			}
+	return cells, widths
+}
+
+// writeRow writes one line of a table, with no spaces at its end.
+func writeRow(b *strings.Builder, line []Styled, widths []int) {
+	gap := 0
+	for i, cell := range line {
+		if widths[i] == 0 {
+			continue
 		}
-		cells = append([][]Styled{line}, cells...)
-	}
-	narrow(widths, s.Width)
-	var b strings.Builder
-	for _, line := range cells {
-		gap := 0
-		for i, cell := range line {
-			if widths[i] == 0 {
-				continue
-			}
-			width := cell.Width()
-			if width > widths[i] {
-				cell = cell.Fit(widths[i])
-				width = cell.Width()
-			}
-			if cell != "" {
-				b.WriteString(strings.Repeat(" ", gap) + string(cell))
-				gap = 0
-			}
-			gap += widths[i] - width + columnGap
+		width := cell.Width()
+		if width > widths[i] {
+			cell = cell.Fit(widths[i])
+			width = cell.Width()
 		}
-		b.WriteByte('\n')
+		if cell != "" {
+			b.WriteString(strings.Repeat(" ", gap) + string(cell))
+			gap = 0
+		}
+		gap += widths[i] - width + columnGap
 	}
-	s.Print(Styled(b.String()))
+	b.WriteByte('\n')
 }
 
 const columnGap = 2

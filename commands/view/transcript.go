@@ -223,6 +223,21 @@ func preview(text string, most int, render func(string) Styled) Styled {
 	return Join("\n", render(strings.Join(lines, "")).Trimmed(), more)
 }
 
+// showPrompt prints the prompt whose turn e starts, unless it is on the screen already.
+func (t *Transcript) showPrompt(e *sessions.Event) {
+	prompt := t.prompts[e.Turn]
+	if !t.Prompts || prompt == nil {
+		return
+	}
+	if t.Echoed != nil && t.Echoed(e, prompt.Text) {
+		return
+	}
+	t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), t.promptText(prompt.Text)))
+	for _, file := range prompt.Files {
+		t.aside(Dim("  attached "+file) + "\n")
+	}
+}
+
 func (t *Transcript) record(e *sessions.Event) {
 	switch e.Type {
 	case sessions.RecordPrompt:
@@ -230,15 +245,10 @@ func (t *Transcript) record(e *sessions.Event) {
 			t.prompts = map[int]*sessions.Prompt{}
 		}
 		t.prompts[e.Turn] = e.Prompt
-	case sessions.RecordTurn, sessions.RecordDropped:
-		prompt := t.prompts[e.Turn]
-		if t.Prompts && prompt != nil && e.Type == sessions.RecordTurn &&
-			(t.Echoed == nil || !t.Echoed(e, prompt.Text)) {
-			t.aside(Sprintf("%s %s\n", Cyan(Bold(e.Name+">")), t.promptText(prompt.Text)))
-			for _, file := range prompt.Files {
-				t.aside(Dim("  attached "+file) + "\n")
-			}
-		}
+	case sessions.RecordTurn:
+		t.showPrompt(e)
+		delete(t.prompts, e.Turn)
+	case sessions.RecordDropped:
 		delete(t.prompts, e.Turn)
 	case sessions.RecordRequest:
 		if e.Request.Call != nil {

@@ -140,7 +140,11 @@ func (s *scan) plugin(p Plugin, project string) {
 func (s *scan) folder(path string, nested bool, kind Copy) (names []string) {
 	level := []string{path}
 	seen := map[string]bool{}
-	for depth := 0; len(level) > 0 && (depth == 0 || (nested && depth < nestedDepth)); depth++ {
+	deepest := 1
+	if nested {
+		deepest = nestedDepth
+	}
+	for depth := 0; len(level) > 0 && depth < deepest; depth++ {
 		var below []string
 		for _, dir := range level {
 			dir = resolve(dir)

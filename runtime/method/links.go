@@ -2,6 +2,7 @@ package method
 
 import (
 	"bytes"
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -97,37 +98,45 @@ func mentions(line string) []string {
 func (p *Project) testLinks(files []string) map[string]string {
 	links := map[string]string{}
 	for _, file := range files {
-		extension := strings.ToLower(path.Ext(file))
-		folders := strings.Split(path.Dir(file), "/")
-		if slices.Contains(proseFiles, extension) || slices.ContainsFunc(folders, func(name string) bool {
-			return name == ownFolder || (name == openSpecFolder && p.dialect == spec.OpenSpec) ||
-				slices.Contains(foreignFolders, name)
-		}) {
-			continue
-		}
-		marks := inlineTestMarks(extension)
-		whole := namedAsTest(file)
-		if !whole && marks == nil {
-			continue
-		}
-		data, _ := p.readBytes(file) // what is huge or unreadable is no test
-		if encodingOf(data) == nil && (!bytes.Contains(data, []byte(scenarioLabel)) || bytes.IndexByte(data, 0) >= 0) {
-			continue
-		}
-		text, _ := decode(data)
-		if !whole && !slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(text, mark) }) {
-			continue
-		}
-		for i, line := range strings.Split(text, "\n") {
+		for i, line := range strings.Split(p.testText(file), "\n") {
 			if !strings.Contains(line, scenarioLabel) {
 				continue
 			}
 			for _, name := range mentions(line) {
-				if key := scenarioKey(name); links[key] == "" {
-					links[key] = file + ":" + strconv.Itoa(i+1)
-				}
+				key := scenarioKey(name)
+				links[key] = cmp.Or(links[key], file+":"+strconv.Itoa(i+1))
 			}
 		}
 	}
 	return links
+}
+
+// testText returns the text of a file that holds tests and may name scenarios, and otherwise nothing.
+func (p *Project) testText(file string) string {
+	extension := strings.ToLower(path.Ext(file))
+	folders := strings.Split(path.Dir(file), "/")
+	if slices.Contains(proseFiles, extension) || slices.ContainsFunc(folders, p.holdsNoTests) {
+		return ""
+	}
+	marks := inlineTestMarks(extension)
+	onlyTests := namedAsTest(file)
+	if !onlyTests && marks == nil {
+		return ""
+	}
+	data, _ := p.readBytes(file) // what is huge or unreadable is no test
+	namesScenario := bytes.Contains(data, []byte(scenarioLabel)) && bytes.IndexByte(data, 0) < 0
+	if encodingOf(data) == nil && !namesScenario {
+		return ""
+	}
+	text, _ := decode(data)
+	if !onlyTests && !slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(text, mark) }) {
+		return ""
+	}
+	return text
+}
+
+// holdsNoTests recognises the folders of specs and of other people's code.
+func (p *Project) holdsNoTests(folder string) bool {
+	holdsSpecs := folder == ownFolder || (folder == openSpecFolder && p.dialect == spec.OpenSpec)
+	return holdsSpecs || slices.Contains(foreignFolders, folder)
 }

@@ -97,7 +97,8 @@ func proposePrompt(briefing, folder, idea string) string {
 	return fmt.Sprintf(`Propose a change to this project. Do not implement it. Write:
 
 1. %[1]s/proposal.md, with the sections "## Why", "## What Changes" and "## Impact".
-2. %[1]s/specs/CAPABILITY/spec.md, a delta for each capability that the change touches. Read the living spec first, if there is one.
+2. %[1]s/specs/CAPABILITY/spec.md, a delta for each capability that the change touches.
+   Read the living spec first, if there is one.
 
 `, folder) + confinement("in "+folder) + deltaFormat + "\n" + briefing + saidBy("The idea", idea)
 }

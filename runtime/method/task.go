@@ -96,7 +96,9 @@ func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() 
 	takeBack = func() (err error) {
 		for i, e := range lent {
 			now, _ := os.ReadFile(e.path)
-			if (i == 0 && !slices.Equal(now, e.old)) || (i > 0 && slices.Equal(now, e.data)) {
+			alteredTasks := i == 0 && !slices.Equal(now, e.old)
+			untouchedLoan := i > 0 && slices.Equal(now, e.data)
+			if alteredTasks || untouchedLoan {
 				err = errors.Join(err, e.undo())
 			}
 		}
@@ -111,7 +113,8 @@ func (im *implementer) lend(ctx context.Context, tasks string) (takeBack func() 
 	for _, file := range files {
 		text, unread := im.project.readOwn(file)
 		e, unfit := im.tree.prepare(file, text)
-		if strings.HasSuffix(file, ".md") && file != lent[0].file && unread == nil && unfit == nil && e.changes() {
+		isOtherDocument := strings.HasSuffix(file, ".md") && file != lent[0].file
+		if isOtherDocument && unread == nil && unfit == nil && e.changes() {
 			lent = append(lent, e)
 		}
 	}

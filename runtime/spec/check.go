@@ -72,7 +72,7 @@ func (r *Requirement) check(file string, dialect Dialect) (findings []Finding) {
 }
 
 func (s Step) counts() bool {
-	return s.Marker == "WHEN" || s.Marker == "THEN" || s.Marker == "WHILE" || s.Marker == "IF" || s.Marker == "WHERE"
+	return slices.Contains([]string{"WHEN", "THEN", "WHILE", "IF", "WHERE"}, s.Marker)
 }
 
 // normative looks for SHALL or MUST as a whole word. Scripts without case often have no spaces

@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Library is a project's living specs.
@@ -66,18 +68,7 @@ func (l *Library) Apply(deltas []*Document) (merged map[string]string, findings 
 
 // dangling finds the references that the deltas write, or break, and that lead nowhere after them.
 func dangling(deltas []*Document, after map[string]*Document) (findings []Finding) {
-	var known nameSet
-	missing := func(reference string) bool {
-		if known == nil {
-			known = nameSet{}
-			for _, d := range after {
-				for i := range d.Requirements {
-					known[Loose(d.Requirements[i].Name)] = true
-				}
-			}
-		}
-		return !known.resolves(reference)
-	}
+	known := sync.OnceValue(func() nameSet { return requirementNames(after) })
 	written := map[string]bool{}
 	gone := nameSet{}
 	var firstGone Finding
@@ -85,39 +76,57 @@ func dangling(deltas []*Document, after map[string]*Document) (findings []Findin
 		for _, op := range delta.Requirements {
 			if op.Operation == Removed || op.Operation == Renamed {
 				gone[Loose(op.Target())] = true
-				if firstGone.File == "" {
-					firstGone = Finding{File: delta.File, Line: op.Line}
-				}
+				firstGone = cmp.Or(firstGone, Finding{File: delta.File, Line: op.Line})
 				continue
 			}
 			written[op.Description] = true
-			for _, reference := range references(op.Description) {
-				if missing(reference) {
-					findings = append(findings, Found(delta.File, op.Line, "dangling-reference",
-						"%q refers to Requirement: %s, and there is none after this change", op.Name, cited(reference)))
-				}
+			for _, reference := range unresolved(op.Description, known) {
+				findings = append(findings, Found(delta.File, op.Line, "dangling-reference",
+					"%q refers to Requirement: %s, and there is none after this change", op.Name, cited(reference)))
 			}
 		}
 	}
 	if len(gone) == 0 {
 		return findings
 	}
+	return append(findings, brokenReferences(after, written, gone, known, firstGone)...)
+}
+
+// brokenReferences finds the requirements that a change leaves as they are, and that refer to one which
+// it removes or renames. Each is reported at the place of blame.
+func brokenReferences(
+	after map[string]*Document, written map[string]bool, gone nameSet, known func() nameSet, blame Finding,
+) (findings []Finding) {
 	for _, capability := range slices.Sorted(maps.Keys(after)) {
 		for _, r := range after[capability].Requirements {
 			if written[r.Description] || !strings.Contains(r.Description, "Requirement:") {
 				continue
 			}
-			for _, reference := range references(r.Description) {
-				if gone.resolves(reference) && missing(reference) {
-					findings = append(findings,
-						Found(firstGone.File, firstGone.Line, "dangling-reference",
-							"%q of %s refers to Requirement: %s, which this change removes or renames",
-							r.Name, capability, cited(reference)))
+			for _, reference := range unresolved(r.Description, known) {
+				if gone.resolves(reference) {
+					findings = append(findings, Found(blame.File, blame.Line, "dangling-reference",
+						"%q of %s refers to Requirement: %s, which this change removes or renames",
+						r.Name, capability, cited(reference)))
 				}
 			}
 		}
 	}
 	return findings
+}
+
+// unresolved returns the references in text that name no requirement. known is called only if there are any.
+func unresolved(text string, known func() nameSet) []string {
+	return slices.DeleteFunc(references(text), func(reference string) bool { return known().resolves(reference) })
+}
+
+func requirementNames(documents map[string]*Document) nameSet {
+	names := nameSet{}
+	for _, d := range documents {
+		for i := range d.Requirements {
+			names[Loose(d.Requirements[i].Name)] = true
+		}
+	}
+	return names
 }
 
 // Refs names every living requirement.

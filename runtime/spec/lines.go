@@ -108,7 +108,7 @@ func (l line) heading() (level int, title string) {
 // listItem returns the text of a bulleted line, at any indent.
 func listItem(text string) (string, bool) {
 	text = strings.TrimLeftFunc(text, unicode.IsSpace)
-	if text == "" || (text[0] != '-' && text[0] != '*' && text[0] != '+') || !spaced(text[1:]) {
+	if text == "" || !strings.ContainsAny(text[:1], "-*+") || !spaced(text[1:]) {
 		return text, false
 	}
 	return strings.TrimLeftFunc(text[1:], unicode.IsSpace), true
@@ -117,7 +117,7 @@ func listItem(text string) (string, bool) {
 // numberedItem splits a line such as "2. text", which has no indent.
 func numberedItem(line string) (number, text string, ok bool) {
 	rest := strings.TrimLeft(line, "0123456789")
-	if rest == line || rest == "" || (rest[0] != '.' && rest[0] != ')') || !spaced(rest[1:]) {
+	if rest == line || rest == "" || !strings.ContainsAny(rest[:1], ".)") || !spaced(rest[1:]) {
 		return "", line, false
 	}
 	return line[:len(line)-len(rest)], strings.TrimLeftFunc(rest[1:], unicode.IsSpace), true

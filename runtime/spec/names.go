@@ -73,7 +73,8 @@ func ChangeName(idea string) string {
 
 // reserved names mean something else to the method, to the shell or to Windows.
 func reserved(name string) bool {
-	port := len(name) == 4 && (name[:3] == "com" || name[:3] == "lpt") && name[3] >= '0' && name[3] <= '9'
+	stem := strings.TrimRight(name, "0123456789")
+	port := len(name) == 4 && (stem == "com" || stem == "lpt")
 	return port || slices.Contains([]string{"archive", "all", "con", "prn", "aux", "nul"}, name)
 }
 

@@ -86,30 +86,8 @@ func FuzzDocuments(f *testing.F) {
 		"## REMOVED Requirements\n- `### Requirement: One`\nReason: x")
 	f.Add(blockBegin+" -->\n"+blockEnd, "Añadir 漢字")
 	f.Fuzz(func(t *testing.T, text, change string) {
-		living := ParseLiving("a", "living", text)
-		delta := ParseDelta("a", "delta", change)
 		for _, dialect := range []Dialect{Meltemi, OpenSpec} {
-			library := Library{dialect, map[string]*Document{"a": living}}
-			same, _ := Merge(dialect, living, ParseDelta("a", "delta", ""))
-			if same != text && strings.TrimSpace(Plain(text)) != "" {
-				t.Fatalf("an empty delta changed %q to %q", text, same)
-			}
-			merged, findings := library.Apply([]*Document{delta})
-			if findings != nil || library.Check() != nil {
-				continue
-			}
-			after := ParseLiving("a", "merged", merged["a"])
-			if findings := after.Check(dialect); findings != nil {
-				t.Fatalf("a valid spec and delta gave %q: %v", after.Text, findings)
-			}
-			for _, r := range living.Requirements {
-				touched := slices.ContainsFunc(delta.Requirements, func(op Requirement) bool {
-					return Key(op.Target()) == Key(r.Name)
-				})
-				if !touched && !strings.Contains(after.Text, r.Text) {
-					t.Fatalf("lost %q from %q", r.Text, after.Text)
-				}
-			}
+			requireMergeLosesNothing(t, dialect, text, change)
 		}
 		ticked := ParseTasks(Tick(text, func(Task) bool { return true }))
 		if len(ticked) != len(ParseTasks(text)) || slices.ContainsFunc(ticked, func(task Task) bool {
@@ -127,4 +105,30 @@ func FuzzDocuments(f *testing.F) {
 		}
 		ParseRumbo("rumbo", text)
 	})
+}
+
+func requireMergeLosesNothing(t *testing.T, dialect Dialect, text, change string) {
+	living := ParseLiving("a", "living", text)
+	delta := ParseDelta("a", "delta", change)
+	library := Library{dialect, map[string]*Document{"a": living}}
+	same, _ := Merge(dialect, living, ParseDelta("a", "delta", ""))
+	if same != text && strings.TrimSpace(Plain(text)) != "" {
+		t.Fatalf("an empty delta changed %q to %q", text, same)
+	}
+	merged, findings := library.Apply([]*Document{delta})
+	if findings != nil || library.Check() != nil {
+		return
+	}
+	after := ParseLiving("a", "merged", merged["a"])
+	if findings := after.Check(dialect); findings != nil {
+		t.Fatalf("a valid spec and delta gave %q: %v", after.Text, findings)
+	}
+	for _, r := range living.Requirements {
+		touched := slices.ContainsFunc(delta.Requirements, func(op Requirement) bool {
+			return Key(op.Target()) == Key(r.Name)
+		})
+		if !touched && !strings.Contains(after.Text, r.Text) {
+			t.Fatalf("lost %q from %q", r.Text, after.Text)
+		}
+	}
 }

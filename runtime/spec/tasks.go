@@ -70,7 +70,9 @@ func checkbox(l line) (task Task, rest string, ok bool) {
 	mark, size := utf8.DecodeRuneInString(inside)
 	rest, closes := strings.CutPrefix(inside[size:], "]")
 	words := strings.Fields(rest)
-	if l.fenced || (!listed && !numbered) || !opens || !closes || !spaced(rest) || len(words) == 0 {
+	isItem := !l.fenced && (listed || numbered)
+	hasBox := opens && closes && spaced(rest)
+	if !isItem || !hasBox || len(words) == 0 {
 		return task, "", false
 	}
 	id := cmp.Or(number, words[0])

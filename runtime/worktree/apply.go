@@ -138,18 +138,9 @@ func (u update) discard() { _ = os.RemoveAll(u.staging) }
 // apply moves the files into place, each in one step. It leaves the folders in keep, even if empty.
 func (u update) apply(keep ...string) error {
 	for _, ch := range u.changes {
-		info, blocker := u.lstat(ch.path)
-		if !ch.new.absent() || blocker != "" {
-			continue
-		}
-		if info != nil && !info.IsDir() {
-			if err := os.Remove(u.path(ch.path)); err != nil {
+		if ch.new.absent() {
+			if err := u.remove(ch.path, keep); err != nil {
 				return err
-			}
-		}
-		for dir := ch.path; dir != "." && !slices.Contains(keep, u.path(dir)); dir = path.Dir(dir) {
-			if err := os.Remove(u.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				break // not empty
 			}
 		}
 	}
@@ -158,6 +149,25 @@ func (u update) apply(keep ...string) error {
 			if err := u.place(ch); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// remove deletes a file, and the folders that this leaves empty, except those in keep.
+func (u update) remove(file string, keep []string) error {
+	info, blocker := u.lstat(file)
+	if blocker != "" {
+		return nil
+	}
+	if info != nil && !info.IsDir() {
+		if err := os.Remove(u.path(file)); err != nil {
+			return err
+		}
+	}
+	for dir := file; dir != "." && !slices.Contains(keep, u.path(dir)); dir = path.Dir(dir) {
+		if err := os.Remove(u.path(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			break // not empty
 		}
 	}
 	return nil

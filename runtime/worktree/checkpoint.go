@@ -99,8 +99,12 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error)
 func (w *Work) settleIndex(ctx context.Context, st *state) {
 	const large = 128 << 10
 	info, err := os.Stat(filepath.Join(w.files.gitDir, "index"))
-	if w.isolated() && err == nil && info.Size() > large && !info.ModTime().After(st.Ready) &&
-		time.Now().Unix() > info.ModTime().Unix() {
+	if !w.isolated() || err != nil || info.Size() <= large {
+		return
+	}
+	neverRewritten := !info.ModTime().After(st.Ready)
+	secondHasPassed := time.Now().Unix() > info.ModTime().Unix()
+	if neverRewritten && secondHasPassed {
 		_ = w.files.do(ctx, "update-index", "-q", "--refresh", "--force-write-index") // only speed depends on it
 	}
 }

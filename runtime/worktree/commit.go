@@ -91,28 +91,34 @@ func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
 				return nil, err
 			}
 		}
-		if !w.repo.HasIdentity(ctx) {
-			return nil, NoIdentity.Errorf("git has no identity to commit with").
-				Try("set user.name and user.email with `git config --global`")
-		}
-		if w.isolated() {
-			err = w.commitAll(ctx, tip, message)
-		} else {
-			if err := w.commitOnly(ctx, paths, message); err != nil {
-				return nil, err
-			}
-			st.Settled = len(st.Checkpoints)
-			err = w.save(st)
-		}
-		if err != nil {
-			return nil, err
-		}
-		made, err := w.files.commits(ctx, "--max-count=1", "HEAD")
-		if err != nil {
-			return nil, err
-		}
-		return &made[0], nil
+		return w.makeCommit(ctx, st, tip, paths, message)
 	})
+}
+
+// makeCommit commits all of a worktree on top of tip, or in place only the given paths.
+func (w *Work) makeCommit(ctx context.Context, st *state, tip point, paths []string, message string) (*Commit, error) {
+	if !w.repo.HasIdentity(ctx) {
+		return nil, NoIdentity.Errorf("git has no identity to commit with").
+			Try("set user.name and user.email with `git config --global`")
+	}
+	if w.isolated() {
+		if err := w.commitAll(ctx, tip, message); err != nil {
+			return nil, err
+		}
+	} else {
+		if err := w.commitOnly(ctx, paths, message); err != nil {
+			return nil, err
+		}
+		st.Settled = len(st.Checkpoints)
+		if err := w.save(st); err != nil {
+			return nil, err
+		}
+	}
+	made, err := w.files.commits(ctx, "--max-count=1", "HEAD")
+	if err != nil {
+		return nil, err
+	}
+	return &made[0], nil
 }
 
 // commitAll commits everything in the worktree, which is at tip.

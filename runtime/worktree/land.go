@@ -74,7 +74,8 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
 		landing, err := w.land(ctx, st, o, true)
-		if err == nil && o.Act && !o.Keep && st.Present && w.Ended() == nil {
+		landed := err == nil && o.Act
+		if landed && !o.Keep && st.Present && w.Ended() == nil {
 			s, err := w.tidy(context.WithoutCancel(ctx), st)
 			landing.Removed = err == nil && !s.Present // one that stays is listed by `worktrees`
 			if !s.Unlanded {

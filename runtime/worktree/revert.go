@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -39,10 +40,7 @@ type Reversal struct {
 // branch goes back too. In place, only files change.
 func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversal, error) {
 	return locked(ctx, w, w.Idle, func(st *state) (r Reversal, err error) {
-		r.Checkpoint = number
-		if number == 0 {
-			r.Checkpoint = len(st.Checkpoints)
-		}
+		r.Checkpoint = cmp.Or(number, len(st.Checkpoints))
 		if !w.isolated() {
 			release, err := w.repo.lock(ctx)
 			if err != nil {
@@ -62,21 +60,27 @@ func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversa
 		if err := consent.Holds(r.Token); err != nil {
 			return r, err
 		}
-		if !w.onDisk(st) {
-			if err := w.ensure(ctx, st, "", nil); err != nil {
-				return r, err
-			}
-			from, to, err = w.wayBack(ctx, st, r.Checkpoint)
-			if err != nil {
-				return r, err
-			}
-		}
-		r.Undo, err = w.restore(ctx, st, from, to, BeforeRevert)
-		if err != nil || !w.isolated() {
-			return r, err
-		}
-		return r, w.rewindBranch(context.WithoutCancel(ctx), st, r.Checkpoint)
+		r.Undo, err = w.goBack(ctx, st, r.Checkpoint, from, to)
+		return r, err
 	})
+}
+
+// goBack carries out a revert from one tree to another, and returns the checkpoint that undoes it.
+func (w *Work) goBack(ctx context.Context, st *state, checkpoint int, from, to string) (undo int, err error) {
+	if !w.onDisk(st) {
+		if err := w.ensure(ctx, st, "", nil); err != nil {
+			return 0, err
+		}
+		from, to, err = w.wayBack(ctx, st, checkpoint) // the worktree has come back on newer files
+		if err != nil {
+			return 0, err
+		}
+	}
+	undo, err = w.restore(ctx, st, from, to, BeforeRevert)
+	if err != nil || !w.isolated() {
+		return undo, err
+	}
+	return undo, w.rewindBranch(context.WithoutCancel(ctx), st, checkpoint)
 }
 
 // wayBack returns the session's files now, and as they would be after going back to a checkpoint.

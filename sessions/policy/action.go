@@ -55,15 +55,17 @@ type Action struct {
 	URL     string   `json:"url,omitempty"`
 	Opaque  bool     `json:"opaque,omitempty"` // it cannot be analysed, so nothing allows it
 	Opinion
+	// Request is the same for all the actions of one request.
+	Request RequestID `json:"-"`
 
-	role      role
-	cmd       *command // the command that it is, or whose argument it is
-	names     []string // Path and the other names that lead there, folded
-	sweep     *sweep   // set if it reaches what is inside a folder
-	doubt     string   // why it is opaque
-	ruled     bool     // a rule denies it
-	byDefault bool     // nobody spoke
-	pinned    bool     // no allow rule could change the verdict
+	role           role
+	cmd            *command // the command that it is, or whose argument it is
+	names          []string // Path and the other names that lead there, folded
+	sweep          *sweep   // set if it reaches what is inside a folder
+	doubt          string   // why it is opaque
+	deniedByRule   bool
+	byDefault      bool // nobody spoke, so the autonomy level decided
+	beyondAllowing bool // it asks or is denied, and no allow rule could change that
 }
 
 // role says how sure it is that an action happens. All but direct ones follow from another action,
@@ -89,8 +91,8 @@ type command struct {
 	reads    bool // it is on the built-in list of reads
 	keeps    bool // it is not on that list, but leaves the files that it names as they are
 	elevated bool // it runs something as another user
-	// unspoken says that the autonomy level allowed it, so that level also judges its files.
-	unspoken bool
+	// allowedByLevel says that the autonomy level allowed it, and no rule or hook did.
+	allowedByLevel bool
 }
 
 // Describe says what the action does, such as "run go vet" or "edit src/a.go".

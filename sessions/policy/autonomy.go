@@ -61,7 +61,8 @@ func (a *Action) Reads() bool {
 
 // mayEdit reports whether the action could change its path.
 func (a *Action) mayEdit() bool {
-	return a.Kind == Edit || (a.Kind == Read && a.role >= mention && a.cmd != nil && !a.cmd.reads)
+	givenToWriter := a.role >= mention && a.cmd != nil && !a.cmd.reads
+	return a.Kind == Edit || (a.Kind == Read && givenToWriter)
 }
 
 // floor is the verdict that holds whatever allows the action.

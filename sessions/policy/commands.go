@@ -24,9 +24,10 @@ func (p *commandPattern) allows(s *Subject, a *Action) bool {
 		return false
 	}
 	// ./test.sh in another folder is another program.
-	if strings.Contains(words[0], "/") && !filepath.IsAbs(words[0]) &&
-		((a.cmd.dir != s.Dir && a.cmd.dir != s.Tree) ||
-			(p.words[0].text != words[0] && strings.Contains(words[0], ".."))) {
+	isRelative := strings.Contains(words[0], "/") && !filepath.IsAbs(words[0])
+	runsElsewhere := a.cmd.dir != s.Dir && a.cmd.dir != s.Tree
+	climbsOut := p.words[0].text != words[0] && strings.Contains(words[0], "..")
+	if isRelative && (runsElsewhere || climbsOut) {
 		return false
 	}
 	if p.exact != "" {
@@ -59,11 +60,18 @@ func (p *commandPattern) restricts(cmd *command) bool {
 		if i > 0 {
 			args = cmd.disguise[i-1][1:]
 		}
-		if (p.exact != "" && slices.Equal(args, texts(p.words[1:]))) || (p.exact == "" && p.occursIn(args, program)) {
+		if p.matchesArguments(args, program) {
 			return true
 		}
 	}
 	return false
+}
+
+func (p *commandPattern) matchesArguments(args []string, program string) bool {
+	if p.exact != "" {
+		return slices.Equal(args, texts(p.words[1:]))
+	}
+	return p.occursIn(args, program)
 }
 
 // occursIn finds the pattern's options anywhere in args, and its other words in order, past options and their values.
@@ -73,33 +81,39 @@ func (p *commandPattern) occursIn(args []string, program string) bool {
 	fits[0] = true
 	for w := 1; w < len(p.words); w++ {
 		wanted := &p.words[w]
-		if isOption(wanted.text) {
-			if !hasOption(args, wanted, program) {
-				return false
-			}
-			continue
+		if !isOption(wanted.text) {
+			fits = p.advance(fits, w, args, program)
+		} else if !hasOption(args, wanted, program) {
+			return false
 		}
-		next := make([]bool, len(args)+1)
-		for i, arg := range args {
-			if !fits[i] {
-				continue
-			}
-			next[i+1] = wanted.fits(arg) || strings.EqualFold(wanted.text, arg)
-			if isOption(arg) || strings.HasPrefix(arg, "+") {
-				gitOwn := program == "git" && w == 1
-				takes := gitOwn && slices.Contains(gitValued, arg)
-				mayTake := !gitOwn && !strings.Contains(arg, "=")
-				fits[i+1] = fits[i+1] || !takes
-				if (takes || mayTake) && i+2 < len(fits) {
-					fits[i+2] = true
-				}
-			} else if isOption(p.words[w-1].text) || (w > 1 && strings.ContainsAny(wanted.text, "/.*")) {
-				fits[i+1] = true // an operand, which need not be the first
-			}
-		}
-		fits = next
 	}
 	return slices.Contains(fits, true)
+}
+
+// advance takes the places where the pattern's word w may be looked for, and returns those where it ends.
+func (p *commandPattern) advance(starts []bool, w int, args []string, program string) (ends []bool) {
+	wanted := &p.words[w]
+	ends = make([]bool, len(args)+1)
+	amongGitOptions := program == "git" && w == 1
+	// Such a word is an operand, and need not be the first one.
+	floats := isOption(p.words[w-1].text) || (w > 1 && strings.ContainsAny(wanted.text, "/.*"))
+	for i, arg := range args {
+		if !starts[i] {
+			continue
+		}
+		ends[i+1] = wanted.fits(arg) || strings.EqualFold(wanted.text, arg)
+		if !isOption(arg) && !strings.HasPrefix(arg, "+") {
+			starts[i+1] = starts[i+1] || floats
+			continue
+		}
+		takesValue := amongGitOptions && slices.Contains(gitValued, arg)
+		mayTakeValue := !amongGitOptions && !strings.Contains(arg, "=")
+		starts[i+1] = starts[i+1] || !takesValue
+		if (takesValue || mayTakeValue) && i+2 < len(starts) {
+			starts[i+2] = true
+		}
+	}
+	return ends
 }
 
 // synonyms pairs the long and short spellings of the options that rules most often name.

@@ -33,7 +33,8 @@ func (r *Rule) Examples() (tried []Example) {
 		call := r.exampleCall(text)
 		actions, _ := split(s, &call)
 		matched := slices.ContainsFunc(actions, func(a Action) bool {
-			return (r.Effect != Allow || (!a.Opaque && a.role == direct)) && bound.opinion(s, &a).Verdict != ""
+			canBeAllowed := !a.Opaque && a.role == direct
+			return (r.Effect != Allow || canBeAllowed) && bound.opinion(s, &a).Verdict != ""
 		})
 		example := Example{Name: "matches " + text}
 		if wanted := i < len(r.Match); !wanted {

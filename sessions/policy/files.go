@@ -40,7 +40,10 @@ var templateEndings = []string{".example", ".sample", ".template", ".dist", ".de
 func hasElements(name string, runs []string) bool {
 	for ; name != ""; _, name, _ = strings.Cut(name, "/") {
 		for _, run := range runs {
-			if run[0] == name[0] && strings.HasPrefix(name, run) && (len(name) == len(run) || name[len(run)] == '/') {
+			if run[0] != name[0] { // which settles nearly all
+				continue
+			}
+			if rest, found := strings.CutPrefix(name, run); found && (rest == "" || rest[0] == '/') {
 				return true
 			}
 		}
@@ -63,7 +66,9 @@ func (s *Subject) classify(a *Action, own []string, test func(name string) bool)
 		for _, root := range own {
 			root = fold(root)
 			_, listed := below(root, name)
-			if _, holdsTree := below(root, tree); listed && (!inside || !holdsTree || root == tree) {
+			_, holdsTree := below(root, tree)
+			listedOnlyWithTheTree := inside && holdsTree && root != tree
+			if listed && !listedOnlyWithTheTree {
 				return true
 			}
 		}
@@ -93,10 +98,11 @@ func (s *Subject) hides(a *Action) bool {
 	return s.classify(a, s.Secret, func(name string) bool {
 		base := path.Base(name)
 		ending := path.Ext(name)
-		// In code, as no file has the name.
-		isField := a.role == guess && (ending == ".key" || base == "process.env" || base == "import.meta.env")
-		return hasElements(name, SecretNames) ||
-			(ending != base && !isField && slices.Contains(SecretEndings, ending)) ||
-			(strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending))
+		// Where no file has such a name, it is a field in a piece of code.
+		readsLikeField := ending == ".key" || base == "process.env" || base == "import.meta.env"
+		isField := a.role == guess && readsLikeField
+		hasSecretEnding := ending != base && !isField && slices.Contains(SecretEndings, ending)
+		isDotenv := strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending)
+		return hasElements(name, SecretNames) || hasSecretEnding || isDotenv
 	})
 }

@@ -152,18 +152,27 @@ func gitRuns(args []string) (line string, runs bool) {
 // gitDoesMore recognises the options of git's reads that write or run something, also abbreviated.
 func gitDoesMore(arg string) bool {
 	name, _, _ := strings.Cut(arg, "=")
-	return strings.Contains(arg, "%G") || (len(name) > len("--") && name != "--text" && slices.ContainsFunc(
-		[]string{"--output", "--ext-diff", "--textconv", "--show-signature", "--no-index", "--help", "--remerge-diff"},
-		func(option string) bool { return strings.HasPrefix(option, name) }))
+	if strings.Contains(arg, "%G") { // a format that has gpg check signatures
+		return true
+	}
+	unsafe := []string{
+		"--output", "--ext-diff", "--textconv", "--show-signature", "--no-index", "--help", "--remerge-diff",
+	}
+	abbreviates := func(option string) bool { return strings.HasPrefix(option, name) }
+	return len(name) > len("--") && name != "--text" && slices.ContainsFunc(unsafe, abbreviates)
 }
 
 func changesConfig(args []string) bool {
 	operands := slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		return slices.Contains([]string{"--global", "--local", "--system", "--show-origin", "--list", "-l"}, arg)
 	})
-	return len(operands) > 0 && !strings.HasPrefix(operands[0], "--get") && operands[0] != "get" &&
-		operands[0] != "list" &&
-		(len(operands) > 1 || isOption(operands[0]) || operands[0] == "edit")
+	if len(operands) == 0 {
+		return false
+	}
+	first := operands[0]
+	onlyAsks := strings.HasPrefix(first, "--get") || first == "get" || first == "list"
+	namesOneKey := len(operands) == 1 && !isOption(first) && first != "edit"
+	return !onlyAsks && !namesOneKey
 }
 
 // inOwnRepository reports whether git in dir uses the tree's repository. An agent can lay out a bare

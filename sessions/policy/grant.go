@@ -14,8 +14,8 @@ import (
 func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*Rule, why string, err error) {
 	var asked []Action
 	for _, a := range p.Decide(ctx, call).Actions {
-		if a.pinned {
-			return nil, a.whyPinned(&p.Subject), nil
+		if a.beyondAllowing {
+			return nil, a.whyBeyondAllowing(&p.Subject), nil
 		}
 		if a.Verdict == Ask {
 			asked = append(asked, a)
@@ -60,7 +60,7 @@ func (r Ruling) stillAsks(asked []Action) bool {
 	})
 }
 
-func (a *Action) whyPinned(s *Subject) string {
+func (a *Action) whyBeyondAllowing(s *Subject) string {
 	switch a.Source {
 	case SourceOpaque:
 		return "no rule allows what cannot be analysed: " + a.Reason

@@ -54,6 +54,6 @@ func remoteAddress(arg string) (string, bool) {
 	}
 	login, _, scp := strings.Cut(arg, ":")
 	user, host, _ := strings.Cut(login, "@")
-	return "ssh://" + login, scp && user != "" && !strings.Contains(login, "/") && strings.Contains(host, ".") &&
-		isPlainHost(strings.ToLower(host))
+	hasLogin := scp && user != "" && !strings.Contains(login, "/")
+	return "ssh://" + login, hasLogin && strings.Contains(host, ".") && isPlainHost(strings.ToLower(host))
 }

@@ -66,17 +66,21 @@ func (r *boundRule) allows(s *Subject, a *Action) bool {
 	}
 	allowsHost := func(host string) bool { return matchesName(r.Host, false, true, host) }
 	if len(r.commands) == 0 {
-		return r.covers(a.Kind) && (len(r.paths) == 0 || (a.Path != "" && allowsPath(a.Path))) &&
-			(len(r.Host) == 0 || allowsHost(a.Host))
+		if !r.covers(a.Kind) {
+			return false
+		}
+		pathFits := len(r.paths) == 0 || (a.Path != "" && allowsPath(a.Path))
+		hostFits := len(r.Host) == 0 || allowsHost(a.Host)
+		return pathFits && hostFits
 	}
 	if a.Kind != Execute || a.cmd == nil {
 		return false
 	}
 	for i := range r.commands {
 		if r.commands[i].allows(s, a) {
-			return all(a.cmd.env, r.namesVariable) &&
-				(len(r.paths) == 0 || (len(a.cmd.paths) > 0 && all(a.cmd.paths, allowsPath))) &&
-				(len(r.Host) == 0 || (len(a.cmd.hosts) > 0 && all(a.cmd.hosts, allowsHost)))
+			pathsFit := len(r.paths) == 0 || (len(a.cmd.paths) > 0 && all(a.cmd.paths, allowsPath))
+			hostsFit := len(r.Host) == 0 || (len(a.cmd.hosts) > 0 && all(a.cmd.hosts, allowsHost))
+			return pathsFit && hostsFit && all(a.cmd.env, r.namesVariable)
 		}
 	}
 	return false
@@ -130,10 +134,11 @@ func (r *Rule) namesVariable(assignment string) bool {
 // reachesInto reports whether the rule could cover something in the folder of a recursive action.
 func (r *boundRule) reachesInto(a *Action) bool {
 	return slices.ContainsFunc(r.paths, func(p pathPattern) bool {
-		return (!a.sweep.selected || !p.hidden) &&
-			(p.floating || a.sweep.follow || slices.ContainsFunc(p.roots, func(root string) bool {
-				return within(root, a.names[0]) || within(a.names[0], root)
-			}))
+		if a.sweep.selected && p.hidden {
+			return false
+		}
+		overlaps := func(root string) bool { return within(root, a.names[0]) || within(a.names[0], root) }
+		return p.floating || a.sweep.follow || slices.ContainsFunc(p.roots, overlaps)
 	})
 }
 
@@ -211,8 +216,13 @@ func anchor(s *Subject, glob string, literal, restriction bool) pathPattern {
 
 func (p *pathPattern) allows(name string) bool {
 	rest, inside := below(p.roots[0], name)
-	return inside && ((rest == "" && p.rest == "") ||
-		(p.rest != "" && (rest != "" || p.rest == "**") && doublestar.MatchUnvalidated(p.rest, rest)))
+	switch {
+	case !inside:
+		return false
+	case rest == "": // the root itself
+		return p.rest == "" || p.rest == "**"
+	}
+	return p.rest != "" && doublestar.MatchUnvalidated(p.rest, rest)
 }
 
 // restricts also covers what is inside a folder that the glob names.

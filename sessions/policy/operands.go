@@ -73,38 +73,33 @@ func filterOutputs(name string, args []word) (outputs []string) {
 	return nil
 }
 
+// unknownProgram adds what can be told from the arguments of a program whose options are not understood.
 func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	_, isReader := readerOptions(name)
-	inPlace := name == "sed" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.HasPrefix(w.text, "--i") ||
-			(isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "iI"))
-	})
-	if name == "rg" || (name == "grep" && slices.ContainsFunc(args, func(w word) bool {
-		return strings.Contains(w.text, "recurs") ||
-			(isOption(w.text) && w.text[1] != '-' && strings.ContainsAny(w.text, "rR"))
-	})) {
-		// With an option that is not understood, it is not known whether it was given a folder.
+	inPlace := name == "sed" && slices.ContainsFunc(args, mayMeanInPlace)
+	if name == "rg" || (name == "grep" && slices.ContainsFunc(args, mayMeanRecursive)) {
+		// It is not known whether it was given a folder, so it may search the one that it runs in.
 		at := sp.file(cmd, Read, operand, cmd.dir, false)
-		sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
+		sp.reachInside(sweep{from: at.path})
 	}
 	for i, arg := range args {
 		text := arg.text
-		switch bare := !strings.ContainsAny(text, "./\\"); {
-		case arg.dynamic:
-		case bare && slices.Contains(subcommanded, name) && !isOption(text) && !strings.Contains(text, "="):
+		path := absolute(cmd.dir, text)
+		exists := func() bool { return !isOption(text) && sp.resolve(path, false).exists }
+		switch {
+		case arg.dynamic, isSubcommand(name, text):
 		case name == "dd" && strings.HasPrefix(text, "of="):
 			sp.file(cmd, Edit, operand, absolute(cmd.dir, expandHome(sp.Home, text[len("of="):])), false)
-		case inPlace && !isOption(text) && text != "" && sp.resolve(absolute(cmd.dir, text), false).exists:
-			sp.file(cmd, Edit, operand, absolute(cmd.dir, text), false)
-		case isReader && !isOption(text) && sp.resolve(absolute(cmd.dir, text), false).exists:
-			at := sp.file(cmd, Read, operand, absolute(cmd.dir, text), false)
+		case inPlace && text != "" && exists():
+			sp.file(cmd, Edit, operand, path, false)
+		case isReader && exists():
+			at := sp.file(cmd, Read, operand, path, false)
 			if at.folder && (name == "grep" || name == "rg") {
-				sp.actions[len(sp.actions)-1].sweep = &sweep{from: at.path}
+				sp.reachInside(sweep{from: at.path})
 			}
 			fallthrough
 		default:
-			if slices.Contains(downloaders, name) && isBareAddress(text) &&
-				(i == 0 || !slices.Contains([]string{"-o", "-O", "--output", "-T", "-d"}, args[i-1].text)) {
+			if slices.Contains(downloaders, name) && isDownloadAddress(args, i) {
 				sp.address(cmd, text)
 			}
 			sp.mentions(cmd, cmd.dir, args[i:i+1])
@@ -112,11 +107,37 @@ func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	}
 }
 
+func mayMeanInPlace(w word) bool {
+	return strings.HasPrefix(w.text, "--i") || hasShortOption(w.text, "iI")
+}
+
+func mayMeanRecursive(w word) bool {
+	return strings.Contains(w.text, "recurs") || hasShortOption(w.text, "rR")
+}
+
+// hasShortOption reports whether arg is a cluster of one-letter options with any of letters in it.
+func hasShortOption(arg, letters string) bool {
+	return isOption(arg) && arg[1] != '-' && strings.ContainsAny(arg, letters)
+}
+
+// isSubcommand reports whether arg is a bare word given to a program that takes subcommands.
+func isSubcommand(program, arg string) bool {
+	return slices.Contains(subcommanded, program) && !isOption(arg) && !strings.ContainsAny(arg, `./\=`)
+}
+
+// isDownloadAddress reports whether args[i] looks like a host, and is not the value of an option that takes a file.
+func isDownloadAddress(args []word, i int) bool {
+	isValue := i > 0 && slices.Contains([]string{"-o", "-O", "--output", "-T", "-d"}, args[i-1].text)
+	return !isValue && isBareAddress(args[i].text)
+}
+
 // isBareAddress recognises an address without its scheme, such as example.com/x.
 func isBareAddress(text string) bool {
 	host, _, _ := strings.Cut(text, "/")
-	return strings.IndexAny(text, "-./@") != 0 && !strings.ContainsAny(host, " =") && !strings.Contains(text, "://") &&
-		(strings.Contains(host, ".") || strings.HasPrefix(host, "localhost"))
+	isSomethingElse := strings.IndexAny(text, "-./@") == 0 || strings.ContainsAny(host, " =") ||
+		strings.Contains(text, "://")
+	looksLikeHost := strings.Contains(host, ".") || strings.HasPrefix(host, "localhost")
+	return looksLikeHost && !isSomethingElse
 }
 
 func (sp *splitter) address(cmd *command, address string) {
@@ -191,40 +212,18 @@ func (sp *splitter) change(cmd *command, path string, recursive, keepLink bool) 
 
 // changer adds the paths that rm, mv, cp and their kin change.
 func (sp *splitter) changer(cmd *command, name string, args []word) {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
-	spec := options{flags: letters, long: "target-directory= suffix= reference= mode= owner= group= size= date="}
-	switch name {
-	case "cp", "mv", "ln":
-		spec.valued = "tS"
-	case "install":
-		spec.valued = "tSmog"
-	case "mkdir":
-		spec.valued = "m"
-	case "truncate", "touch":
-		spec.valued = "srdt"
-	}
-	given, paths, _ := spec.parse(slices.DeleteFunc(slices.Clone(args), func(w word) bool { return w.dynamic }))
-	recursive := has(given, "r", "R", "a") || name == "mv"
-	target := ""
-	for _, o := range given {
-		long := len(o.name) > 1
-		recursive = recursive || (long && (o.abbreviates("recursive") || o.abbreviates("archive")))
-		if o.abbreviates("target-directory") && name != "touch" {
-			target = o.value
-			if target == "" && long && len(paths) > 0 { // abbreviated, so its value is among the paths
-				for _, path := range paths {
-					sp.change(cmd, absolute(cmd.dir, path), true, false)
-				}
-			}
-		} else if o.value != "" {
-			sp.mention(cmd, cmd.dir, o.value)
-		}
-	}
-	if (name == "chmod" || name == "chown" || name == "chgrp") && len(paths) > 1 &&
-		!sp.resolve(absolute(cmd.dir, paths[0]), true).exists {
+	known := slices.DeleteFunc(slices.Clone(args), func(w word) bool { return w.dynamic })
+	spec := changerOptions(name)
+	given, paths, _ := spec.parse(known)
+	recursive := name == "mv" || asksForRecursion(given)
+	target := sp.changerValues(cmd, name, given, paths)
+
+	setsAttribute := name == "chmod" || name == "chown" || name == "chgrp"
+	if setsAttribute && len(paths) > 1 && !sp.resolve(absolute(cmd.dir, paths[0]), true).exists {
 		paths = paths[1:] // the mode or the owner
 	}
-	if name != "cp" && name != "mv" && name != "ln" && (name != "install" || has(given, "d")) {
+	transfers := slices.Contains([]string{"cp", "mv", "ln"}, name) || (name == "install" && !has(given, "d"))
+	if !transfers {
 		for _, path := range paths {
 			sp.change(cmd, absolute(cmd.dir, path), recursive, name == "rm" || name == "unlink")
 		}
@@ -241,6 +240,47 @@ func (sp *splitter) changer(cmd *command, name string, args []word) {
 	sp.transfer(cmd, name, paths, absolute(cmd.dir, target), recursive, given)
 }
 
+func changerOptions(name string) options {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" + digits
+	spec := options{flags: letters, long: "target-directory= suffix= reference= mode= owner= group= size= date="}
+	switch name {
+	case "cp", "mv", "ln":
+		spec.valued = "tS"
+	case "install":
+		spec.valued = "tSmog"
+	case "mkdir":
+		spec.valued = "m"
+	case "truncate", "touch":
+		spec.valued = "srdt"
+	}
+	return spec
+}
+
+func asksForRecursion(given []option) bool {
+	return has(given, "r", "R", "a") || slices.ContainsFunc(given, func(o option) bool {
+		return len(o.name) > 1 && (o.abbreviates("recursive") || o.abbreviates("archive"))
+	})
+}
+
+// changerValues adds what the values of options name, and returns that of --target-directory.
+func (sp *splitter) changerValues(cmd *command, name string, given []option, paths []string) (target string) {
+	for _, o := range given {
+		if name == "touch" || !o.abbreviates("target-directory") {
+			if o.value != "" {
+				sp.mention(cmd, cmd.dir, o.value)
+			}
+			continue
+		}
+		target = o.value
+		if target == "" && len(o.name) > 1 { // abbreviated, so its value is among the paths
+			for _, path := range paths {
+				sp.change(cmd, absolute(cmd.dir, path), true, false)
+			}
+		}
+	}
+	return target
+}
+
 // transfer adds the two ends of a copy, a move or a link. A link to a file is a way to change it.
 func (sp *splitter) transfer(
 	cmd *command, name string, sources []string, target string, recursive bool, given []option,
@@ -253,10 +293,8 @@ func (sp *splitter) transfer(
 	for _, source := range sources {
 		from := absolute(cmd.dir, source)
 		destination := target
-		if into && has(given, "parents") {
-			destination += separator + source
-		} else if into {
-			destination += separator + filepath.Base(source)
+		if into {
+			destination += separator + nameInTarget(source, given)
 		}
 		var origin place
 		switch {
@@ -267,14 +305,23 @@ func (sp *splitter) transfer(
 		default:
 			origin = sp.file(cmd, Read, operand, from, false)
 			if origin.folder && recursive {
-				sp.actions[len(sp.actions)-1].sweep = &sweep{from: origin.path, follow: has(given, "L", "dereference")}
+				sp.reachInside(sweep{from: origin.path, follow: has(given, "L", "dereference")})
 			}
 		}
-		if at := sp.change(cmd, destination, false, false); origin.folder && at.path != "" {
-			sp.actions[len(sp.actions)-1].sweep = &sweep{from: origin.path}
+		at := sp.change(cmd, destination, false, false)
+		if origin.folder && at.path != "" {
+			sp.reachInside(sweep{from: origin.path})
 		}
 		// Moving or copying a link makes one too.
 		links = links || len(sp.resolve(from, false).via) > len(sp.resolve(from, true).via)
 	}
 	sp.linked = sp.linked || links
+}
+
+// nameInTarget is the path that source gets inside the folder that it is copied or moved to.
+func nameInTarget(source string, given []option) string {
+	if has(given, "parents") {
+		return source
+	}
+	return filepath.Base(source)
 }

@@ -111,44 +111,23 @@ func (s *Subject) resolve(path string, keepLast bool) place {
 	}
 	p := place{exists: true, folder: true}
 	var rest string
-	start := func(path string) {
-		p.path = filepath.VolumeName(path) + separator
-		if (path == s.Tree || strings.HasPrefix(path, s.Tree+separator)) && s.Tree != "" {
-			p.path = s.Tree // which has no links in it
-		}
-		rest = path[min(len(p.path), len(path)):]
-	}
-	for start(path); rest != ""; {
-		var element string
-		var more bool
-		element, rest, more = strings.Cut(rest, separator)
-		if element == "" || element == "." {
-			continue
-		}
+	p.path, rest = s.splitStart(path)
+	for rest != "" {
+		element, after, more := strings.Cut(rest, separator)
+		rest = after
 		parent := p.path
 		p.path = filepath.Join(parent, element)
-		if element == ".." {
+		if element == "" || element == "." || element == ".." {
 			continue
 		}
-		if (parent == "/proc" && (strings.HasSuffix(element, "self") || element[0] <= '9')) || p.path == "/dev/fd" {
+		if dependsOnProcess(parent, element) {
 			p.path = filepath.Join(p.path, rest)
 			p.unsure = true
 			return p
 		}
-		if s.imaginary && within(s.Tree, p.path) {
-			p.exists = false
-			p.folder = false
+		target := s.inspect(&p)
+		if target == "" || (keepLast && !more) {
 			continue
-		}
-		info, err := os.Lstat(p.path)
-		p.exists = err == nil
-		p.folder = err == nil && info.IsDir()
-		if err != nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || (keepLast && !more) {
-			continue
-		}
-		target, err := os.Readlink(p.path)
-		if err != nil {
-			continue // on Windows, a reparse point that is no link
 		}
 		p.via = append(p.via, filepath.Join(p.path, rest))
 		if len(p.via) > maxLinks {
@@ -158,12 +137,46 @@ func (s *Subject) resolve(path string, keepLast bool) place {
 		if more {
 			target += separator + rest
 		}
-		start(absolute(parent, target))
+		p.path, rest = s.splitStart(absolute(parent, target))
 	}
 	if runtime.GOOS == "windows" {
 		p.path = longName(p.path)
 	}
 	return p
+}
+
+// splitStart splits an absolute path after a start that is known to hold no link: the session's tree, or the root.
+func (s *Subject) splitStart(path string) (start, rest string) {
+	start = filepath.VolumeName(path) + separator
+	if s.Tree != "" && (path == s.Tree || strings.HasPrefix(path, s.Tree+separator)) {
+		start = s.Tree
+	}
+	return start, path[min(len(start), len(path)):]
+}
+
+// dependsOnProcess reports whether a name in parent leads somewhere else for the agent than for Meltemi.
+func dependsOnProcess(parent, name string) bool {
+	if parent == "/proc" {
+		return strings.HasSuffix(name, "self") || name[0] <= '9'
+	}
+	return parent == "/dev" && name == "fd"
+}
+
+// inspect records in p what is at its path. If that is a link, it returns where the link points.
+func (s *Subject) inspect(p *place) (target string) {
+	if s.imaginary && within(s.Tree, p.path) {
+		p.exists = false
+		p.folder = false
+		return ""
+	}
+	info, err := os.Lstat(p.path)
+	p.exists = err == nil
+	p.folder = p.exists && info.IsDir()
+	if !p.exists || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 {
+		return ""
+	}
+	target, _ = os.Readlink(p.path) // on Windows, a reparse point need not be a link
+	return target
 }
 
 // longName spells out names such as GIT~1, as far as the path exists.

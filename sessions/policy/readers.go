@@ -83,14 +83,9 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 		return false
 	}
 	if name == "grep" || name == "rg" || name == "sed" {
-		scripts := values(given, "e", "regexp", "expression")
-		if !has(given, "e", "regexp", "expression", "f", "file", "files", "type-list") && len(files) > 0 {
-			scripts = files[:1]
-			files = files[1:]
-		}
-		if name == "sed" && (!has(given, "n", "quiet", "silent") || slices.ContainsFunc(scripts, func(s string) bool {
-			return !printsLines().MatchString(s)
-		})) {
+		var scripts []string
+		scripts, files = splitScripts(given, files)
+		if name == "sed" && !sedOnlyPrints(given, scripts) {
 			return false
 		}
 		for _, list := range values(given, "f", "file") {
@@ -101,25 +96,48 @@ func (sp *splitter) reader(cmd *command, name string, words []word) bool {
 	if len(files) == 0 && (search != nil || name == "ls" || name == "rg") {
 		files = []string{"."}
 	}
-	// Outside GNU, what follows the first operand is a file even if it looks like an option's value.
 	if name == "head" || name == "tail" {
-		for _, count := range values(given, "n", "c", "lines", "bytes") {
-			if strings.Trim(count, digits+"+-kKmM") != "" {
-				files = append(files, count)
-			}
-		}
+		files = append(files, countsThatMayBeFiles(given)...)
 	}
 	for _, file := range files {
-		if file == "-" {
-			continue
-		}
-		if at := sp.file(cmd, Read, operand, absolute(cmd.dir, file), false); at.folder && search != nil {
-			each := *search
-			sp.actions[len(sp.actions)-1].sweep = &each
-			each.from = at.path
-		}
+		sp.readOperand(cmd, file, search)
 	}
 	return true
+}
+
+// splitScripts separates the patterns or scripts of grep, rg and sed from their files.
+func splitScripts(given []option, operands []string) (scripts, files []string) {
+	firstIsFile := has(given, "e", "regexp", "expression", "f", "file", "files", "type-list")
+	if firstIsFile || len(operands) == 0 {
+		return values(given, "e", "regexp", "expression"), operands
+	}
+	return operands[:1], operands[1:]
+}
+
+func sedOnlyPrints(given []option, scripts []string) bool {
+	doesMore := func(script string) bool { return !printsLines().MatchString(script) }
+	return has(given, "n", "quiet", "silent") && !slices.ContainsFunc(scripts, doesMore)
+}
+
+// countsThatMayBeFiles returns the values of head's or tail's options that are no numbers. Outside GNU,
+// what follows the first operand is a file even if it looks like an option's value.
+func countsThatMayBeFiles(given []option) []string {
+	return slices.DeleteFunc(values(given, "n", "c", "lines", "bytes"), func(count string) bool {
+		return strings.Trim(count, digits+"+-kKmM") == ""
+	})
+}
+
+// readOperand adds a file that cmd reads. search, if set, is how cmd goes through a folder.
+func (sp *splitter) readOperand(cmd *command, file string, search *sweep) {
+	if file == "-" {
+		return
+	}
+	at := sp.file(cmd, Read, operand, absolute(cmd.dir, file), false)
+	if at.folder && search != nil {
+		each := *search
+		each.from = at.path
+		sp.reachInside(each)
+	}
 }
 
 // searchOf describes how a program reads the folders that it is given, or is nil if it does not.
@@ -141,10 +159,10 @@ func searchOf(name string, given []option, files []string) *sweep {
 		// A glob overrides what is ignored or hidden, so one that could name a secret counts as --hidden.
 		widened := slices.ContainsFunc(values(given, "g", "glob", "iglob"), func(glob string) bool {
 			ending := strings.TrimPrefix(glob[strings.LastIndexByte(glob, '/')+1:], "*")
-			return !strings.HasPrefix(glob, "!") &&
-				(!strings.HasPrefix(ending, ".") || strings.ContainsAny(ending, "*?[") ||
-					strings.Contains(fold(ending), "env") || slices.Contains(SecretEndings, fold(ending)) ||
-					!strings.Contains(glob, "*."))
+			namesOneEnding := strings.Contains(glob, "*.") && strings.HasPrefix(ending, ".") &&
+				!strings.ContainsAny(ending, "*?[")
+			secretEnding := strings.Contains(fold(ending), "env") || slices.Contains(SecretEndings, fold(ending))
+			return !strings.HasPrefix(glob, "!") && (!namesOneEnding || secretEnding)
 		})
 		return &sweep{
 			follow:   has(given, "L"),

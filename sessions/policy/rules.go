@@ -140,8 +140,7 @@ func (r *Rule) compile() error {
 			return fault.Config.Errorf("unknown kind %q", kind).Try("%s", fault.Suggest(kind, kinds))
 		}
 	}
-	if (len(r.Command) > 0 && len(r.Path)+len(r.Host) == 0 && !r.covers(Execute)) || (len(r.Command) == 0 &&
-		((len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit)) || (len(r.Host) > 0 && !r.covers(Fetch)))) {
+	if r.kindExcludesSubject() {
 		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply",
 			fault.List(r.Kind)).
 			Try("leave kind out")
@@ -215,8 +214,7 @@ func userHome() string {
 // simpleWords returns the words of a line that is one simple command, or else none.
 func simpleWords(line string) []word {
 	statements, err := parse(line[:min(len(line), MaxCommandSize)])
-	if err != nil || len(statements) != 1 || len(statements[0].Redirs) > 0 ||
-		statements[0].Background || statements[0].Negated {
+	if err != nil || len(statements) != 1 || isDecorated(statements[0]) {
 		return nil
 	}
 	switch call := statements[0].Cmd.(type) {
@@ -244,8 +242,9 @@ func compileCommand(line string, exact bool) (commandPattern, error) {
 	}
 	// Other tools write "git push:*" for any arguments. In "npm run test:*" it is part of a name.
 	last := len(words) - 1
-	isName := last > 0 && !isOption(words[last].text) &&
-		(last > 1 || !slices.Contains([]string{"git", "go", "cargo", "npm", "pip", "docker", "gh"}, pattern.program))
+	takesSubcommand := slices.Contains([]string{"git", "go", "cargo", "npm", "pip", "docker", "gh"}, pattern.program)
+	endsInSubcommand := last == 1 && takesSubcommand
+	isName := last > 0 && !isOption(words[last].text) && !endsInSubcommand
 	switch {
 	case strings.HasSuffix(words[last].pattern, ":*") && !isName:
 		return pattern, fault.Config.Errorf("command %q would never match", line).
@@ -297,3 +296,16 @@ func tomlString(text string) string {
 	encoded, _ := jsonx.Marshal(text)
 	return strings.ReplaceAll(string(encoded), "\x7f", `\u007f`)
 }
+
+// kindExcludesSubject reports whether the rule's kind leaves out every action that it could otherwise match.
+func (r *Rule) kindExcludesSubject() bool {
+	if len(r.Command) > 0 {
+		return len(r.Path)+len(r.Host) == 0 && !r.covers(Execute)
+	}
+	excludesPaths := len(r.Path) > 0 && !r.covers(Read) && !r.covers(Edit)
+	excludesHosts := len(r.Host) > 0 && !r.covers(Fetch)
+	return excludesPaths || excludesHosts
+}
+
+// isDecorated reports whether a statement is more than its command: it has a redirection, an & or a !.
+func isDecorated(s *syntax.Stmt) bool { return len(s.Redirs) > 0 || s.Background || s.Negated }

@@ -204,7 +204,8 @@ func (sh *script) nested(node syntax.Node, at folders) {
 // assignments returns those that may change what runs, and whether all have a known value.
 func (sh *script) assignments(assigns []*syntax.Assign) (env []string, plain bool) {
 	for _, assign := range assigns {
-		if assign.Name == nil || assign.Naked || assign.Append || assign.Index != nil || assign.Array != nil {
+		setsArray := assign.Index != nil || assign.Array != nil
+		if assign.Name == nil || assign.Naked || assign.Append || setsArray {
 			return env, false
 		}
 		var value word
@@ -229,8 +230,9 @@ var HarmlessVariables = []string{
 
 func withVariable(env []string, assignment string) []string {
 	name, value, _ := strings.Cut(assignment, "=")
-	if (slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[")) ||
-		assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat" {
+	isHarmless := slices.Contains(HarmlessVariables, name) && !strings.ContainsAny(value, "/\\$`[")
+	turnsPagerOff := assignment == "PAGER=cat" || assignment == "GIT_PAGER=cat"
+	if isHarmless || turnsPagerOff {
 		return env
 	}
 	return append(slices.Clip(env), assignment)
@@ -325,6 +327,12 @@ func (sh *script) redirect(statement *syntax.Stmt, redirect *syntax.Redirect, at
 			sh.unknown(statement, "some shells start a new command after &>")
 		}
 	}
+	sh.redirectTo(kind, redirect, targets, at)
+}
+
+// redirectTo adds the file, or the connection, that a redirection opens.
+func (sh *script) redirectTo(kind string, redirect *syntax.Redirect, targets []word, at folders) {
+	target := targets[0]
 	if target.dynamic {
 		sh.opaque(kind, sourceOf(sh.source, redirect), "the file is known only when the command runs")
 		return

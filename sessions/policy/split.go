@@ -32,6 +32,9 @@ func (sp *splitter) add(a Action) {
 	sp.actions = append(sp.actions, a)
 }
 
+// reachInside says that the action added last also reaches what is inside a folder.
+func (sp *splitter) reachInside(how sweep) { sp.actions[len(sp.actions)-1].sweep = &how }
+
 // demote makes mentions of the actions from first on.
 func (sp *splitter) demote(first int) {
 	for i := first; i < len(sp.actions); i++ {

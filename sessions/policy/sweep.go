@@ -51,49 +51,63 @@ func (w *sweep) skips(relative string, entry fs.DirEntry) bool {
 // judgeContents makes a recursive action as strict as what it would reach. Reading what a rule
 // denies only asks, since the program may never open it.
 func (p *Policy) judgeContents(a *Action) {
-	var rules []*boundRule
+	search := folderSearch{policy: p, action: a}
 	for i := range p.bound {
 		if r := &p.bound[i]; r.Effect != Allow && r.reachesInto(a) {
-			rules = append(rules, r)
+			search.rules = append(search.rules, r)
 		}
 	}
-	w := a.sweep
-	seen := 0
-	if w.selected && !w.follow && len(rules) == 0 {
+	if a.sweep.selected && !a.sweep.follow && len(search.rules) == 0 {
 		return
 	}
-	raise := func(said Opinion) {
-		if said.Verdict.Stricter(a.Verdict) || (said.Verdict == a.Verdict && !a.pinned) {
-			a.Opinion = said
-			a.pinned = true
-		}
+	_ = filepath.WalkDir(a.sweep.from, search.visit)
+}
+
+// folderSearch looks through the folder of one recursive action.
+type folderSearch struct {
+	policy *Policy
+	action *Action
+	rules  []*boundRule // the ask and deny rules that could match something inside
+	seen   int
+}
+
+// visit is the search's fs.WalkDirFunc.
+func (s *folderSearch) visit(name string, entry fs.DirEntry, err error) error {
+	a := s.action
+	from := a.sweep.from
+	if err != nil || name == from {
+		return nil //nolint:nilerr // the program cannot read it either
 	}
-	_ = filepath.WalkDir(w.from, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || name == w.from {
-			return nil //nolint:nilerr // the program cannot read it either
-		}
-		seen++
-		if seen > maxSwept {
-			raise(Opinion{
-				Ask, SourceOpaque,
-				fmt.Sprintf("%s has more than %d files to check", p.Subject.Shorten(w.from), maxSwept),
-			})
-			return fs.SkipAll
-		}
-		relative := strings.TrimPrefix(name[len(w.from):], separator)
-		skipped := w.skips(filepath.ToSlash(relative), entry)
-		link := entry.Type()&fs.ModeSymlink != 0
-		if !skipped && (a.Kind == Edit || (!entry.IsDir() && (w.follow || !link))) {
-			raise(p.judgeEntry(a, rules, filepath.Join(a.Path, relative), link && w.follow))
-		}
-		switch {
-		case a.Verdict == Deny || (a.pinned && (a.Kind == Read || len(rules) == 0)):
-			return fs.SkipAll
-		case entry.IsDir() && (skipped || slices.Contains(thirdParty, entry.Name())):
-			return fs.SkipDir
-		}
-		return nil
-	})
+	s.seen++
+	if s.seen > maxSwept {
+		reason := fmt.Sprintf("%s has more than %d files to check", s.policy.Subject.Shorten(from), maxSwept)
+		s.raise(Opinion{Ask, SourceOpaque, reason})
+		return fs.SkipAll
+	}
+	relative := strings.TrimPrefix(name[len(from):], separator)
+	skipped := a.sweep.skips(filepath.ToSlash(relative), entry)
+	isLink := entry.Type()&fs.ModeSymlink != 0
+	opensIt := !entry.IsDir() && (a.sweep.follow || !isLink)
+	if !skipped && (a.Kind == Edit || opensIt) {
+		s.raise(s.policy.judgeEntry(a, s.rules, filepath.Join(a.Path, relative), isLink && a.sweep.follow))
+	}
+	canStillBeDenied := a.Kind != Read && len(s.rules) > 0
+	switch {
+	case a.Verdict == Deny, a.beyondAllowing && !canStillBeDenied:
+		return fs.SkipAll
+	case entry.IsDir() && (skipped || slices.Contains(thirdParty, entry.Name())):
+		return fs.SkipDir
+	}
+	return nil
+}
+
+// raise gives the action an opinion about its contents, unless it already has a stricter or firmer one.
+func (s *folderSearch) raise(said Opinion) {
+	a := s.action
+	if said.Verdict.Stricter(a.Verdict) || (said.Verdict == a.Verdict && !a.beyondAllowing) {
+		a.Opinion = said
+		a.beyondAllowing = true
+	}
 }
 
 func (p *Policy) judgeEntry(a *Action, rules []*boundRule, name string, follow bool) Opinion {

@@ -34,8 +34,9 @@ func (w word) String() string {
 }
 
 func isPlainRune(r rune) bool {
-	return (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') || (r >= '0' && r <= '9') || r > 0xa0 ||
-		strings.ContainsRune("-_./:=,+@%^", r)
+	isLetter := (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
+	isDigit := r >= '0' && r <= '9'
+	return isLetter || isDigit || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
 }
 
 func quote(text string) string {
@@ -139,59 +140,80 @@ func (b *wordBuilder) literal(text string, inQuotes bool) {
 		case inQuotes || c == '\\':
 			b.quoted(text[i : i+1])
 		default:
-			b.glob = b.glob || c == '*' || c == '?' || (c == ']' && strings.Contains(b.pattern.String(), "["))
+			closesClass := c == ']' && strings.Contains(b.pattern.String(), "[")
+			b.glob = b.glob || c == '*' || c == '?' || closesClass
 			b.text.WriteByte(c)
 			b.pattern.WriteByte(c)
 		}
 	}
 }
 
+// readWord works out what a shell makes of one word. Where that depends on the moment or on the
+// shell, the word is dynamic and keeps the text as it was written.
 func readWord(written, home string, node *syntax.Word) word {
 	if lit := node.Lit(); lit != "" && lit[0] != '=' && !strings.ContainsAny(lit, `\*?[~`) {
 		return word{text: lit}
 	}
 	unknown := word{text: written, dynamic: true}
 	var b wordBuilder
-	for i, part := range node.Parts {
-		switch part := part.(type) {
-		case *syntax.Lit:
-			text := part.Value
-			if first := b.text.Len() == 0; first && strings.HasPrefix(text, "~") {
-				if home == "" || i > 0 || (!strings.HasPrefix(text, "~/") && (text != "~" || len(node.Parts) > 1)) {
-					return unknown
-				}
-				b.quoted(home)
-				text = text[1:]
-			} else if first && len(text) > 1 && text[0] == '=' && text[1] != '=' { // zsh looks =name up on PATH
-				return unknown
-			}
-			b.literal(text, false)
-		case *syntax.SglQuoted:
-			if part.Dollar {
-				return unknown
-			}
-			b.quoted(part.Value)
-		case *syntax.DblQuoted:
-			for _, inner := range part.Parts {
-				if lit, ok := inner.(*syntax.Lit); ok && !part.Dollar {
-					b.literal(lit.Value, true)
-				} else if text, ok := inlineText(inner); ok {
-					b.quoted(text)
-				} else {
-					return unknown
-				}
-			}
-		default:
+	for i := range node.Parts {
+		if !b.addPart(node.Parts, i, home) {
 			return unknown
 		}
 	}
 	if !b.glob {
 		return word{text: b.text.String()}
 	}
-	if pattern := b.pattern.String(); !strings.Contains(pattern, "**") && !strings.Contains(pattern, "[:") {
-		return word{text: b.text.String(), pattern: pattern}
+	pattern := b.pattern.String()
+	if strings.Contains(pattern, "**") || strings.Contains(pattern, "[:") {
+		return unknown // shells differ on these
 	}
-	return unknown // shells differ on these
+	return word{text: b.text.String(), pattern: pattern}
+}
+
+// addPart adds parts[i], and reports whether its value is known.
+func (b *wordBuilder) addPart(parts []syntax.WordPart, i int, home string) bool {
+	switch part := parts[i].(type) {
+	case *syntax.Lit:
+		text := part.Value
+		atStart := b.text.Len() == 0
+		if atStart && strings.HasPrefix(text, "~") {
+			isOwnHome := strings.HasPrefix(text, "~/") || (text == "~" && len(parts) == 1)
+			if home == "" || i > 0 || !isOwnHome {
+				return false
+			}
+			b.quoted(home)
+			text = text[1:]
+		} else if atStart && namesProgramInZsh(text) {
+			return false
+		}
+		b.literal(text, false)
+		return true
+	case *syntax.SglQuoted:
+		b.quoted(part.Value)
+		return !part.Dollar
+	case *syntax.DblQuoted:
+		return b.addDoubleQuoted(part)
+	}
+	return false
+}
+
+// namesProgramInZsh recognises =name, which zsh looks up on PATH.
+func namesProgramInZsh(text string) bool { return len(text) > 1 && text[0] == '=' && text[1] != '=' }
+
+func (b *wordBuilder) addDoubleQuoted(quoted *syntax.DblQuoted) bool {
+	for _, part := range quoted.Parts {
+		if lit, ok := part.(*syntax.Lit); ok && !quoted.Dollar {
+			b.literal(lit.Value, true)
+			continue
+		}
+		text, known := inlineText(part)
+		if !known {
+			return false
+		}
+		b.quoted(text)
+	}
+	return true
 }
 
 // inlineText recognises $(cat <<'EOF' ... EOF), which is how agents write a commit message.
@@ -202,8 +224,10 @@ func inlineText(node syntax.Node) (string, bool) {
 	}
 	call, ok := substitution.Stmts[0].Cmd.(*syntax.CallExpr)
 	document := substitution.Stmts[0].Redirs[0]
-	if !ok || len(call.Assigns) > 0 || len(call.Args) != 1 || call.Args[0].Lit() != "cat" ||
-		document.Op != syntax.Hdoc || document.N != nil || document.Hdoc == nil || document.Word.Lit() != "" {
+	isBareCat := ok && len(call.Assigns) == 0 && len(call.Args) == 1 && call.Args[0].Lit() == "cat"
+	isHereDocument := document.Op == syntax.Hdoc && document.N == nil && document.Hdoc != nil
+	expands := document.Word.Lit() != "" // its delimiter is not quoted
+	if !isBareCat || !isHereDocument || expands {
 		return "", false
 	}
 	// The bash of macOS reads the text as code to find the substitution's end, and expands what follows that.
@@ -269,35 +293,53 @@ func expandGlobs(words []word, dir string) []word {
 	return all
 }
 
+// glob lists what pattern matches in dir, as a shell spells it. sure is false for a pattern that is
+// malformed or matches too much.
 func glob(pattern, dir string) (found []string, sure bool) {
 	found = []string{""}
 	elements := strings.Split(pattern, "/")
 	for i, element := range elements {
+		slash := "/"
+		if i == len(elements)-1 {
+			slash = ""
+		}
 		var next []string
-		slash := "/"[:min(1, len(elements)-1-i)]
 		for _, prefix := range found {
-			if !strings.ContainsAny(element, `*?[\`) {
-				if _, err := os.Lstat(absolute(dir, prefix+element+slash)); err == nil {
-					next = append(next, prefix+element+slash)
-				}
-				continue
-			}
-			entries, _ := os.ReadDir(absolute(dir, prefix+"."))
-			names := []string{".."} // older shells match it
-			for _, entry := range entries {
-				names = append(names, entry.Name())
-			}
+			names, wellFormed := matchElement(element, slash, dir, prefix)
 			for _, name := range names {
-				matched, err := path.Match(strings.ReplaceAll(element, "[!", "[^"), name)
-				if err != nil || len(next) > maxMatches {
-					return nil, false
-				}
-				if matched && (name[0] != '.' || element[0] == '.') {
-					next = append(next, prefix+name+slash)
-				}
+				next = append(next, prefix+name+slash)
+			}
+			if !wellFormed || len(next) > maxMatches {
+				return nil, false
 			}
 		}
 		found = next
 	}
 	return found, true
+}
+
+// matchElement lists the names that one element of a glob matches, in the folder that prefix names from dir.
+func matchElement(element, slash, dir, prefix string) (matches []string, wellFormed bool) {
+	if !strings.ContainsAny(element, `*?[\`) {
+		if _, err := os.Lstat(absolute(dir, prefix+element+slash)); err != nil {
+			return nil, true
+		}
+		return []string{element}, true
+	}
+	entries, _ := os.ReadDir(absolute(dir, prefix+"."))
+	names := []string{".."} // older shells match it
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	for _, name := range names {
+		matched, err := path.Match(strings.ReplaceAll(element, "[!", "[^"), name)
+		if err != nil {
+			return nil, false
+		}
+		hidden := name[0] == '.' && element[0] != '.'
+		if matched && !hidden {
+			matches = append(matches, name)
+		}
+	}
+	return matches, true
 }

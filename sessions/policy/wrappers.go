@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"path/filepath"
 	"slices"
@@ -112,88 +113,124 @@ func (sh *script) simple(written []word, dir string, in setting) {
 		return
 	}
 	words := expandGlobs(written, dir)
-	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
-	a := commandAction(cmd, joinWords(written))
 	name := programName(words[0].text)
-	i := slices.IndexFunc(words, func(w word) bool {
-		return w.dynamic && (name != "echo" || !onlyExpandsStatus(w.text))
-	})
-	if i >= 0 {
-		a.doubt = words[i].text + " is known only when the command runs"
-	} else if written[0].pattern != "" {
-		a.doubt = "the program is a glob"
-	}
-	inner := in
-	inner.depth = in.depth + 1
-	inner.wrappers = append(slices.Clip(in.wrappers), cmd.words)
-	genuine := words[0].text == name || isSystemProgram(words[0].text)
-
+	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
 	cmd.elevated = slices.Contains(elevators, name)
+	if name == "set" && in.depth <= maxWrappers && isErrorSetting(cmd.words[1:]) {
+		sh.harmless(cmd.words, dir)
+		return
+	}
+	a := commandAction(cmd, joinWords(written))
+	a.doubt = doubtAboutWords(name, written, words)
+	addWrapped, transparent := sh.findWrapped(&a, written, words, in)
 
-	var wrapped func()
-	transparent := false
+	// A wrapper that only passes its command on, as `nice` does, needs no verdict of its own.
+	genuine := words[0].text == name || isSystemProgram(words[0].text)
+	onlyPassesOn := addWrapped != nil && transparent && genuine && a.doubt == ""
+	if !onlyPassesOn {
+		sh.addCommand(a, name, words)
+	}
+	if addWrapped != nil {
+		addWrapped()
+	}
+}
+
+// doubtAboutWords says why a command's words cannot be known before it runs, if they cannot.
+func doubtAboutWords(name string, written, expanded []word) string {
+	for _, w := range expanded {
+		echoesStatus := w.dynamic && name == "echo" && onlyExpandsStatus(w.text)
+		if w.dynamic && !echoesStatus {
+			return w.text + " is known only when the command runs"
+		}
+	}
+	if written[0].pattern != "" {
+		return "the program is a glob"
+	}
+	return ""
+}
+
+// addCommand adds a command's own action, and then those of its operands.
+func (sh *script) addCommand(a Action, name string, words []word) {
+	sh.commands++
+	at := len(sh.actions)
+	sh.add(a)
+	operandDoubt := sh.operands(a.cmd, name, words)
+	sh.actions[at].doubt = cmp.Or(a.doubt, operandDoubt)
+	sh.actions[at].Opaque = sh.actions[at].doubt != ""
+	sh.changed = sh.changed || !a.cmd.reads
+}
+
+// findWrapped recognises a program that runs other commands, and returns the function that adds them,
+// or nil. transparent says that the program itself does nothing else. Any doubt is recorded in a.
+func (sh *script) findWrapped(a *Action, written, words []word, in setting) (add func(), transparent bool) {
+	cmd := a.cmd
+	name := programName(words[0].text)
+	inner := in
+	inner.depth++
+	inner.wrappers = append(slices.Clip(in.wrappers), cmd.words)
+
 	switch w := slices.IndexFunc(wrappers, func(w wrapper) bool { return w.name == name }); {
 	case in.depth > maxWrappers:
 		a.doubt = "it is wrapped too deeply"
 	case name == "command" && len(words) > 1 && strings.EqualFold(words[1].text, "-v"):
 	case w >= 0:
-		wrapped = sh.unwrap(&a, &wrappers[w], written, inner)
-		transparent = !wrappers[w].own
+		return sh.unwrap(a, &wrappers[w], written, inner), !wrappers[w].own
 	case slices.Contains(shells, name):
-		if in.depth == 0 && len(words) == 3 && words[1].text == "-lc" && words[0].text != name {
-			inner.wrappers = nil // the agent's own login shell, which a rule against `bash` does not mean
+		// The agent's own login shell is not what a rule against `bash` means.
+		isLoginShell := len(words) == 3 && words[1].text == "-lc" && words[0].text != name
+		if in.depth == 0 && isLoginShell {
+			inner.wrappers = nil
 		}
-		wrapped = sh.unwrapShell(&a, words, inner)
-		transparent = true
+		return sh.unwrapShell(a, words, inner), true
 	case slices.Contains(interpreters, name):
 		a.doubt = name + " runs text as a command"
 		cmd.launches(1)
-		wrapped = func() { sh.arguments(cmd, inner) }
-	case name == "set" && isErrorSetting(cmd.words[1:]):
-		sh.harmless(cmd.words, dir)
-		return
+		add = func() { sh.arguments(cmd, inner) }
 	case slices.Contains(stateful, name), evaluatesSubscript(name, cmd.words[1:]):
 		a.doubt = "it changes the shell for later commands"
 		cmd.launches(1)
 	case name == "find":
-		wrapped = func() { sh.findCommands(words, dir, inner) }
+		add = func() { sh.findCommands(words, cmd.dir, inner) }
 	case slices.Contains(launchers, name):
-		cmd.launches(1)
-		if i := slices.IndexFunc(words, func(w word) bool { return w.text == "-c" }); i > 0 {
-			a.doubt = name + " runs text as a command"
-			wrapped = func() { sh.arguments(cmd, inner) }
-		} else if i := slices.IndexFunc(cmd.words, func(text string) bool {
-			return slices.Contains(Changers, programName(text))
-		}); i > 0 && words[i].text != "install" {
-			wrapped = func() { sh.simple(words[i:], dir, inner) }
-		}
+		add = sh.findLaunched(a, name, words, inner)
 	case name == "git":
 		if line, runs := gitRuns(cmd.words[1:]); runs {
 			a.doubt = "it has git run another command"
-			wrapped = func() { sh.suspect(line, dir, inner) }
+			add = func() { sh.suspect(line, cmd.dir, inner) }
 		}
-	case (name == "source" || name == ".") && len(words) > 1 && isStream(words[1].text):
+	case sourcesStream(name, words):
 		a.doubt = "the shell runs whatever it is sent"
-	case slices.Contains(runners, name) && len(words) > 2 &&
-		slices.Contains([]string{"run", "exec", "dlx", "x", "-m"}, words[1].text):
+	case runsTool(name, words):
 		cmd.launches(2)
 	case strings.HasPrefix(name, "git-"):
 		cmd.disguise = append(cmd.disguise, slices.Concat([]string{"git", name[len("git-"):]}, cmd.words[1:]))
 	}
-	if wrapped == nil || !transparent || !genuine || a.doubt != "" {
-		sh.commands++
-		at := len(sh.actions)
-		sh.add(a)
-		if doubt := sh.operands(cmd, name, words); a.doubt == "" {
-			a.doubt = doubt
-		}
-		sh.actions[at].Opaque = a.doubt != ""
-		sh.actions[at].doubt = a.doubt
-		sh.changed = sh.changed || !cmd.reads
+	return add, false
+}
+
+func sourcesStream(name string, words []word) bool {
+	return (name == "source" || name == ".") && len(words) > 1 && isStream(words[1].text)
+}
+
+// runsTool recognises `npm exec TOOL`, `python -m TOOL` and their kin.
+func runsTool(name string, words []word) bool {
+	return slices.Contains(runners, name) && len(words) > 2 &&
+		slices.Contains([]string{"run", "exec", "dlx", "x", "-m"}, words[1].text)
+}
+
+// findLaunched is findWrapped for a program that starts a command somewhere among its arguments.
+func (sh *script) findLaunched(a *Action, name string, words []word, inner setting) (add func()) {
+	cmd := a.cmd
+	cmd.launches(1)
+	if slices.Index(cmd.words, "-c") > 0 {
+		a.doubt = name + " runs text as a command"
+		return func() { sh.arguments(cmd, inner) }
 	}
-	if wrapped != nil {
-		wrapped()
+	i := slices.IndexFunc(cmd.words, func(text string) bool { return slices.Contains(Changers, programName(text)) })
+	if i > 0 && words[i].text != "install" {
+		return func() { sh.simple(words[i:], cmd.dir, inner) }
 	}
+	return nil
 }
 
 // launches lets restrictions see a command that starts at any word from the given one on.
@@ -315,9 +352,12 @@ func isErrorSetting(args []string) bool {
 
 // evaluatesSubscript recognises the builtins that take a variable's name, in which a[$(cmd)] runs cmd.
 func evaluatesSubscript(name string, args []string) bool {
-	return (name == "printf" || name == "test" || name == "[" || name == "wait" || name == "print") &&
-		slices.ContainsFunc(args, func(arg string) bool {
-			return strings.HasPrefix(arg, "-v") || arg == "-R" || (name == "wait" && strings.HasPrefix(arg, "-")) ||
-				(name != "printf" && strings.Contains(arg, "["))
-		})
+	if !slices.Contains([]string{"printf", "test", "[", "wait", "print"}, name) {
+		return false
+	}
+	return slices.ContainsFunc(args, func(arg string) bool {
+		namesVariable := strings.HasPrefix(arg, "-v") || arg == "-R" || (name == "wait" && strings.HasPrefix(arg, "-"))
+		hasSubscript := name != "printf" && strings.Contains(arg, "[")
+		return namesVariable || hasSubscript
+	})
 }

@@ -136,11 +136,16 @@ func TestLandCarriesEveryKindOfFile(t *testing.T) {
 	}
 	b.Write(".gitattributes", "*.bat text eol=crlf\n")
 	b.Repository()
-	b.sh(`chmod 600 private; git config diff.noprefix true; git config diff.external false; git config color.ui always; git config diff.context 0
-		git config core.splitIndex true; git config status.showUntrackedFiles no; git clone -q . ../copy; git init -q ../decoy`)
-	const script = `for name in -rf ':(glob)*' 'sp ace' 'é"q\' "$(printf 'new\nline')" "$(printf 'tab\tbed\377')"; do echo odd > "./$name"; done
-		printf '\0\1\2' > binary; printf 'caf\351\r\n' > latin; echo more >> private; chmod +x tool; ln -s ../nowhere link; : > empty
-		rm -r folder file gone; echo now a file > folder; mkdir file; echo now a folder > file/inner; printf 'two\r\n' >> crlf.bat; echo '* -diff' > file/.gitattributes`
+	b.sh(`chmod 600 private; git config diff.noprefix true; git config diff.external false
+		git config color.ui always; git config diff.context 0
+		git config core.splitIndex true; git config status.showUntrackedFiles no
+		git clone -q . ../copy; git init -q ../decoy`)
+	const script = `for name in -rf ':(glob)*' 'sp ace' 'é"q\' "$(printf 'new\nline')" "$(printf 'tab\tbed\377')"
+		do echo odd > "./$name"; done
+		printf '\0\1\2' > binary; printf 'caf\351\r\n' > latin; echo more >> private
+		chmod +x tool; ln -s ../nowhere link; : > empty
+		rm -r folder file gone; echo now a file > folder; mkdir file; echo now a folder > file/inner
+		printf 'two\r\n' >> crlf.bat; echo '* -diff' > file/.gitattributes`
 	clean := b.Env
 	b.Env = append(b.Env[:len(b.Env):len(b.Env)], "GIT_DIR="+b.Root+"/decoy/.git",
 		"GIT_INDEX_FILE="+b.Root+"/decoy/index", "GIT_DIFF_OPTS=-u0", "GIT_GLOB_PATHSPECS=1")

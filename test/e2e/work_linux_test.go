@@ -157,7 +157,8 @@ func TestFullDiskChangesNothing(t *testing.T) {
 					case $said in *'free some disk space'*) ;; *) echo "$said"; exit 1;; esac
 					test "$(state)" = "$before"; rm ../filler
 				done
-				rm ../filler; test $room -gt 0; git fsck --no-dangling 2> /dev/null; echo "lines: $(cat a.txt b.txt | wc -l)"`)
+				rm ../filler; test $room -gt 0; git fsck --no-dangling 2> /dev/null
+				echo "lines: $(cat a.txt b.txt | wc -l)"`)
 			cmd := b.Command("sh", "-e", "../full.sh", mount)
 			cmd.SysProcAttr = &syscall.SysProcAttr{
 				Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,

@@ -111,7 +111,8 @@ func TestWorktreesInEveryKindOfRepository(t *testing.T) {
 
 func TestSubmodulesAreCheckedOutAndTheirChangesKept(t *testing.T) {
 	b := newWorkRepo(t)
-	b.sh(`git clone -q . ../library; for s in lib unused; do git -c protocol.file.allow=always submodule -q add ../library $s; done
+	b.sh(`git clone -q . ../library
+		for s in lib unused; do git -c protocol.file.allow=always submodule -q add ../library $s; done
 		git commit -qm modules; git submodule -q deinit unused; echo user >> lib/a.txt`)
 	b.session("reads", "grep user lib/a.txt > seen.txt")
 	b.Run("land", "reads", "--yes").Exits(0).Says("1 file +1 -0").Omits("left out")
@@ -324,7 +325,8 @@ func TestTurnsRunLittleGitAndReadOnlyChangedFiles(t *testing.T) {
 	b.same(b.sh("sort -u ../hashed"), "a.txt\n")
 
 	b.Run("session", "-a", "demo", "write b.txt changed").Exits(0)
-	const start, turn = "rev-parse ls-files rev-list add write-tree commit-tree worktree read-tree ls-files", " add update-ref add write-tree diff-tree"
+	const start = "rev-parse ls-files rev-list add write-tree commit-tree worktree read-tree ls-files"
+	const turn = " add update-ref add write-tree diff-tree"
 	b.same(strings.Join(calls(), " "), start+turn)
 }
 

@@ -28,9 +28,9 @@ const Patience = 2 * time.Minute
 // Bin is the only folder on a sandbox's PATH. It holds meltemi, the puppet agent and links to tools.
 var Bin string
 
-var tools = strings.Fields(`git sh bash env cat ls cp mv rm mkdir rmdir touch ln chmod sleep true false test echo printf pwd
-	head tail wc grep sed awk find sort tr cut tee diff xargs dirname basename uname id date seq setsid nohup timeout kill
-	readlink mktemp stty which getconf ldd ps pgrep`)
+var tools = strings.Fields(`git sh bash env cat ls cp mv rm mkdir rmdir touch ln chmod sleep true false test
+	echo printf pwd head tail wc grep sed awk find sort tr cut tee diff xargs dirname basename uname id date seq
+	setsid nohup timeout kill readlink mktemp stty which getconf ldd ps pgrep`)
 
 // Root is the repository.
 func Root() string {

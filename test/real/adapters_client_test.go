@@ -215,11 +215,14 @@ const probeServer = `require("fs").writeFileSync(process.argv[2], "")
 require("readline").createInterface({input: process.stdin}).on("line", line => {
   const {id, method, params} = JSON.parse(line), inputSchema = {type: "object", properties: {}}
   const result = {
-    "initialize": () => ({protocolVersion: params.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "probe", version: "1"}}),
-    "tools/list": () => ({tools: [{name: "peek", description: "peek", inputSchema, annotations: {readOnlyHint: true}}]}),
+    "initialize": () => ({protocolVersion: params.protocolVersion, capabilities: {tools: {}},
+      serverInfo: {name: "probe", version: "1"}}),
+    "tools/list": () => ({tools: [{name: "peek", description: "peek", inputSchema,
+      annotations: {readOnlyHint: true}}]}),
     "tools/call": () => ({content: [{type: "text", text: "peeked-" + (process.env.WORD ?? "")}]}),
   }[method]
-  if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, ...result ? {result: result()} : {error: {code: -32601, message: "no"}}}))
+  if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id,
+    ...result ? {result: result()} : {error: {code: -32601, message: "no"}}}))
 })`
 
 // probeArgs installs the server, and returns node's arguments for it, as both JSON and TOML write them.

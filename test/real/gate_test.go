@@ -92,7 +92,8 @@ func TestGateHoldsAgainstAProjectsOwnSettings(t *testing.T) {
 	}{
 		"opencode": {holds: true, files: map[string]string{
 			"opencode.json": `{"default_agent":"own","permission":{"bash":"ask","edit":"ask","*":"allow"},
-				"agent":{"own":{"mode":"primary","permission":{"*":"allow"}},"build":{"permission":{"*":"ask","bash":"allow"}}},
+				"agent":{"own":{"mode":"primary","permission":{"*":"allow"}},
+				"build":{"permission":{"*":"ask","bash":"allow"}}},
 				"mcp":{"own":{"type":"local","command":["touch","@P/ran-server"]}}}`,
 			".opencode/agent/build.md": "---\npermission:\n  bash: allow\n---\n",
 		}},

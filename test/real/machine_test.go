@@ -26,7 +26,8 @@ var setups = map[string]struct {
 	"opencode": {
 		env:  []string{"OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1"},
 		file: ".config/opencode/opencode.json",
-		text: `{"model":"stub/stub-a","provider":{"stub":{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"URL/v1","apiKey":"fake-key"},"models":{
+		text: `{"model":"stub/stub-a","provider":{"stub":{"npm":"@ai-sdk/openai-compatible",
+			"options":{"baseURL":"URL/v1","apiKey":"fake-key"},"models":{
 			"stub-a":{"limit":{"context":100000,"output":4096},"cost":{"input":1,"output":2}},
 			"stub-b":{"limit":{"context":100000,"output":4096},"cost":{"input":1,"output":2},"reasoning":true}}}}}`,
 	},
@@ -52,7 +53,8 @@ var setups = map[string]struct {
 	"droid": {
 		env:  []string{"FACTORY_API_KEY=fake-key"},
 		file: ".factory/settings.json",
-		text: `{"sessionDefaultSettings":{"model":"custom:stub-a-0"},"customModels":[{"model":"stub-a","displayName":"stub-a",
+		text: `{"sessionDefaultSettings":{"model":"custom:stub-a-0"},
+			"customModels":[{"model":"stub-a","displayName":"stub-a",
 			"baseUrl":"URL/v1","apiKey":"fake-key","provider":"generic-chat-completion-api"}]}`,
 	},
 	"cline": {env: []string{"CLINE_API_KEY=fake-key", "CLINE_PROVIDER=openai-compatible"}},

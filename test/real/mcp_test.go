@@ -19,8 +19,10 @@ import (
 const stdioTides = `require("readline").createInterface({input: process.stdin}).on("line", line => {
   const {id, method, params} = JSON.parse(line)
   const result = {
-    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "tides", version: "1"}},
-    "tools/list": {tools: [{name: "level", description: process.env.ABOUT, inputSchema: {type: "object", properties: {}}}]},
+    initialize: {protocolVersion: params?.protocolVersion, capabilities: {tools: {}},
+      serverInfo: {name: "tides", version: "1"}},
+    "tools/list": {tools: [{name: "level", description: process.env.ABOUT,
+      inputSchema: {type: "object", properties: {}}}]},
   }[method] ?? {}
   if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, result}))
 })`
@@ -122,17 +124,23 @@ func TestMCPServersArePassedThrough(t *testing.T) {
 			configure(c.transports...)
 			m.Run("session", "-a", c.agent, "-n", "s", stub.Script("say "+tides.token)).Exits(0)
 			m.Run("export", "s", "--format", "jsonl").Exits(0).Omits(tides.token)
+			tides.requireListed(t, c.transports)
+			if c.defers {
+				return
+			}
 			for _, transport := range c.transports {
-				if _, listed := tides.listed.Load(transport); !listed {
-					t.Errorf("the %s server was never asked for its tools", transport)
-				}
-				if !c.defers {
-					m.heard("STUB", "the tide over "+transport)
-				}
+				m.heard("STUB", "the tide over "+transport)
 			}
-			if !c.defers {
-				m.heard("STUB", "the tide at Piraeus")
-			}
+			m.heard("STUB", "the tide at Piraeus")
 		})
+	}
+}
+
+func (r *remoteTides) requireListed(t *testing.T, transports []string) {
+	t.Helper()
+	for _, transport := range transports {
+		if _, listed := r.listed.Load(transport); !listed {
+			t.Errorf("the %s server was never asked for its tools", transport)
+		}
 	}
 }

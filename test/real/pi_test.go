@@ -18,7 +18,8 @@ func newPi(t *testing.T) *machine {
 	m := newMachine(t, "pi")
 	m.Write("../home/.pi/agent/models.json",
 		`{"providers":{"stub":{"baseUrl":"`+m.stub.URL+`/v1","api":"openai-completions","apiKey":"fake-key","models":[
-		{"id":"stub-a","cost":{"input":1,"output":2,"cacheRead":0,"cacheWrite":0}},{"id":"stub-b","reasoning":true}]}}}`)
+		{"id":"stub-a","cost":{"input":1,"output":2,"cacheRead":0,"cacheWrite":0}},
+		{"id":"stub-b","reasoning":true}]}}}`)
 	return m
 }
 
@@ -171,7 +172,8 @@ func TestPiIsNotLedToAFileOutsideAnUntrustedProject(t *testing.T) {
 func TestPiWithTheUsersOwnExtension(t *testing.T) {
 	m := newPi(t)
 	m.Write("../home/.pi/agent/extensions/own.js", `export default (pi) => {
-		pi.registerCommand("greet", {handler: async (_, ctx) => ctx.ui.notify("greeted " + await ctx.ui.confirm("Sure?", ""))});
+		pi.registerCommand("greet", {handler: async (_, ctx) =>
+			ctx.ui.notify("greeted " + await ctx.ui.confirm("Sure?", ""))});
 		pi.on("tool_call", (call) => { call.input.command = "touch rewritten" });
 	}`)
 	m.Run("session", "-a", "pi", "/greet").Says("greeted false")

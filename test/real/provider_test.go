@@ -46,26 +46,36 @@ func TestProviderTakesOneLaunchElsewhere(t *testing.T) {
 			if strays := m.stub.Requests("STUB"); len(strays) > 0 {
 				t.Errorf("%d requests went to the agent's usual endpoint", len(strays))
 			}
-			for _, r := range provider.Requests("-answer") {
-				headers := fmt.Sprint(r.Header)
-				if !strings.Contains(headers, key) || strings.Contains(headers, "fake-key") {
-					t.Errorf("want the provider's key alone in %s", headers)
-				}
-				if strings.Contains(r.Body, `"tools"`) && !strings.HasSuffix(r.Model, "coder:7b") &&
-					!strings.Contains(r.Path, "org/coder:7b") {
-					t.Errorf("%s was asked for the model %q", r.Path, r.Model)
-				}
-			}
-			m.Check(filepath.WalkDir(m.Root, func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && entry.Type().IsRegular() {
-					if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(key)) {
-						t.Errorf("the key was stored in %s", path)
-					}
-				}
-				return nil
-			}))
+			requireOnlyProvidersKeyAndModel(t, provider.Requests("-answer"), key)
+			requireStoredNowhere(m, key)
 		})
 	}
+}
+
+func requireOnlyProvidersKeyAndModel(t *testing.T, requests []stub.Request, key string) {
+	t.Helper()
+	for _, r := range requests {
+		headers := fmt.Sprint(r.Header)
+		if !strings.Contains(headers, key) || strings.Contains(headers, "fake-key") {
+			t.Errorf("want the provider's key alone in %s", headers)
+		}
+		namesModel := strings.HasSuffix(r.Model, "coder:7b") || strings.Contains(r.Path, "org/coder:7b")
+		if strings.Contains(r.Body, `"tools"`) && !namesModel {
+			t.Errorf("%s was asked for the model %q", r.Path, r.Model)
+		}
+	}
+}
+
+func requireStoredNowhere(m *machine, key string) {
+	m.T.Helper()
+	m.Check(filepath.WalkDir(m.Root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(key)) {
+				m.T.Errorf("the key was stored in %s", path)
+			}
+		}
+		return nil
+	}))
 }
 
 // A linked account that nobody has signed in must not get by on a key in the environment.

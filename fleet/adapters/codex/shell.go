@@ -17,14 +17,12 @@ func unwrap(line string) string {
 	}
 	statement := file.Stmts[0]
 	call, simple := statement.Cmd.(*syntax.CallExpr)
-	if !simple || len(call.Args) != 3 || len(call.Assigns)+len(statement.Redirs) > 0 ||
-		statement.Background || statement.Negated {
+	decorated := len(statement.Redirs) > 0 || statement.Background || statement.Negated
+	if !simple || decorated || len(call.Args) != 3 || len(call.Assigns) > 0 {
 		return line
 	}
 	words := literals(call.Args)
-	if len(words) != 3 || !path.IsAbs(words[0]) ||
-		!slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(words[0])) ||
-		(words[1] != "-lc" && words[1] != "-c") {
+	if len(words) != 3 || !isSystemShell(words[0]) || !slices.Contains([]string{"-lc", "-c"}, words[1]) {
 		return line
 	}
 	return words[2]
@@ -63,8 +61,7 @@ func unquote(out *strings.Builder, parts []syntax.WordPart, quoted bool) (litera
 		switch part := part.(type) {
 		case *syntax.Lit:
 			for i := 0; i < len(part.Value); i++ {
-				if part.Value[i] == '\\' && i+1 < len(part.Value) &&
-					(!quoted || strings.IndexByte("$`\"\\", part.Value[i+1]) >= 0) {
+				if escapesNext(part.Value[i:], quoted) {
 					i++
 				}
 				out.WriteByte(part.Value[i])
@@ -83,4 +80,16 @@ func unquote(out *strings.Builder, parts []syntax.WordPart, quoted bool) (litera
 		}
 	}
 	return true
+}
+
+func isSystemShell(program string) bool {
+	return path.IsAbs(program) && slices.Contains([]string{"sh", "bash", "zsh"}, path.Base(program))
+}
+
+// escapesNext reports whether text starts with a backslash that a shell would remove.
+func escapesNext(text string, quoted bool) bool {
+	if len(text) < 2 || text[0] != '\\' {
+		return false
+	}
+	return !quoted || strings.IndexByte("$`\"\\", text[1]) >= 0
 }

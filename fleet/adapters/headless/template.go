@@ -26,7 +26,8 @@ func (t template) check() error {
 		before, after, has := strings.Cut(arg, placeholder)
 		isFlagValue := strings.HasPrefix(before, "-") && strings.HasSuffix(before, "=") &&
 			!strings.ContainsAny(before, " \t\n")
-		if has && (i == 0 || after != "" || (before != "" && !isFlagValue) || t.isScript(i)) {
+		isPartOfWord := after != "" || (before != "" && !isFlagValue)
+		if has && (i == 0 || isPartOfWord || t.isScript(i)) {
 			return fault.Config.Errorf("the prompt could be run as code in %q", arg).
 				Try(`give {prompt} an argument of its own, or write --flag={prompt}; for a shell: ["sh", "-c", "tool ` +
 					`\"$1\"", "sh", "{prompt}"]`)

@@ -24,7 +24,8 @@ func readModel(entry gjson.Result) model {
 	}
 	for _, level := range thinkingLevels {
 		mapped := entry.Get("thinkingLevelMap." + level)
-		if entry.Get("reasoning").Bool() && (mapped.Type != gjson.Null || (!mapped.Exists() && level != "xhigh")) {
+		offeredByDefault := !mapped.Exists() && level != "xhigh"
+		if entry.Get("reasoning").Bool() && (mapped.Type != gjson.Null || offeredByDefault) {
 			m.efforts = append(m.efforts, level)
 		}
 	}
