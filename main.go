@@ -9,9 +9,12 @@ import (
 
 	"meltemi/commands"
 	"meltemi/fleet/adapters"
+	"meltemi/internal/crash"
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/repl"
-	"meltemi/runtime"
+	"meltemi/runtime/store"
+	"meltemi/runtime/wire"
 	"meltemi/scripting"
 )
 
@@ -23,24 +26,26 @@ func run() int {
 	if name, ok := adapters.Role(os.Args); ok {
 		return commands.StatusOf(console.Fail(adapters.Serve(name, os.Stdin, os.Stdout)))
 	}
-	paths, err := runtime.FindPaths()
+	paths, err := store.FindPaths()
 	if err != nil {
 		return commands.StatusOf(console.Fail(err))
 	}
-	app := &commands.App{Daemon: runtime.NewDaemon(paths), Shell: repl.Run, Say: console.Err.Print}
-	app.Daemon.Methods = app.Method
-	drain := scripting.Install(app)
+	crash.KeepTracesIn(paths.InData("crashes"))
+	fronts := scripting.FrontEnds()
+	fronts.Shell = repl.Run
+	app := commands.NewApp(paths, fronts)
+	app.Say = console.Err.Print
 	defer app.Daemon.Close()
 
 	ctx, settle := console.GuardOutput(untilSignalled())
-	if len(os.Args) == 2 && os.Args[1] == runtime.DetachedRole {
+	if len(os.Args) == 2 && os.Args[1] == wire.DetachedRole {
 		app.RunDetached(ctx)
 		return 0
 	}
-	call := app.NewCall(ctx, runtime.Canonical("."))
+	call := app.NewCall(ctx, fspath.Canonical("."))
 	call.Console = console
 	status := call.Execute(os.Args[1:])
-	app.Leave(ctx, drain)
+	app.Leave(ctx)
 	return settle(status)
 }
 

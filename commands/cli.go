@@ -13,9 +13,9 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
 	"meltemi/internal/version"
-	"meltemi/runtime"
 	"meltemi/sessions"
 )
 
@@ -38,6 +38,7 @@ func (c *Call) Execute(args []string) int {
 	call := *c
 	console := *c.Console
 	call.Console = &console
+	call.Stdin = console.In
 	root := call.tree(args)
 	root.SetArgs(append([]string{}, args...))
 	err := root.Execute()
@@ -74,7 +75,7 @@ func (c *Call) tree(args []string) *cobra.Command {
 			c.Console.DropColor()
 		}
 		if dir != "" {
-			c.Dir, err = runtime.WorkingDir(c.Dir, dir)
+			c.Dir, err = fspath.Folder(c.Dir, dir)
 			dir = ""
 		}
 		return err
@@ -159,7 +160,7 @@ func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 	}
 	there := *c
 	var err error
-	there.Dir, err = runtime.WorkingDir(c.Dir, *dir)
+	there.Dir, err = fspath.Folder(c.Dir, *dir)
 	if err != nil {
 		return Table(), err
 	}
@@ -194,8 +195,8 @@ func flagError(cmd *cobra.Command, err error) error {
 	if unknown != nil {
 		var known []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
-		nearest := fault.Suggest("--"+unknown.GetSpecifiedName(), known)
-		if strings.HasSuffix(nearest, "?") && unknown.GetSpecifiedShortnames() == "" {
+		nearest, found := fault.Nearest("--"+unknown.GetSpecifiedName(), known)
+		if found && unknown.GetSpecifiedShortnames() == "" {
 			remedy = nearest
 		}
 	}
@@ -252,7 +253,7 @@ func (p Param) bind(flags *pflag.FlagSet, params any) {
 	if p.Enum != nil {
 		help += ": " + strings.Join(p.Enum, ", ")
 	}
-	switch target := p.in(params).Addr().Interface().(type) {
+	switch target := p.target(params).(type) {
 	case pflag.Value:
 		flags.VarP(target, p.Flag(), p.Short, help)
 	case *string:

@@ -16,7 +16,7 @@ type completer func(c *Call, given func(name string) string) []Completion
 // completers are the kinds that a `complete` tag may name, beside "file". Each group of verbs adds its own.
 var completers = map[string]completer{
 	"session": func(c *Call, _ func(string) string) (all []Completion) {
-		recent, _ := c.Daemon.List(c.Daemon.Root(c.Dir), listLimit)
+		recent, _ := c.Daemon.Store.List(c.Root(), listLimit)
 		seen := map[string]bool{}
 		for _, s := range recent {
 			if !seen[s.Name] {
@@ -27,7 +27,7 @@ var completers = map[string]completer{
 		return all
 	},
 	"request": func(c *Call, _ func(string) string) (all []Completion) {
-		pending, _ := c.Daemon.Pending()
+		pending, _ := c.Daemon.Store.Pending(c.Root())
 		for _, r := range pending {
 			all = append(all, Completion{strconv.Itoa(r.ID), r.Name + " wants to " + r.Title})
 		}

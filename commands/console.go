@@ -69,6 +69,9 @@ func (c *Console) DropColor() {
 	c.Err = &view.Stream{To: c.Err.To, Width: c.Err.Width}
 }
 
+// ForProgram reports whether JSON was asked for.
+func (c *Console) ForProgram() bool { return c.JSON || c.Events }
+
 // Confirm asks a yes-or-no question. Anything but a yes, and nobody to ask, is no.
 func (c *Console) Confirm(ctx context.Context, question string) bool {
 	if c.Terminal == nil {
@@ -100,7 +103,7 @@ func (c *Console) Fail(err error) error {
 		return err
 	}
 	failure := fault.From(err)
-	if !c.JSON && !c.Events {
+	if !c.ForProgram() {
 		message, remedy, _ := strings.Cut(string(view.Failure(failure)), "\n  ")
 		// A remedy may be a command to copy.
 		c.Err.Print(view.Styled(message).Wrap(c.Err.Width) + "\n  " + view.Styled(remedy))

@@ -19,19 +19,22 @@ func fleetVerbs() []*Verb {
 				"through an adapter, 3 is headless, 4 only reads AGENTS.md. VERIFIED is what `conform` last measured " +
 				"on this machine.",
 			Examples: []string{"fleet", "fleet claude-code", "fleet --json"},
+			Access:   Anyone,
 		}, listFleet, showFleet),
 		Define(Spec{
 			Name: "link", Summary: "Add an account of an agent, with a login of its own",
 			Help: "It makes the profile ALIAS-NAME with an empty private folder, and prints the command that signs " +
 				"in there. Meltemi never reads that folder.",
 			Examples: []string{"link claude-code work", "link codex alt"},
-		}, changeFleet("link an account", func(f *fleet.Fleet, p linkParams) (fleet.Link, error) {
+			Access:   Person,
+		}, withFleet(func(f *fleet.Fleet, p linkParams) (fleet.Link, error) {
 			return f.Link(p.Agent, p.Name)
 		}), showLinked),
 		Define(Spec{
 			Name: "unlink", Summary: "Forget a linked account, leaving its folder",
 			Examples: []string{"unlink claude-work"},
-		}, changeFleet("unlink an account", func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) {
+			Access:   Person,
+		}, withFleet(func(f *fleet.Fleet, p unlinkParams) (fleet.Link, error) {
 			return f.Unlink(p.Name)
 		}), showUnlinked),
 	}, registryVerbs())
@@ -40,21 +43,11 @@ func fleetVerbs() []*Verb {
 // withFleet makes a verb's run of something that needs only the fleet of the current project.
 func withFleet[P, R any](run func(*fleet.Fleet, P) (R, error)) func(*Call, P) (R, error) {
 	return func(c *Call, p P) (result R, err error) {
-		project, err := c.Daemon.Project(c.Dir)
+		project, err := c.Daemon.Projects.Load(c.Dir)
 		if err != nil {
 			return result, err
 		}
 		return run(project.Fleet, p)
-	}
-}
-
-// changeFleet is withFleet for a change to what can be launched, which only a person may make.
-func changeFleet[P, R any](doing string, run func(*fleet.Fleet, P) (R, error)) func(*Call, P) (R, error) {
-	return func(c *Call, p P) (result R, err error) {
-		if err := c.CheckPerson(doing); err != nil {
-			return result, err
-		}
-		return withFleet(run)(c, p)
 	}
 }
 
@@ -224,7 +217,7 @@ func showUnlinked(console *Console, l fleet.Link) {
 // fleetCompleter completes from the fleet of the current project.
 func fleetCompleter(list func(*fleet.Fleet) []string) completer {
 	return func(c *Call, _ func(string) string) (all []Completion) {
-		if project, err := c.Daemon.Project(c.Dir); err == nil {
+		if project, err := c.Daemon.Projects.Load(c.Dir); err == nil {
 			for _, word := range list(project.Fleet) {
 				all = append(all, Completion{Word: word})
 			}

@@ -1,12 +1,10 @@
 package commands
 
 import (
-	"errors"
 	"slices"
 
 	"meltemi/commands/view"
-	"meltemi/internal/claim"
-	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/runtime"
 	"meltemi/sessions"
 )
@@ -17,42 +15,19 @@ func leverVerbs() []*Verb {
 			Name: "options", Summary: "List the options that a session's agent announces, with their values",
 			Help:     "With an ID, it lists every value of that option.",
 			Examples: []string{"options api", "options api model"},
-		}, atOwner(listOptions), showOptions),
+			Access:   Anyone,
+		}, onSession(listOptions), showOptions),
 		Define(Spec{
 			Name: "set-option", Summary: "Change a session's model, effort or another option", Long: true,
 			Help: "The change waits for a running turn, and comes before any queued prompt. A model or effort is " +
 				"kept, and set and verified again on every resume; those two can also be changed once the session " +
 				"has ended. Options that bear on whether the agent asks are locked.",
 			Examples: []string{"set-option api model opus", "set-option api effort high"},
-		}, atOwner(setOption), showOptionSet),
+			Access:   WithinReach,
+		}, onSession(func(c *Call, s runtime.Handle, p setOptionParams) (runtime.OptionSet, error) {
+			return s.SetOption(c.Context, p.OptionRequest)
+		}), showOptionSet),
 	}
-}
-
-// SessionOptions is the result of `options`.
-type SessionOptions struct {
-	Session string           `json:"session"`
-	Name    string           `json:"name"`
-	Agent   string           `json:"agent"`
-	Live    bool             `json:"live"` // if not, the values are those that the agent last announced
-	Options sessions.Options `json:"options"`
-	// ID is the option that was asked about, or set.
-	ID string `json:"id,omitzero"`
-}
-
-func optionsOf(c *Call, found runtime.Found) (r SessionOptions, err error) {
-	r = SessionOptions{
-		Session: found.Header.ID,
-		Name:    found.Header.Name,
-		Agent:   found.Header.Agent,
-		Live:    found.Local != nil,
-	}
-	if !r.Live {
-		r.Options, err = found.Log.Options(c.Daemon.Announced(r.Agent).Read())
-		return r, err
-	}
-	err = found.Local.Ready(c.Context)
-	r.Options = found.Local.Options()
-	return r, err
 }
 
 type optionsParams struct {
@@ -60,25 +35,18 @@ type optionsParams struct {
 	ID string `json:"id,omitzero" arg:"[ID]" help:"one option, to list all its values" complete:"option"`
 }
 
-func listOptions(c *Call, found runtime.Found, p optionsParams) (SessionOptions, error) {
-	r, err := optionsOf(c, found)
+func listOptions(c *Call, session runtime.Handle, p optionsParams) (runtime.SessionOptions, error) {
+	all, err := session.Options(c.Context)
 	if err != nil || p.ID == "" {
-		return r, err
+		return all, err
 	}
-	option, announced := r.Options.Find(p.ID)
-	if !announced {
-		return r, fault.NotFound.Errorf("%s announced no option %q", r.Agent, p.ID).
-			Try("`options %s` lists them", r.Name)
-	}
-	r.ID = option.ID
-	r.Options = sessions.Options{option}
-	return r, nil
+	return all.Only(p.ID)
 }
 
 // fitsBesideID is how much of a list of values a narrow terminal is sure to show.
 const fitsBesideID = 40
 
-func showOptions(console *Console, r SessionOptions) {
+func showOptions(console *Console, r runtime.SessionOptions) {
 	switch {
 	case len(r.Options) == 0:
 		console.Err.Line("%s", view.Dim(r.Agent+" announced no options."))
@@ -88,7 +56,7 @@ func showOptions(console *Console, r SessionOptions) {
 	default:
 		var rows [][]any
 		for _, option := range r.Options {
-			values := view.Text(fault.List(option.Words()))
+			values := view.Text(prose.List(option.Words()))
 			if option.Locked {
 				values = view.Dim("locked: it bears on what is asked")
 			}
@@ -96,7 +64,7 @@ func showOptions(console *Console, r SessionOptions) {
 		}
 		console.Out.Table([]string{"ID", "CURRENT", "VALUES"}, rows)
 		if slices.ContainsFunc(r.Options, func(o sessions.Option) bool {
-			return !o.Locked && len(fault.List(o.Words())) > fitsBesideID
+			return !o.Locked && len(prose.List(o.Words())) > fitsBesideID
 		}) {
 			console.Err.Line("%s", view.Dim(view.Sprintf("`options %s ID` lists every value of one.", r.Name)))
 		}
@@ -130,45 +98,10 @@ func showChoices(console *Console, choices []sessions.Choice, current string) {
 
 type setOptionParams struct {
 	SessionArg
-	ID    string `json:"id" arg:"ID" help:"an id that options lists, or model or effort" complete:"option"`
-	Value string `json:"value" arg:"VALUE" help:"a value that the agent announces" complete:"option-value"`
+	runtime.OptionRequest
 }
 
-// OptionSet is the result of `set-option`.
-type OptionSet struct {
-	SessionOptions
-	Value string `json:"value"`
-}
-
-func setOption(c *Call, found runtime.Found, p setOptionParams) (r OptionSet, err error) {
-	if err := c.Daemon.CheckReach(&c.Caller, found.Header); err != nil {
-		return r, err
-	}
-	if s := found.Local; s != nil {
-		err = s.SetOption(c.Context, p.ID, p.Value, func() {
-			c.Say(found.Header.Name, "the change waits for the running turn to end")
-		})
-		if errors.Is(err, sessions.ErrEnding) && c.Context.Err() == nil {
-			<-s.Done()
-			found.Local = nil
-		}
-	}
-	if found.Local == nil {
-		err = found.Log.SetLever(c.Daemon.Announced(found.Header.Agent).Read(), p.ID, p.Value)
-	}
-	if errors.Is(err, claim.ErrHeld) { // it was resumed just now
-		return r, errOwnerLeft
-	}
-	if err != nil {
-		return r, err
-	}
-	r.SessionOptions, err = optionsOf(c, found)
-	r.ID = p.ID
-	r.Value = p.Value
-	return r, err
-}
-
-func showOptionSet(console *Console, r OptionSet) {
+func showOptionSet(console *Console, r runtime.OptionSet) {
 	switch {
 	case !r.Live:
 		console.Out.Line("%s: %s will be %s when it resumes", view.Bold(r.Name), r.ID, r.Value)
@@ -197,27 +130,27 @@ func init() {
 }
 
 // rememberedOptions starts no agent and contacts no other process.
-func rememberedOptions(c *Call, session string) sessions.Options {
-	found, err := c.Daemon.Find(c.Dir, session)
-	switch {
-	case err != nil:
+func rememberedOptions(c *Call, ref string) sessions.Options {
+	session, err := c.Daemon.Find(&c.Caller, ref)
+	if err != nil {
 		return nil
-	case found.Local != nil:
-		return found.Local.Options()
 	}
-	return c.Daemon.Announced(found.Header.Agent).Read()
+	if own, isOwn := runtime.Own(session); isOwn {
+		return own.Options()
+	}
+	return c.Daemon.Store.Announced(session.Found().Header.Agent).Read()
 }
 
 func completeLever(lever sessions.Lever) completer {
 	return func(c *Call, given func(string) string) (all []Completion) {
-		project, err := c.Daemon.Project(c.Dir)
+		project, err := c.Daemon.Projects.Load(c.Dir)
 		if err != nil {
 			return nil
 		}
 		agent, _ := project.Fleet.Resolve(given("agent"))
-		options := c.Daemon.Announced(agent.Name).Read()
+		options := c.Daemon.Store.Announced(agent.Name).Read()
 		if options == nil { // a profile that has not run yet
-			options = c.Daemon.Announced(agent.Entry.ID).Read()
+			options = c.Daemon.Store.Announced(agent.Entry.ID).Read()
 		}
 		for _, option := range options.Of(lever) {
 			all = completeChoices(all, option)

@@ -5,11 +5,9 @@ import (
 	"strings"
 
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/runtime/method"
 	"meltemi/runtime/spec"
-	"meltemi/runtime/worktree"
-	"meltemi/sessions"
 )
 
 func methodVerbs() []*Verb {
@@ -21,13 +19,15 @@ func methodVerbs() []*Verb {
 			Help: "Each finding reads file:line [rule] message, and any finding makes the exit status 1. The " +
 				"direction documents are checked either way.",
 			Examples: []string{"validate", "validate add-dark-mode", "validate --all --json"},
-		}, inProject(func(_ *Call, project *method.Project, p validateParams) (method.Validation, error) {
+			Access:   Anyone,
+		}, inProject(func(_ *Call, project *method.Documents, p validateParams) (method.Validation, error) {
 			return project.Validate(p.Change, p.All)
 		}), showValidation),
 		Define(Spec{
 			Name: "changes", Summary: "List the open changes, and what each needs next",
 			Examples: []string{"changes", "changes --archived"},
-		}, inProject(func(c *Call, project *method.Project, p changesParams) ([]method.Summary, error) {
+			Access:   Anyone,
+		}, inProject(func(c *Call, project *method.Documents, p changesParams) ([]method.Summary, error) {
 			if p.Archived {
 				return project.Archived()
 			}
@@ -36,7 +36,8 @@ func methodVerbs() []*Verb {
 		Define(Spec{
 			Name: "specs", Summary: "List the living specs, or print one",
 			Examples: []string{"specs", "specs auth", "specs --json"},
-		}, inProject(func(_ *Call, project *method.Project, p specsParams) ([]method.Capability, error) {
+			Access:   Anyone,
+		}, inProject(func(_ *Call, project *method.Documents, p specsParams) ([]method.Capability, error) {
 			return project.Capabilities(p.Capability)
 		}), showSpecs),
 		Define(Spec{
@@ -46,7 +47,8 @@ func methodVerbs() []*Verb {
 			Examples: []string{
 				"project", "project add-dark-mode --file .github/copilot-instructions.md", "project --dry-run",
 			},
-		}, inProject(func(_ *Call, project *method.Project, p projectParams) (method.Projection, error) {
+			Access: OwnProcess,
+		}, inProject(func(_ *Call, project *method.Documents, p projectParams) (method.Projection, error) {
 			return project.Project(p.Change, p.File, p.DryRun)
 		}), showProjection),
 	})
@@ -60,7 +62,7 @@ type ChangeArg struct {
 func (a ChangeArg) changeName() string { return a.Change }
 
 // inProject makes a verb's run function from one that is given the method's files.
-func inProject[P, R any](run func(*Call, *method.Project, P) (R, error)) func(*Call, P) (R, error) {
+func inProject[P, R any](run func(*Call, *method.Documents, P) (R, error)) func(*Call, P) (R, error) {
 	return func(c *Call, p P) (none R, err error) {
 		project, err := method.Open(c.Daemon, c.Dir)
 		if err != nil {
@@ -74,34 +76,13 @@ func inProject[P, R any](run func(*Call, *method.Project, P) (R, error)) func(*C
 func onChange[P interface{ changeName() string }, R any](
 	run func(*Call, *method.Change, P) (R, error),
 ) func(*Call, P) (R, error) {
-	return inProject(func(c *Call, project *method.Project, p P) (none R, err error) {
+	return inProject(func(c *Call, project *method.Documents, p P) (none R, err error) {
 		change, err := project.Change(p.changeName())
 		if err != nil {
 			return none, err
 		}
 		return run(c, change, p)
 	})
-}
-
-// taskWork returns the prompt for one task of a change, and the message of its commit.
-func taskWork(c *Call, change, task string) (prompt, message string, err error) {
-	if change == "" || task == "" {
-		return "", "", fault.Usage.Errorf("--change and --task go together").
-			Try("name both; `implement CHANGE --dry-run` lists the tasks")
-	}
-	work, err := onChange(func(_ *Call, change *method.Change, _ ChangeArg) (method.Assignment, error) {
-		return change.Assignment(task)
-	})(c, ChangeArg{change})
-	return work.Prompt, work.Message, err
-}
-
-// changeCarried is what `land` takes along for a session that implements a change; otherwise nil.
-func changeCarried(c *Call, header *sessions.Header) *worktree.Carry {
-	project, err := method.Open(c.Daemon, header.Project)
-	if err != nil {
-		return nil
-	}
-	return project.Carried(header.Name)
 }
 
 func completeChanges(c *Call, _ func(string) string) (all []Completion) {
@@ -176,11 +157,11 @@ func showValidation(console *Console, v method.Validation) {
 	showFindings(console.Out, v.Findings)
 	switch {
 	case !v.Valid:
-		console.Err.Line("%s %s", verdictMark(false), view.Count(len(v.Findings), "finding"))
+		console.Err.Line("%s %s", verdictMark(false), prose.Count(len(v.Findings), "finding"))
 	case v.Change != "":
 		console.Out.Line("%s %s is valid", verdictMark(true), view.Bold(v.Change))
 	default:
-		console.Out.Line("%s no findings in %s", verdictMark(true), view.Count(v.Specs, "spec"))
+		console.Out.Line("%s no findings in %s", verdictMark(true), prose.Count(v.Specs, "spec"))
 	}
 }
 
@@ -201,7 +182,7 @@ func showChanges(console *Console, changes []method.Summary) {
 			review += view.Red(view.Sprintf(", %d rejected", s.Rejected))
 		}
 		if s.Findings > 0 {
-			next += view.Red(" (" + view.Count(s.Findings, "finding") + ")")
+			next += view.Red(" (" + prose.Count(s.Findings, "finding") + ")")
 		}
 		rows = append(rows, []any{view.Bold(s.Name), "", strings.Join(s.Capabilities, ", "), review, tasks, next})
 	}

@@ -6,6 +6,7 @@ import (
 	"meltemi/commands/view"
 	"meltemi/runtime/method"
 	"meltemi/runtime/spec"
+	"meltemi/runtime/work"
 )
 
 func deliveryVerbs() []*Verb {
@@ -22,8 +23,9 @@ func deliveryVerbs() []*Verb {
 				`implement add-dark-mode -a claude --check "go test ./..."`, "implement add-dark-mode --dry-run",
 				"implement add-dark-mode -a codex --task 1.2",
 			},
+			Access: OwnProcess,
 		}, onChange(func(c *Call, change *method.Change, p implementParams) (method.Implementation, error) {
-			return change.Implement(&c.Caller, p.Implementing)
+			return change.Implement(c.Context, &c.Caller, p.Implementing)
 		}), showImplementation),
 		Define(Spec{
 			Name: "verify", Summary: "Link a change's scenarios to tests, and run the check", Long: true,
@@ -32,14 +34,16 @@ func deliveryVerbs() []*Verb {
 			Examples: []string{
 				"verify add-dark-mode", `verify add-dark-mode --mark "Follows the system" --note "toggled it on macOS"`,
 			},
+			Access: OwnProcess,
 		}, onChange(verifyChange), showVerified),
 		Define(Spec{
 			Name: "archive", Summary: "Fold a finished change into the living specs", Long: true,
 			Help: "It refuses a change that is invalid, rejected or unverified, or whose requirements were altered " +
 				"meanwhile. It is all or nothing, also when it is killed, and it does not commit.",
 			Examples: []string{"archive add-dark-mode", "archive add-dark-mode --dry-run"},
+			Access:   OwnProcess,
 		}, onChange(func(c *Call, change *method.Change, p archiveParams) (method.Archival, error) {
-			return change.Archive(&c.Caller, p.Archiving)
+			return change.Archive(c.Context, &c.Caller, p.Archiving)
 		}), showArchival),
 	}
 }
@@ -57,9 +61,9 @@ type archiveParams struct {
 type verifyParams struct {
 	ChangeArg
 	method.Checking
-	Mark   []string `json:"mark,omitempty" help:"a scenario that you checked yourself; may be repeated"`
+	Mark   []string `json:"mark,omitempty" help:"a scenario that you checked yourself; may be repeated" access:"person"`
 	Note   string   `json:"note,omitzero" help:"how you checked it"`
-	Unmark []string `json:"unmark,omitempty" help:"a scenario whose mark to withdraw; may be repeated"`
+	Unmark []string `json:"unmark,omitempty" help:"a scenario whose mark to withdraw; may be repeated" access:"person"`
 }
 
 func verifyChange(c *Call, change *method.Change, p verifyParams) (v method.Verification, err error) {
@@ -68,21 +72,18 @@ func verifyChange(c *Call, change *method.Change, p verifyParams) (v method.Veri
 		return v, c.Verb.misuse("--mark and --note go together")
 	}
 	if len(p.Mark)+len(p.Unmark) == 0 {
-		return change.Verify(&c.Caller, p.Checking)
-	}
-	if err := c.CheckPerson("mark a scenario as checked by hand"); err != nil {
-		return v, err
+		return change.Verify(c.Context, &c.Caller, p.Checking)
 	}
 	if err := change.Mark(p.Mark, note, p.Unmark); err != nil {
 		return v, err
 	}
-	v, err = change.Verify(&c.Caller, method.Checking{NoCheck: true})
+	v, err = change.Verify(c.Context, &c.Caller, method.Checking{NoCheck: true})
 	v.Marked = true
 	v.Verified = false
 	return v, err
 }
 
-func showCheckFailure(console *Console, checked method.Checked) {
+func showCheckFailure(console *Console, checked work.Checked) {
 	if checked.CheckFailure != "" {
 		console.Out.Line("%s %s %s", verdictMark(false), view.Cyan(checked.CheckCommand), checked.CheckFailure)
 	}

@@ -2,7 +2,7 @@ package commands
 
 import (
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/runtime/method"
 )
 
@@ -18,6 +18,7 @@ func draftingVerbs() []*Verb {
 			Examples: []string{
 				`constitution -a claude "no new dependencies; every fix has a test"`, "constitution --yes",
 			},
+			Access: OwnProcess,
 		}, inProject(constitution), showConstitution), inProject(constitutionDialogue)),
 		Define(Spec{
 			Name:    "explore",
@@ -27,8 +28,9 @@ func draftingVerbs() []*Verb {
 			Help: "The session is read-only whatever --autonomy says, and the verb fails if any file of the " +
 				"project changes meanwhile.",
 			Examples: []string{`explore -a codex "what would offline support take?"`},
-		}, inProject(func(c *Call, project *method.Project, p exploreParams) (method.Draft, error) {
-			return project.Explore(&c.Caller, p.Staffing, p.Topic)
+			Access:   OwnProcess,
+		}, inProject(func(c *Call, project *method.Documents, p exploreParams) (method.Draft, error) {
+			return project.Explore(c.Context, &c.Caller, p.AgentChoice, p.Topic)
 		}), showStrayed),
 		Define(Spec{
 			Name:    "propose",
@@ -41,8 +43,9 @@ func draftingVerbs() []*Verb {
 				`propose -a claude "add dark mode"`,
 				`propose -a gemini -n idle-timeout "las sesiones inactivas deben caducar"`,
 			},
-		}, inProject(func(c *Call, project *method.Project, p proposeParams) (method.Draft, error) {
-			return project.Propose(&c.Caller, p.Staffing, p.Idea, p.Name)
+			Access: OwnProcess,
+		}, inProject(func(c *Call, project *method.Documents, p proposeParams) (method.Draft, error) {
+			return project.Propose(c.Context, &c.Caller, p.AgentChoice, p.Idea, p.Name)
 		}), showDraft),
 		Define(Spec{
 			Name:    "plan",
@@ -52,54 +55,48 @@ func draftingVerbs() []*Verb {
 			Help: "It also fixes what `validate` finds. With no --agent, the agent, model and effort are those " +
 				"that last wrote the change.",
 			Examples: []string{"plan add-dark-mode", `plan add-dark-mode -a codex "at most five tasks"`},
+			Access:   OwnProcess,
 		}, onChange(func(c *Call, change *method.Change, p planParams) (method.Draft, error) {
-			return change.Plan(&c.Caller, p.Staffing, p.Guidance)
+			return change.Plan(c.Context, &c.Caller, p.AgentChoice, p.Guidance)
 		}), showDraft),
 	}
 }
 
 type exploreParams struct {
 	Topic string `json:"topic" arg:"TOPIC" help:"what to find out" stdin:"true"`
-	method.Staffing
+	method.AgentChoice
 }
 
 type proposeParams struct {
 	Idea string `json:"idea" arg:"IDEA" help:"what should change, in any language" stdin:"true"`
 	Name string `json:"name,omitzero" short:"n" help:"what to call the change; by default it is made from the idea's first line"`
-	method.Staffing
+	method.AgentChoice
 }
 
 type planParams struct {
 	ChangeArg
 	Guidance string `json:"guidance,omitzero" arg:"[GUIDANCE]" help:"what the plan should take into account" stdin:"true"`
-	method.Staffing
+	method.AgentChoice
 }
 
 type constitutionParams struct {
 	Guidance string `json:"guidance,omitzero" arg:"[GUIDANCE]" help:"what the principles should say" stdin:"true"`
-	Yes      bool   `json:"yes,omitzero" short:"y" help:"adopt the draft without asking"`
-	method.Staffing
+	Yes      bool   `json:"yes,omitzero" short:"y" help:"adopt the draft without asking" access:"person"`
+	method.AgentChoice
 }
 
-func constitution(c *Call, project *method.Project, p constitutionParams) (method.Constitution, error) {
+func constitution(c *Call, project *method.Documents, p constitutionParams) (method.Constitution, error) {
 	r, err := project.Constitution()
 	if err == nil && (p.Guidance != "" || r.Proposed == "") {
-		r, err = project.DraftConstitution(&c.Caller, p.Staffing, p.Guidance)
+		r, err = project.DraftConstitution(c.Context, &c.Caller, p.AgentChoice, p.Guidance)
 	}
 	if err != nil || !p.Yes || r.ExitStatus() != 0 {
-		return r, err
-	}
-	return adoptConstitution(c, project, r)
-}
-
-func adoptConstitution(c *Call, project *method.Project, r method.Constitution) (method.Constitution, error) {
-	if err := c.CheckPerson("adopt a constitution"); err != nil {
 		return r, err
 	}
 	return project.Adopt(r)
 }
 
-func constitutionDialogue(c *Call, project *method.Project, p constitutionParams) (bool, error) {
+func constitutionDialogue(c *Call, project *method.Documents, p constitutionParams) (bool, error) {
 	if p.Yes {
 		return false, nil
 	}
@@ -115,7 +112,7 @@ func constitutionDialogue(c *Call, project *method.Project, p constitutionParams
 		suggestNext(c.Console, "constitution --yes")
 		return true, nil
 	}
-	r, err = adoptConstitution(c, project, r)
+	r, err = project.Adopt(r)
 	if err == nil {
 		showConstitution(c.Console, r)
 	}
@@ -158,7 +155,7 @@ func showConstitution(console *Console, r method.Constitution) {
 
 func showStrayed(console *Console, d method.Draft) {
 	if len(d.Strayed) > 0 {
-		text := "files that the agent may not write changed while it worked: " + fault.List(d.Strayed) +
+		text := "files that the agent may not write changed while it worked: " + prose.List(d.Strayed) +
 			". Unless that was you, check them."
 		console.Err.Print(view.Notice(text).Wrap(console.Err.Width))
 	}
@@ -170,15 +167,15 @@ func showDraftOutcome(console *Console, d method.Draft) {
 	switch {
 	case d.Valid && d.Tasks > 0:
 		console.Out.Line("%s %s has %s and %s",
-			verdictMark(true), view.Bold(d.Change), view.Count(d.Deltas, "delta"), view.Count(d.Tasks, "task"))
+			verdictMark(true), view.Bold(d.Change), prose.Count(d.Deltas, "delta"), prose.Count(d.Tasks, "task"))
 	case d.Valid:
-		console.Out.Line("%s %s has %s", verdictMark(true), view.Bold(d.Change), view.Count(d.Deltas, "delta"))
+		console.Out.Line("%s %s has %s", verdictMark(true), view.Bold(d.Change), prose.Count(d.Deltas, "delta"))
 	case len(d.Files) == 0:
 		console.Out.Line("%s the agent wrote nothing for %s", verdictMark(false), view.Bold(d.Change))
 	case len(d.Findings) > 0:
 		console.Out.Line("%s %s still has %s after %s",
-			verdictMark(false), view.Bold(d.Change), view.Count(len(d.Findings), "finding"),
-			view.Count(d.Attempts, "turn"))
+			verdictMark(false), view.Bold(d.Change), prose.Count(len(d.Findings), "finding"),
+			prose.Count(d.Attempts, "turn"))
 	}
 	for _, file := range d.Files {
 		console.Out.Line("  %s", file)

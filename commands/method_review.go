@@ -7,6 +7,7 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/runtime/method"
 	"meltemi/runtime/spec"
 )
@@ -21,19 +22,20 @@ func reviewVerb() *Verb {
 			"review add-dark-mode", "review add-dark-mode --approve", `review add-dark-mode 2 --reject`,
 			`review add-dark-mode "Theme toggle" --comment "it must survive a restart"`,
 		},
+		Access: OwnProcess,
 	}, onChange(review), showReview), onChange(reviewDialogue))
 }
 
 type reviewParams struct {
 	ChangeArg
 	Items   []string `json:"items,omitempty" arg:"[ITEM...]" help:"a number from the list, or a requirement's name"`
-	Approve bool     `json:"approve,omitzero" help:"approve the items"`
+	Approve bool     `json:"approve,omitzero" help:"approve the items" access:"person"`
 	Reject  bool     `json:"reject,omitzero" help:"reject the items, so that the change cannot be archived"`
 	Comment string   `json:"comment,omitzero" help:"tell the agent what to revise" stdin:"true"`
 	Hold    bool     `json:"hold,omitzero" help:"keep the comment, to send it later with others"`
 	Send    bool     `json:"send,omitzero" help:"send the comments that were kept"`
 	List    bool     `json:"list,omitzero" help:"only list the items, also on a terminal"`
-	method.Staffing
+	method.AgentChoice
 }
 
 func (p reviewParams) decides() bool { return p.Approve || p.Reject || p.Comment != "" }
@@ -52,10 +54,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 	switch {
 	case err != nil:
 	case p.Approve:
-		err = c.CheckPerson("approve a change")
-		if err == nil {
-			err = change.Decide(items, method.StateApproved, "")
-		}
+		err = change.Decide(items, method.StateApproved, "")
 	case p.Reject && len(items) == 0 && change.Review().Rejected == 0:
 		err = fault.Usage.Errorf("no item of %s is undecided, so none was rejected", change.Name).
 			Try("name the items, as in `review %s 1 --reject`", change.Name)
@@ -65,7 +64,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 		err = change.Decide(items, method.StateCommented, p.Comment)
 	}
 	if err == nil && (p.Send || (p.Comment != "" && !p.Hold)) {
-		return change.SendComments(&c.Caller, p.Staffing)
+		return change.SendComments(c.Context, &c.Caller, p.AgentChoice)
 	}
 	return change.Review(), err
 }
@@ -73,7 +72,7 @@ func review(c *Call, change *method.Change, p reviewParams) (none method.Review,
 // reviewDialogue walks the undecided items, or those that were named. After the agent has answered
 // the comments, it walks what is undecided then.
 func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error) {
-	if p.decides() || p.Send || p.List || len(c.Within()) > 0 {
+	if p.decides() || p.Send || p.List {
 		return false, nil
 	}
 	console := c.Console
@@ -91,13 +90,13 @@ func reviewDialogue(c *Call, change *method.Change, p reviewParams) (bool, error
 		}
 		r := change.Review()
 		if quit || p.Hold || r.Unsent == 0 ||
-			!console.Confirm(c.Context, "Send "+view.Count(r.Unsent, "comment")+" to the agent?") {
+			!console.Confirm(c.Context, "Send "+prose.Count(r.Unsent, "comment")+" to the agent?") {
 			console.Out.Line("")
 			showReview(console, r)
 			break
 		}
 		r, err = turnsShown(c, func(c *Call) (method.Review, error) {
-			return change.SendComments(&c.Caller, p.Staffing)
+			return change.SendComments(c.Context, &c.Caller, p.AgentChoice)
 		})
 		if err == nil && r.Redraft != nil {
 			showDraftOutcome(console, *r.Redraft)

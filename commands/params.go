@@ -9,9 +9,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/tidwall/gjson"
 
+	"meltemi/internal/duration"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
-	"meltemi/runtime"
+	"meltemi/internal/prose"
 )
 
 // Param is one field of a verb's parameter struct. These tags describe it:
@@ -25,8 +26,10 @@ import (
 //	comma:"true"        a slice that may be written a,b
 //	stdin:"true"        on a console, - reads standard input
 //	hidden:"true"       left out of help
+//	access:"person"     the Access needed to give it, beside the verb's own
 type Param struct {
 	Name, Arg, Help, Short, Complete string
+	Access                           Access
 	Enum                             []string
 	Comma, Stdin, Hidden             bool
 	Type                             reflect.Type
@@ -46,6 +49,7 @@ func describe(t reflect.Type) (params []Param) {
 			Help:     tag("help"),
 			Short:    tag("short"),
 			Complete: tag("complete"),
+			Access:   Access(tag("access")),
 			Comma:    tag("comma") != "",
 			Stdin:    tag("stdin") != "",
 			Hidden:   tag("hidden") != "",
@@ -71,6 +75,15 @@ func (p Param) List() bool { return p.Type == reflect.TypeFor[[]string]() }
 
 func (p Param) in(params any) reflect.Value {
 	return reflect.ValueOf(params).Elem().FieldByIndex(p.index)
+}
+
+// target returns a pointer to the field. That of any kind of string is a *string.
+func (p Param) target(params any) any {
+	pointer := p.in(params).Addr()
+	if p.Type.Kind() == reflect.String {
+		pointer = pointer.Convert(reflect.TypeFor[*string]())
+	}
+	return pointer.Interface()
 }
 
 // Args returns the positional parameters, in order.
@@ -161,7 +174,7 @@ func (v *Verb) paramNames() (names []string) {
 func (p Param) set(params any, value jsonx.Raw) error {
 	field := p.in(params)
 	parsed := gjson.ParseBytes(value)
-	switch target := field.Addr().Interface().(type) {
+	switch target := p.target(params).(type) {
 	case *[]string:
 		if parsed.IsObject() && len(parsed.Map()) == 0 { // Lua's empty table
 			return nil
@@ -194,7 +207,7 @@ func (p Param) set(params any, value jsonx.Raw) error {
 // TypeName says in words what p takes.
 func (p Param) TypeName() string {
 	switch {
-	case p.Type == reflect.TypeFor[runtime.Duration]():
+	case p.Type == reflect.TypeFor[duration.Duration]():
 		return "a duration such as 30s"
 	case p.Type.Kind() == reflect.Bool:
 		return "true or false"
@@ -217,7 +230,7 @@ func (v *Verb) validate(params any) error {
 		case field.IsZero():
 		case p.Enum != nil && !slices.Contains(p.Enum, field.String()):
 			return fault.Usage.Errorf("%s cannot be %q", p.Flag(), field.String()).
-				Try("use one of: %s", fault.List(p.Enum))
+				Try("use one of: %s", prose.List(p.Enum))
 		case field.CanInt() && field.Int() < 0, field.CanFloat() && !(field.Float() >= 0):
 			return v.misuse("%s cannot be negative", p.Flag())
 		}

@@ -2,26 +2,22 @@ package commands
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"meltemi/commands/view"
 	"meltemi/fleet/skills"
-	"meltemi/internal/fault"
-	"meltemi/internal/scope"
+	"meltemi/internal/consent"
+	"meltemi/runtime/machine"
 )
-
-const uninstallWait = 2 * time.Minute
 
 func pluginVerbs() []*Verb {
 	return []*Verb{
 		Define(Spec{
 			Name: "plugins", Summary: "List Claude Code's and Codex's plugins, and what they bring",
 			Examples: []string{"plugins", "plugins --agent codex --json"},
+			Access:   Anyone,
 		}, listPlugins, showPlugins),
 		Define(Spec{
 			Name: "plugins uninstall", Summary: "Uninstall a plugin through its agent's own CLI",
@@ -29,13 +25,16 @@ func pluginVerbs() []*Verb {
 				"plugins uninstall review-kit",
 				"plugins uninstall review-kit@team --agent claude --scope project --yes",
 			},
-		}, uninstallPlugin, showUninstall),
+			Access: Anyone,
+		}, func(c *Call, p uninstallParams) (machine.Uninstall, error) {
+			return c.machine().UninstallPlugin(c.Context, p.Plugin, p.Agent, p.Scope, p.Confirm)
+		}, showUninstall),
 	}
 }
 
 func init() {
 	completers["plugin"] = func(c *Call, given func(string) string) (all []Completion) {
-		found, _ := scanSkills(c, given("agent"))
+		found, _ := c.machine().Skills(given("agent"))
 		for _, p := range found.Plugins {
 			if !slices.ContainsFunc(all, func(known Completion) bool { return known.Word == p.ID }) {
 				all = append(all, Completion{p.ID, p.Description})
@@ -46,7 +45,7 @@ func init() {
 }
 
 func listPlugins(c *Call, p SkillsOf) ([]skills.Plugin, error) {
-	found, err := scanSkills(c, p.Agent)
+	found, err := c.machine().Skills(p.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -94,90 +93,10 @@ type uninstallParams struct {
 	Plugin string `json:"plugin" arg:"PLUGIN" help:"NAME, or NAME@MARKETPLACE" complete:"plugin"`
 	SkillsOf
 	Scope string `json:"scope,omitzero" help:"the installation that is meant" enum:"user,project,local"`
-	Confirm
+	consent.Confirm
 }
 
-// Uninstall is the result of `plugins uninstall`.
-type Uninstall struct {
-	Preview
-	Plugin      skills.Plugin `json:"plugin"`
-	Command     []string      `json:"command"`
-	Uninstalled bool          `json:"uninstalled"`
-}
-
-func uninstallPlugin(c *Call, p uninstallParams) (result Uninstall, err error) {
-	found, err := scanSkills(c, p.Agent)
-	if err != nil {
-		return result, err
-	}
-	plugin, err := found.FindPlugin(p.Plugin, p.Scope, treeOf(c.Dir))
-	if err != nil {
-		return result, err
-	}
-	command, err := uninstallCommand(c, plugin)
-	if err != nil {
-		return result, err
-	}
-	result.Plugin = plugin
-	result.Command = command.Argv
-	switch token := strings.Join([]string{plugin.Agent, plugin.ID, plugin.Scope}, " "); {
-	case !p.Yes:
-		result.Preview = Preview{Question: "Uninstall it? The agent may also delete the plugin's data.", Token: token}
-		return result, nil
-	case p.Expect != "" && p.Expect != token:
-		return result, fault.Refused.Errorf("%s now means another installation than the one that was shown", p.Plugin).
-			Try("run the command again")
-	}
-	if err := c.CheckPerson("uninstall a plugin"); err != nil {
-		return result, err
-	}
-	said, err := runUninstall(c.Context, command)
-	if err != nil {
-		return result, err
-	}
-	// Codex reports success even when it removed nothing, so the files decide.
-	found, err = scanSkills(c, plugin.Agent)
-	if err == nil && slices.ContainsFunc(found.Plugins, plugin.Same) {
-		err = fault.Agent.Errorf("%s still has %s; it said: %s", plugin.Agent, plugin.ID, said).
-			Try("remove it in the agent itself")
-	}
-	result.Uninstalled = true
-	return result, err
-}
-
-func uninstallCommand(c *Call, plugin skills.Plugin) (scope.Command, error) {
-	project, err := c.Daemon.Project(c.Dir)
-	if err != nil {
-		return scope.Command{}, err
-	}
-	agent, err := project.Fleet.Lookup(plugin.Agent)
-	if err != nil {
-		return scope.Command{}, err
-	}
-	command, err := agent.CLI(plugin.UninstallArgs()...)
-	// The user's own plugin is none of the current project's business.
-	home, _ := os.UserHomeDir()
-	command.Dir = cmp.Or(plugin.Project, home)
-	return command, err
-}
-
-func runUninstall(ctx context.Context, command scope.Command) (said string, err error) {
-	const remedy = "run that command yourself to see why"
-	line := strings.Join(command.Argv, " ")
-	ctx, cancel := context.WithTimeoutCause(ctx, uninstallWait,
-		fault.Agent.Errorf("`%s` did not finish within %s", line, uninstallWait).
-			Try(remedy))
-	defer cancel()
-	var output strings.Builder
-	status, err := scope.Run(ctx, command, &output)
-	said = strings.TrimSpace(output.String())
-	if err == nil && status != 0 {
-		err = fault.Agent.Errorf("`%s` exited with status %d: %s", line, status, said).Try(remedy)
-	}
-	return said, err
-}
-
-func showUninstall(console *Console, u Uninstall) {
+func showUninstall(console *Console, u machine.Uninstall) {
 	if u.Uninstalled {
 		console.Out.Line("uninstalled %s from %s (%s scope)", u.Plugin.ID, u.Plugin.Agent, u.Plugin.Scope)
 		return

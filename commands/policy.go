@@ -3,14 +3,16 @@ package commands
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
+	"meltemi/fleet/autonomy"
+	"meltemi/internal/prose"
 	"meltemi/runtime"
+	"meltemi/runtime/govern"
 	"meltemi/sessions"
+	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
 )
 
@@ -19,6 +21,7 @@ func policyVerbs() []*Verb {
 		Define(Spec{
 			Name: "policy list", Summary: "List the rules in force here, and what is built in",
 			Examples: []string{"policy list", "policy list --json"},
+			Access:   Anyone,
 		}, listPolicy, showPolicy),
 		Define(Spec{
 			Name: "policy check", Summary: "Explain the verdict on a command, a path, an address or a tool",
@@ -27,80 +30,40 @@ func policyVerbs() []*Verb {
 				`policy check --command "git status && rm -rf build"`, "policy check --edit src/a.go --autonomy edits",
 				"policy check --fetch https://pkg.go.dev/fmt",
 			},
+			Access: Anyone,
 		}, checkPolicy, showPolicyVerdict),
 		Define(Spec{
 			Name: "policy test", Summary: "Run the rules' examples and the Lua policy tests",
 			Help: "With no file, it runs every *_test.lua in the config folder and in a trusted project's " +
 				".meltemi.",
 			Examples: []string{"policy test", "policy test policy_test.lua"},
+			Access:   OwnProcess,
 		}, testPolicy, showPolicyTests),
 		Define(Spec{
 			Name:     "policy replay",
 			Summary:  "Judge logged requests under today's policy, and list the verdicts that change",
 			Examples: []string{"policy replay", "policy replay api --autonomy edits"},
+			Access:   Anyone,
 		}, replayPolicy, showPolicyReplay),
 		Define(Spec{
 			Name: "reload", Summary: "Apply edits of permissions.toml and init.lua to live sessions",
 			Help: "If the new policy does not load, the sessions keep the old one. New sessions always read the " +
 				"files afresh.",
 			Examples: []string{"reload"},
-		}, reloadPolicy, showReloaded),
+			Access:   Person,
+		}, func(c *Call, _ Done) (runtime.Reloaded, error) {
+			return c.Daemon.Reload(c.Context, &c.Caller)
+		}, showReloaded),
 		trustVerb(),
 	}
 }
 
-// PolicyChoice is the flags that say whose policy is meant.
-type PolicyChoice struct {
-	Agent     string `json:"agent,omitzero" short:"a" help:"the agent or profile that asks" complete:"agent"`
-	Autonomy  string `json:"autonomy,omitzero" help:"the level of the session that asks" enum:"read-only,safe,edits,autonomous"`
-	NoProject bool   `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
-}
-
-func (p PolicyChoice) rehearse(c *Call) (*runtime.Rehearsal, error) {
-	return c.Daemon.Rehearse(&c.Caller, p.Agent, p.Autonomy, p.NoProject)
-}
-
-// PolicyListing is the result of `policy list`.
-type PolicyListing struct {
-	Autonomy string         `json:"autonomy"`
-	Rules    []*policy.Rule `json:"rules"`
-	// Unused is the project's allow rules that wait for trust.
-	Unused      []*policy.Rule `json:"unused"`
-	Lua         bool           `json:"lua"` // an init.lua is loaded, and may have hooks
-	Untrusted   []string       `json:"untrusted"`
-	Reads       []string       `json:"built_in_reads"`
-	Bookkeeping []string       `json:"bookkeeping"`
-	Variables   []string       `json:"harmless_variables"`
-	Guarded     []string       `json:"guarded"`
-	Secret      []string       `json:"secret"`
-
-	subject policy.Subject
-}
-
-func listPolicy(c *Call, p PolicyChoice) (PolicyListing, error) {
-	r, err := p.rehearse(c)
+func listPolicy(c *Call, choice govern.Choice) (govern.Listing, error) {
+	r, err := c.Daemon.Governor.Rehearse(c.Dir, choice, c.Terms)
 	if err != nil {
-		return PolicyListing{}, err
+		return govern.Listing{}, err
 	}
-	secret := slices.Concat(policy.SecretNames, []string{".env.*"})
-	for _, ending := range policy.SecretEndings {
-		secret = append(secret, "*"+ending)
-	}
-	return PolicyListing{
-		Autonomy:  r.Subject.Autonomy,
-		Unused:    r.Unused,
-		Lua:       len(r.Hooks) > len(c.Hooks),
-		Untrusted: r.Untrusted,
-		subject:   r.Subject,
-		Rules: slices.DeleteFunc(slices.Clone(r.Rules), func(rule *policy.Rule) bool {
-			return !rule.IsFor(&r.Subject)
-		}),
-		Reads:       policy.BuiltInReads,
-		Bookkeeping: policy.Bookkeeping,
-		Variables:   policy.HarmlessVariables,
-		Guarded:     slices.Concat(policy.GuardedNames, r.Subject.Guarded),
-		Secret:      secret,
-	}, nil
+	return r.List(), nil
 }
 
 func styledVerdict(v policy.Verdict) view.Styled {
@@ -130,20 +93,20 @@ func wrapItems(out *view.Stream, indent string, items []string) {
 	out.Line("%s%s", indent, strings.TrimSpace(line))
 }
 
-func showPolicy(console *Console, l PolicyListing) {
+func showPolicy(console *Console, l govern.Listing) {
 	out := console.Out
 	for _, rule := range slices.Concat(l.Rules, l.Unused) {
 		var note view.Styled
 		if slices.Contains(l.Unused, rule) {
 			note = view.Yellow("not in force until `trust`")
 		}
-		out.Line("%s  %s", styledVerdict(rule.Effect), view.Join("  ", view.Dim(l.subject.Shorten(rule.Source)), note))
+		out.Line("%s  %s", styledVerdict(rule.Effect), view.Join("  ", view.Dim(l.Subject.Shorten(rule.Source)), note))
 		for _, key := range rule.Keys() {
 			wrapItems(out, "       ", strings.Split(strings.ReplaceAll(key, `", "`, "\"\x00\""), "\x00"))
 		}
 	}
 	if len(l.Rules)+len(l.Unused) == 0 {
-		out.Line("No rules yet. They go in %s/permissions.toml.", l.subject.Shorten(l.subject.Guarded[0]))
+		out.Line("No rules yet. They go in %s/permissions.toml.", l.Subject.Shorten(l.Subject.Guarded[0]))
 	}
 	if l.Lua {
 		out.Line("\nAny hooks in init.lua are asked too.")
@@ -172,7 +135,7 @@ func noteUntrusted(console *Console, files []string) {
 	})
 	if len(files) > 0 {
 		console.Err.Print(view.Notice(
-			view.Sprintf("only this project's deny and ask rules count until `trust` accepts %s", fault.List(files))))
+			view.Sprintf("only this project's deny and ask rules count until `trust` accepts %s", prose.List(files))))
 	}
 }
 
@@ -182,37 +145,37 @@ type policyCheckParams struct {
 	Read    []string `json:"read,omitempty" help:"a path to read; may be repeated" complete:"file"`
 	Fetch   string   `json:"fetch,omitzero" help:"an address to fetch"`
 	Tool    string   `json:"tool,omitzero" help:"the name of a tool, alone or as the one that asks for the above"`
-	PolicyChoice
+	govern.Choice
 }
 
 // PolicyVerdict is the result of `policy check`.
 type PolicyVerdict struct {
 	policy.Ruling
-	Autonomy  string   `json:"autonomy"`
-	Untrusted []string `json:"untrusted,omitempty"`
+	Autonomy  autonomy.Level `json:"autonomy"`
+	Untrusted []string       `json:"untrusted,omitempty"`
 
 	subject policy.Subject
 }
 
 func checkPolicy(c *Call, p policyCheckParams) (PolicyVerdict, error) {
-	var calls []policy.Call
-	for kind, subjects := range map[string][]string{
+	var calls []dialect.ToolCall
+	for kind, subjects := range map[dialect.Kind][]string{
 		policy.Execute: {p.Command},
 		policy.Edit:    p.Edit,
 		policy.Read:    p.Read,
 		policy.Fetch:   {p.Fetch},
 	} {
 		if len(subjects) > 0 && subjects[0] != "" {
-			calls = append(calls, policy.Imagine(kind, subjects...))
+			calls = append(calls, dialect.Imagine(kind, subjects...))
 		}
 	}
 	if len(calls) == 0 && p.Tool != "" {
-		calls = append(calls, policy.Imagine(policy.Other, p.Tool))
+		calls = append(calls, dialect.Imagine(policy.Other, p.Tool))
 	}
 	if len(calls) != 1 {
 		return PolicyVerdict{}, c.Verb.misuse("policy check takes one of --command, --edit, --read, --fetch and --tool")
 	}
-	r, err := p.rehearse(c)
+	r, err := c.Daemon.Governor.Rehearse(c.Dir, p.Choice, c.Terms)
 	if err != nil {
 		return PolicyVerdict{}, err
 	}
@@ -238,34 +201,15 @@ type policyTestParams struct {
 	Files []string `json:"files,omitempty" arg:"[FILE...]" help:"Lua files that call m.test" complete:"file"`
 }
 
-// PolicyTests is the result of `policy test`.
-type PolicyTests struct {
-	Passed  int                  `json:"passed"`
-	Failed  int                  `json:"failed"`
-	Cases   []runtime.PolicyCase `json:"cases"`
-	Skipped []string             `json:"skipped,omitempty"` // test files that wait for trust
+func testPolicy(c *Call, p policyTestParams) (govern.Tests, error) {
+	var paths []string
+	for _, name := range p.Files {
+		paths = append(paths, c.Path(name))
+	}
+	return c.Daemon.Governor.Test(c.Context, c.Dir, paths)
 }
 
-// ExitStatus is 1 if a test failed or could not be run.
-func (t PolicyTests) ExitStatus() int { return min(t.Failed+len(t.Skipped), fault.ExitFailed) }
-
-func testPolicy(c *Call, p policyTestParams) (t PolicyTests, err error) {
-	files := make([]string, len(p.Files))
-	for i, name := range p.Files {
-		files[i] = c.Path(name)
-	}
-	t.Cases, t.Skipped, err = c.Daemon.TestPolicy(&c.Caller, files)
-	for _, tried := range t.Cases {
-		if tried.Problem == "" {
-			t.Passed++
-		} else {
-			t.Failed++
-		}
-	}
-	return t, err
-}
-
-func showPolicyTests(console *Console, t PolicyTests) {
+func showPolicyTests(console *Console, t govern.Tests) {
 	for _, tried := range t.Cases {
 		if tried.Problem != "" {
 			console.Out.Line("%s %s  %s\n  %s", view.Red("✗"), tried.Name, view.Dim(tried.Source), tried.Problem)
@@ -283,40 +227,26 @@ func showPolicyTests(console *Console, t PolicyTests) {
 }
 
 type policyReplayParams struct {
-	Sessions []string `json:"sessions,omitempty" arg:"[SESSION...]" help:"the sessions to replay; by default all of this project's" complete:"session"`
-	Autonomy string   `json:"autonomy,omitzero" help:"judge at this level, not at each session's own" enum:"read-only,safe,edits,autonomous"`
+	Sessions []string       `json:"sessions,omitempty" arg:"[SESSION...]" help:"the sessions to replay; by default all of this project's" complete:"session"`
+	Autonomy autonomy.Level `json:"autonomy,omitzero" help:"judge at this level, not at each session's own" enum:"read-only,safe,edits,autonomous"`
 }
 
-// PolicyReplay is the result of `policy replay`.
-type PolicyReplay struct {
-	Requests int                `json:"requests"`
-	Changes  []runtime.Reversal `json:"changes"`
-}
-
-func replayPolicy(c *Call, p policyReplayParams) (r PolicyReplay, err error) {
+func replayPolicy(c *Call, p policyReplayParams) (none govern.Replay, err error) {
 	var logs []sessions.Log
-	for _, name := range p.Sessions {
-		found, err := c.Daemon.Find(c.Dir, name)
+	for _, ref := range p.Sessions {
+		session, err := c.find(ref)
 		if err != nil {
-			return r, err
+			return none, err
 		}
-		logs = append(logs, found.Log)
+		logs = append(logs, session.Found().Log)
 	}
 	if len(logs) == 0 {
-		stored, err := c.Daemon.Logs(c.Daemon.Root(c.Dir))
-		err = cmp.Or(err, c.Daemon.CheckPolicy(c.Dir))
-		if err != nil {
-			return r, err
-		}
-		for _, s := range slices.Backward(stored) {
-			logs = append(logs, s.Log)
-		}
+		return c.Daemon.Governor.ReplayProject(c.Context, c.Dir, p.Autonomy)
 	}
-	r.Requests, r.Changes, err = c.Daemon.Replay(c.Context, logs, p.Autonomy)
-	return r, err
+	return c.Daemon.Governor.Replay(c.Context, logs, p.Autonomy)
 }
 
-func showPolicyReplay(console *Console, r PolicyReplay) {
+func showPolicyReplay(console *Console, r govern.Replay) {
 	changed := 0
 	for _, c := range r.Changes {
 		var times string
@@ -331,59 +261,10 @@ func showPolicyReplay(console *Console, r PolicyReplay) {
 	console.Out.Line("%d of %d logged verdicts would change", changed, r.Requests)
 }
 
-// Reloaded is the result of `reload`.
-type Reloaded struct {
-	Sessions []string `json:"sessions"`
-}
-
-// reloadPolicy reloads here, and then in every other process that owns sessions of this project.
-func reloadPolicy(c *Call, _ Done) (r Reloaded, err error) {
-	if err := c.CheckPerson("change the policy of live sessions"); err != nil {
-		return r, err
-	}
-	kept := func(err error) error {
-		failure := fault.From(fmt.Errorf("%w; the old policy stays in force", err))
-		if runtime.NotTrusted.Is(err) {
-			return failure.Try("accept them with `trust`, then `reload` again")
-		}
-		return failure
-	}
-	r.Sessions, err = c.Daemon.Reload()
-	if err == nil && len(r.Sessions) == 0 {
-		err = c.Daemon.CheckPolicy(c.Dir)
-	}
-	if err != nil {
-		return r, kept(err)
-	}
-	if c.Forwarded {
-		return r, nil
-	}
-	processes, err := c.Daemon.Processes()
-	if err != nil {
-		return r, err
-	}
-	live, err := c.Daemon.Live()
-	root := c.Daemon.Root(c.Dir)
-	for _, process := range processes {
-		if process.PID == os.Getpid() || !slices.ContainsFunc(live, func(l runtime.Live) bool {
-			return l.Endpoint == process.Endpoint && l.Project == root
-		}) {
-			continue
-		}
-		var there Reloaded
-		err := runtime.Forward(&c.Caller, process.Endpoint, c.Verb.Name, Done{}, &there)
-		if err != nil && !runtime.Unreachable.Is(err) {
-			return r, fault.From(err).After(r)
-		}
-		r.Sessions = append(r.Sessions, there.Sessions...)
-	}
-	return r, err
-}
-
-func showReloaded(console *Console, r Reloaded) {
+func showReloaded(console *Console, r runtime.Reloaded) {
 	if len(r.Sessions) == 0 {
 		console.Out.Line("The policy loads. No session is live.")
 	} else {
-		console.Out.Line("The policy is reloaded for %s.", fault.List(r.Sessions))
+		console.Out.Line("The policy is reloaded for %s.", prose.List(r.Sessions))
 	}
 }

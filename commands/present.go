@@ -1,16 +1,10 @@
 package commands
 
 import (
-	"context"
-	"fmt"
-	"io"
-	"strings"
-	"sync"
-
 	"meltemi/commands/view"
+	"meltemi/internal/consent"
+	"meltemi/internal/crash"
 	"meltemi/internal/fault"
-	"meltemi/internal/jsonx"
-	"meltemi/runtime"
 	"meltemi/sessions"
 )
 
@@ -33,23 +27,38 @@ func (c *Call) present(verb *Verb, params any) error {
 	if err := verb.validate(params); err != nil {
 		return err
 	}
-	work := func(c *Call) error { return c.Console.Fail(c.runAndShow(verb, params)) }
-	follows, _ := params.(*logParams)
-	if (verb.Long || (follows != nil && follows.Follow)) && c.shellShowsSessions() {
+	if id := verb.requestIn(params); id != 0 && c.Shell != nil {
+		if err := c.Shell.Shown(id); err != nil {
+			return c.Console.Fail(err)
+		}
+	}
+	work := func(c *Call) error {
+		return c.Console.Fail(crash.Guard(func() error { return c.runAndShow(verb, params) }))
+	}
+	open, mayGoOn := params.(interface{ goesOn() bool })
+	if long := verb.Long || (mayGoOn && open.goesOn()); long && c.shellShowsSessions() {
 		return c.Shell.Background(verb.Name, c, work)
 	}
 	return work(c)
+}
+
+// requestIn returns the number of the request that the verb answers, or 0.
+func (v *Verb) requestIn(params any) int {
+	for _, p := range v.Params() {
+		if p.Complete == "request" {
+			return int(p.in(params).Int())
+		}
+	}
+	return 0
 }
 
 // shellShowsSessions reports whether the interactive shell is watching every session already.
 func (c *Call) shellShowsSessions() bool { return c.Shell != nil && c.Shell.Interactive() }
 
 func (c *Call) runAndShow(verb *Verb, params any) error {
-	console := c.Console
-	machine := console.JSON || console.Events
 	watched, finish := c.Watching(verb.Watch)
 	defer finish()
-	if verb.converse != nil && console.Terminal != nil && !machine {
+	if verb.converse != nil && c.canConverse() {
 		watched.Verb = verb
 		if handled, err := verb.converse(watched, params); handled || err != nil {
 			return err
@@ -57,30 +66,14 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 	}
 	result, err := verb.call(watched, params)
 	finish()
-	switch {
-	case err != nil:
-		if !machine {
-			verb.render(console, fault.From(err).Done)
-		}
-		return err
-	case machine && !verb.Owns:
-		if err := console.printJSON(result); err != nil {
-			return err
-		}
-	default:
-		verb.render(console, result)
+	if err != nil {
+		return c.showFailed(verb, err)
 	}
-
-	if p, previews := result.(interface{ preview() Preview }); previews && p.preview().Question != "" {
-		yes, confirms := params.(interface{ confirm(token string) })
-		if confirms && !machine && console.Confirm(c.Context, p.preview().Question) {
-			yes.confirm(p.preview().Token)
-			return c.runAndShow(verb, params)
-		}
-		if !machine {
-			console.Err.Line("%s", view.Dim("Nothing was done. Add --yes to go ahead."))
-		}
-		return Status(fault.ExitFailed)
+	if err := c.showResult(verb, result); err != nil {
+		return err
+	}
+	if shown, previews := result.(interface{ Previewed() consent.Preview }); previews && shown.Previewed().Question != "" {
+		return c.confirm(verb, params, shown.Previewed())
 	}
 	if r, has := result.(interface{ ExitStatus() int }); has && r.ExitStatus() != 0 {
 		return Status(r.ExitStatus())
@@ -88,162 +81,48 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 	return nil
 }
 
-// Watching returns a call whose events are shown on the console, and whose requests are put to the
-// person there, if there is one. finish writes out what is held back; it may be called twice.
-func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
-	inner := *c
+// canConverse reports whether a person is at a terminal, and did not ask for JSON.
+func (c *Call) canConverse() bool {
+	return c.Console.Terminal != nil && !c.Console.ForProgram() && c.Principal.IsPerson()
+}
+
+// showFailed shows what was done before a failure, and returns the failure.
+func (c *Call) showFailed(verb *Verb, err error) error {
+	if verb.Watch == WatchLog && c.Context.Err() != nil { // Ctrl-C is how following ends, and needs no remedy
+		return Status(fault.ExitCancelled)
+	}
+	if !c.Console.ForProgram() {
+		_ = verb.render(c.Console, fault.From(err).Done) // the first failure is the one to report
+	}
+	return err
+}
+
+func (c *Call) showResult(verb *Verb, result any) error {
 	console := c.Console
-	if c.shellShowsSessions() && mode != WatchLog {
-		inner.Sink = func(events []sessions.Event) { // only what no session's log holds
-			for i := range events {
-				if events[i].Session == "" {
-					console.Err.Print(view.Brief(&events[i]))
-				}
-			}
-		}
-		if mode == WatchTurn {
-			inner.Opened = func(s *sessions.Session) {
-				c.Shell.Show(runtime.Found{Header: s.Header(), Log: s.Log(), Local: s}, true)
-			}
-		}
-		return &inner, func() {}
+	if requests, lists := result.([]sessions.Request); lists && c.Shell != nil {
+		defer c.Shell.Listed(requests)
 	}
-	transcript := &view.Transcript{Answer: console.Out, Aside: console.Err, Markdown: console.Out.Width > 0}
-	show := transcript.Take
-	switch {
-	case console.Events:
-		show = console.printEvents
-	case mode == WatchNotices:
-		show = func(events []sessions.Event) {
-			for i := range events {
-				console.Err.Print(view.Brief(&events[i]).Wrap(console.Err.Width))
-			}
-		}
-	case mode == WatchLog:
-		transcript.Aside = console.Out
-		transcript.Prompts = true
-		transcript.Failures = true
-	case console.JSON:
-		transcript.Answer = &view.Stream{To: io.Discard}
+	if !console.ForProgram() || verb.Owns {
+		return verb.render(console, result)
 	}
-	var asker *asker
-	inner.Attended = console.Terminal != nil && mode != WatchLog
-	if inner.Attended {
-		asker = newAsker(c)
-	} else {
-		transcript.Hints = !c.shellShowsSessions() // its tray says how to answer
-	}
-	var mu sync.Mutex
-	inner.Sink = func(events []sessions.Event) {
-		mu.Lock()
-		defer mu.Unlock()
-		show(events)
-		if asker != nil {
-			asker.take(events)
+	if events, holdsEvents := result.(interface{ each(sessions.Sink) error }); holdsEvents && console.Events {
+		if err := events.each(console.printEvents); err != nil {
+			return err
 		}
+		result = []sessions.Event{}
 	}
-	return &inner, sync.OnceFunc(func() {
-		if asker != nil {
-			asker.stop()
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		transcript.Finish()
-	})
+	return console.printJSON(result)
 }
 
-func (c *Console) printEvents(events []sessions.Event) {
-	var lines []byte
-	for i := range events {
-		line, _ := jsonx.Marshal(&events[i])
-		lines = append(append(lines, line...), '\n')
+// confirm puts a preview's question, and runs the verb again on a yes.
+func (c *Call) confirm(verb *Verb, params any, preview consent.Preview) error {
+	answer, takesYes := params.(interface{ Agree(consent.Preview) })
+	if takesYes && c.canConverse() && c.Console.Confirm(c.Context, preview.Question) {
+		answer.Agree(preview)
+		return c.runAndShow(verb, params)
 	}
-	if c.Out.Width > 0 {
-		lines = []byte(view.Visible(string(lines)))
+	if !c.Console.ForProgram() {
+		c.Console.Err.Line("%s", view.Dim("Nothing was done. Add --yes to go ahead."))
 	}
-	_, _ = c.Out.To.Write(lines)
-}
-
-// asker puts requests to the person at the terminal, one at a time, after they have been shown.
-type asker struct {
-	call    *Call
-	ctx     context.Context
-	cancel  context.CancelFunc
-	turn    sync.Mutex
-	open    map[int]context.CancelFunc
-	waiting sync.WaitGroup
-}
-
-func newAsker(c *Call) *asker {
-	a := &asker{call: c, open: map[int]context.CancelFunc{}}
-	a.ctx, a.cancel = context.WithCancel(c.Context)
-	return a
-}
-
-func (a *asker) take(events []sessions.Event) {
-	for _, e := range events {
-		switch {
-		case e.Type == sessions.RecordRequest && a.ctx.Err() == nil:
-			ctx, settled := context.WithCancel(a.ctx)
-			a.open[e.Request.ID] = settled
-			a.waiting.Go(func() { a.ask(ctx, e.Request) })
-		case e.Type == sessions.RecordDecision && a.open[e.Decision.Request] != nil:
-			a.open[e.Decision.Request]()
-			delete(a.open, e.Decision.Request)
-		}
-	}
-}
-
-func (a *asker) stop() {
-	a.cancel()
-	a.waiting.Wait()
-}
-
-// ask repeats the question until the request is settled, here or elsewhere.
-func (a *asker) ask(ctx context.Context, r *sessions.Request) {
-	a.turn.Lock()
-	defer a.turn.Unlock()
-	for ctx.Err() == nil {
-		verb, params := a.converse(ctx, r)
-		if ctx.Err() != nil {
-			return
-		}
-		result, err := a.call.Invoke(verb, params)
-		if answered, ok := result.(Answered); ok {
-			showSaved(a.call.Console.Err, answered)
-		}
-		if err != nil {
-			a.call.Console.Err.Print(view.Failure(err))
-		}
-		if !fault.Usage.Is(err) {
-			return
-		}
-	}
-}
-
-func (a *asker) converse(ctx context.Context, r *sessions.Request) (verb string, params any) {
-	terminal := a.call.Console.Terminal
-	allow := allowParams{ID: r.ID}
-	deny := denyParams{ID: r.ID}
-	for _, field := range r.Fields {
-		value, err := terminal.Ask(ctx, fmt.Sprintf("  %d: %s (empty declines):", r.ID, field.Name))
-		if err != nil || (value == "" && (field.Required || len(r.Fields) == 1)) {
-			return "deny", deny
-		}
-		if value != "" {
-			allow.Answers = append(allow.Answers, field.Name+"="+value)
-		}
-	}
-	if len(r.Fields) > 0 {
-		return "allow", allow
-	}
-	answer, _ := terminal.Ask(ctx, fmt.Sprintf("  allow %d? [y]es, [a]lways, [N]o:", r.ID))
-	switch strings.ToLower(answer) {
-	case "a", "always":
-		allow.Always = true
-	case "y", "yes":
-	default:
-		return "deny", deny
-	}
-	return "allow", allow
+	return Status(fault.ExitFailed)
 }

@@ -3,7 +3,9 @@ package commands
 import (
 	"meltemi/commands/view"
 	"meltemi/fleet"
+	"meltemi/internal/consent"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/internal/userfile"
 )
 
@@ -19,18 +21,22 @@ func registryVerbs() []*Verb {
 				"its command is on PATH; " +
 				"an npx or uvx entry needs `registry enable`.",
 			Examples: []string{"registry import registry.json", "registry import -"},
+			Access:   Person,
 		}, importRegistry, showRegistryImport),
 		Define(Spec{
 			Name: "registry list", Summary: "List the imported entries, and what each still needs",
 			Examples: []string{"registry list"},
+			Access:   Anyone,
 		}, withFleet(listRegistry), showRegistryList),
 		Define(Spec{
 			Name: "registry enable", Summary: "Let an npx or uvx entry download its package on first use",
 			Examples: []string{"registry enable some-agent", "registry enable some-agent --yes"},
-		}, changeFleet("enable a download", enableRegistryEntry), showRegistrySwitch),
+			Access:   Person,
+		}, withFleet(enableRegistryEntry), showRegistrySwitch),
 		Define(Spec{
 			Name: "registry disable", Summary: "Stop using an npx or uvx entry",
 			Examples: []string{"registry disable some-agent"},
+			Access:   Person,
 		}, withFleet(disableRegistryEntry), showRegistrySwitch),
 	}
 }
@@ -44,19 +50,19 @@ func importRegistry(c *Call, p registryImportParams) (result fleet.Import, err e
 	switch {
 	case p.File != "-":
 		text, err = userfile.Read(c.Path(p.File))
-	case c.Console == nil || c.Console.In == nil:
+	case c.Stdin == nil:
 		err = fault.Usage.Errorf("- means standard input, which there is none of here").Try("give the path of a file")
 	default:
-		text, err = userfile.ReadAll(c.Console.In, "standard input", userfile.MaxSize)
+		text, err = userfile.ReadAll(c.Stdin, "standard input", userfile.MaxSize)
 	}
 	if err != nil {
 		return result, err
 	}
-	return changeFleet("import agents", (*fleet.Fleet).ImportRegistry)(c, text)
+	return withFleet((*fleet.Fleet).ImportRegistry)(c, text)
 }
 
 func showRegistryImport(console *Console, r fleet.Import) {
-	console.Out.Line("Imported %s; `meltemi registry list` says what each needs.", view.Count(len(r.Imported), "agent"))
+	console.Out.Line("Imported %s; `meltemi registry list` says what each needs.", prose.Count(len(r.Imported), "agent"))
 	for _, skipped := range r.Skipped {
 		console.Out.Line("%s", view.Dim(view.Sprintf("  skipped %s: %s", skipped.ID, skipped.Reason)))
 	}
@@ -92,12 +98,12 @@ type registryEntryParams struct {
 
 type registryEnableParams struct {
 	registryEntryParams
-	Confirm
+	consent.Confirm
 }
 
 // RegistrySwitch is the result of `registry enable` and `registry disable`.
 type RegistrySwitch struct {
-	Preview
+	consent.Preview
 	ID      string `json:"id"`
 	Runner  string `json:"runner"`
 	Package string `json:"package"`
@@ -112,8 +118,8 @@ func enableRegistryEntry(f *fleet.Fleet, p registryEnableParams) (RegistrySwitch
 		return RegistrySwitch{}, err
 	}
 	result := RegistrySwitch{ID: r.ID, Runner: r.Runner, Package: r.Package.Package, Enabled: r.Enabled}
-	if !r.Enabled && (!p.Yes || (p.Expect != "" && p.Expect != result.Package)) {
-		result.Preview = Preview{Question: "Enable " + r.ID + "?", Token: result.Package}
+	if !r.Enabled && (!p.Yes || p.Holds(result.Package) != nil) {
+		result.Preview = consent.Preview{Question: "Enable " + r.ID + "?", Token: result.Package}
 		return result, nil
 	}
 	if err := f.SetEnabled(r.ID, true); err != nil {

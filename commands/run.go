@@ -8,8 +8,11 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/internal/version"
 	"meltemi/runtime"
+	"meltemi/runtime/store"
+	"meltemi/runtime/wire"
 	"meltemi/sessions"
 )
 
@@ -20,11 +23,13 @@ func runVerbs() []*Verb {
 			Help: "Bare `meltemi` on a terminal does the same. Piped input runs line by line, waits for each " +
 				"turn and stops at the first failure.",
 			Examples: []string{"shell", "shell < commands.txt"},
+			Access:   Anyone,
 		}, outsideShell(func(c *Call) error { return c.App.Shell(c, nil) }), nil),
 		Define(Spec{
 			Name: "run", Summary: "Run a Lua script", Owns: true, Long: true, Passthrough: true,
 			Help:     "The script's sessions end with it. Its arguments are in `arg` and `...`.",
 			Examples: []string{"run flow.lua", `run examples/best-of-n.lua "fix the failing test"`},
+			Access:   Anyone,
 		}, func(c *Call, p runParams) (Done, error) {
 			c.Budget = &sessions.Budget{Ceiling: p.MaxCost}
 			return Done{}, c.App.Script(c, p.Script, p.Args)
@@ -32,21 +37,25 @@ func runVerbs() []*Verb {
 		Define(Spec{
 			Name: "serve", Summary: "Answer on a socket with a stable path, until stopped", Owns: true,
 			Examples: []string{"serve"},
+			Access:   Person, // whoever listens there does the work of every client
 		}, outsideShell(serve), nil),
 		Define(Spec{
 			Name: "bridge", Summary: "Speak the socket's protocol on standard input and output", Owns: true,
 			Help: "It connects to `serve` if that runs, and otherwise is a daemon of its own, so `ssh HOST " +
 				"meltemi bridge` is remote access.",
 			Examples: []string{"bridge"},
+			Access:   Anyone,
 		}, outsideShell(bridge), nil),
 		Define(Spec{
 			Name: "status", Summary: "Show the running processes, their sessions and the folders",
 			Examples: []string{"status", "status --json"},
+			Access:   Anyone,
 		}, status, showStatus),
 		Define(Spec{
 			Name: "stop", Summary: "End serve and the background owners of detached sessions",
 			Help:     "Their sessions close, and can be resumed. A shell is never stopped.",
 			Examples: []string{"stop"},
+			Access:   Person,
 		}, stop, showStopped),
 	}
 }
@@ -70,15 +79,15 @@ func outsideShell(run func(*Call) error) func(*Call, Done) (Done, error) {
 }
 
 func serve(c *Call) error {
-	c.Daemon.Role = runtime.RoleServe
+	c.Daemon.Become(wire.RoleServe)
 	if err := os.Chdir(c.Dir); err != nil { // the folder of a client that names none
 		return err
 	}
-	endpoint, err := c.Daemon.Listen()
+	server, err := c.Daemon.Listen()
 	if err != nil {
 		return err
 	}
-	c.Console.Err.Line("listening on %s", endpoint)
+	c.Console.Err.Line("listening on %s", server.Endpoint())
 	select {
 	case <-c.Context.Done():
 	case <-c.Daemon.Stopping():
@@ -88,10 +97,10 @@ func serve(c *Call) error {
 }
 
 func bridge(c *Call) error {
-	if joined, err := c.Daemon.Bridge(c.Context, c.Console.In, c.Console.Out.To); joined {
+	if joined, err := wire.Bridge(c.Context, c.Daemon.Store.Paths, c.Console.In, c.Console.Out.To); joined {
 		return err
 	}
-	c.Daemon.Role = runtime.RoleBridge
+	c.Daemon.Become(wire.RoleBridge)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -108,41 +117,22 @@ func bridge(c *Call) error {
 type StatusReport struct {
 	Version  string `json:"version"`
 	Contract int    `json:"contract"`
-	runtime.Paths
-	Endpoint  string          `json:"endpoint"` // where `serve` listens, or would
-	Serving   bool            `json:"serving"`
-	Processes []ProcessReport `json:"processes"`
-}
-
-// ProcessReport is a running meltemi with the names of its sessions.
-type ProcessReport struct {
-	runtime.Process
-	Sessions []string `json:"sessions"`
+	store.Paths
+	Endpoint  string                  `json:"endpoint"` // where `serve` listens, or would
+	Serving   bool                    `json:"serving"`
+	Processes []runtime.ProcessReport `json:"processes"`
 }
 
 func status(c *Call, _ Done) (StatusReport, error) {
-	report := StatusReport{
-		Version:  version.Number,
-		Contract: runtime.ContractVersion,
-		Paths:    c.Daemon.Paths,
-		Endpoint: c.Daemon.ServeEndpoint(),
-	}
 	processes, err := c.Daemon.Processes()
-	if err != nil {
-		return report, err
-	}
-	live, err := c.Daemon.Live()
-	for _, process := range processes {
-		row := ProcessReport{Process: process}
-		for _, session := range live {
-			if session.Endpoint == process.Endpoint {
-				row.Sessions = append(row.Sessions, session.Name)
-			}
-		}
-		report.Processes = append(report.Processes, row)
-		report.Serving = report.Serving || process.Role == runtime.RoleServe
-	}
-	return report, err
+	return StatusReport{
+		Version:   version.Number,
+		Contract:  wire.Version,
+		Paths:     c.Daemon.Store.Paths,
+		Endpoint:  wire.ServeEndpoint(c.Daemon.Store.Paths),
+		Serving:   slices.ContainsFunc(processes, func(p runtime.ProcessReport) bool { return p.Role == wire.RoleServe }),
+		Processes: processes,
+	}, err
 }
 
 func showStatus(console *Console, r StatusReport) {
@@ -154,7 +144,7 @@ func showStatus(console *Console, r StatusReport) {
 		r.Version, r.Contract, r.Config, r.Data, r.Endpoint, serving)
 	var rows [][]any
 	for _, p := range r.Processes {
-		rows = append(rows, []any{p.PID, p.Role, view.Age(time.Since(p.Started)), fault.List(p.Sessions)})
+		rows = append(rows, []any{p.PID, p.Role, view.Age(time.Since(p.Started)), prose.List(p.Sessions)})
 	}
 	if rows != nil {
 		console.Out.Line("")
@@ -164,33 +154,12 @@ func showStatus(console *Console, r StatusReport) {
 
 // Stopped is the result of `stop`.
 type Stopped struct {
-	Stopped []ProcessReport `json:"stopped"`
+	Stopped []runtime.ProcessReport `json:"stopped"`
 }
 
 func stop(c *Call, _ Done) (Stopped, error) {
-	stoppable := func(role runtime.Role) bool { return role == runtime.RoleServe || role == runtime.RoleDetached }
-	if c.Forwarded {
-		if stoppable(c.Daemon.Role) {
-			c.Daemon.Stop()
-		}
-		return Stopped{}, nil
-	}
-	report, err := status(c, Done{})
-	if err != nil {
-		return Stopped{}, err
-	}
-	result := Stopped{slices.DeleteFunc(report.Processes, func(p ProcessReport) bool { return !stoppable(p.Role) })}
-	for _, p := range result.Stopped {
-		if p.PID == os.Getpid() {
-			defer c.Daemon.Stop()
-			continue
-		}
-		err := runtime.Forward(&runtime.Caller{Context: c.Context, Dir: c.Dir}, p.Endpoint, c.Verb.Name, Done{}, nil)
-		if err != nil && !runtime.Unreachable.Is(err) {
-			return result, err
-		}
-	}
-	return result, nil
+	stopped, err := c.Daemon.StopBackground(c.Context, &c.Caller)
+	return Stopped{stopped}, err
 }
 
 func showStopped(console *Console, r Stopped) {
@@ -199,13 +168,13 @@ func showStopped(console *Console, r Stopped) {
 	}
 	for _, p := range r.Stopped {
 		console.Out.Line("%s", view.Join(", which closed ", view.Sprintf("stopped %s (process %d)", p.Role, p.PID),
-			view.Text(fault.List(p.Sessions))))
+			view.Text(prose.List(p.Sessions))))
 	}
 }
 
 // RunDetached is the life of a background owner: one call on its standard streams, then as long as its sessions last.
 func (a *App) RunDetached(ctx context.Context) {
-	a.Daemon.Role = runtime.RoleDetached
+	a.Daemon.Become(wire.RoleDetached)
 	a.Daemon.ServeStreams(ctx, os.Stdin, os.Stdout, "")
-	a.Daemon.Outlast(ctx)
+	a.Daemon.WaitForSessions(ctx)
 }

@@ -1,15 +1,15 @@
 package commands
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"meltemi/commands/view"
-	"meltemi/fleet"
 	"meltemi/fleet/skills"
+	"meltemi/internal/consent"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
+	"meltemi/runtime/machine"
 )
 
 func skillVerbs() []*Verb {
@@ -18,23 +18,28 @@ func skillVerbs() []*Verb {
 			Name: "skills", Summary: "List the skills that agents load, and where each copy is",
 			Help:     "It reads each agent's folders, whether or not that agent is installed.",
 			Examples: []string{"skills", "skills release-notes", "skills --agent claude", "skills --json"},
+			Access:   Anyone,
 		}, listSkills, showSkills),
 		Define(Spec{
 			Name: "skills show", Summary: "Show a skill's copies, files and instructions",
 			Examples: []string{"skills show release-notes", "skills show ~/.claude/skills/release-notes"},
+			Access:   Anyone,
 		}, describeSkill, showSkill),
 		Define(Spec{
 			Name: "skills delete", Summary: "Delete exactly one copy of a skill",
 			Help: "A skill with several copies must be named by path. Of a link, only the link is deleted. " +
 				"Built-in copies and those of plugins are protected.",
 			Examples: []string{"skills delete release-notes", "skills delete .claude/skills/release-notes --yes"},
-		}, deleteSkill, showSkillDeletion),
+			Access:   Anyone,
+		}, func(c *Call, p deleteSkillParams) (machine.SkillDeletion, error) {
+			return c.machine().DeleteSkill(p.Skill, p.Agent, p.Confirm)
+		}, showSkillDeletion),
 	}, pluginVerbs()...)
 }
 
 func init() {
 	completers["skill"] = func(c *Call, given func(string) string) (all []Completion) {
-		found, _ := scanSkills(c, given("agent"))
+		found, _ := c.machine().Skills(given("agent"))
 		for _, skill := range found.Skills {
 			all = append(all, Completion{skill.Name, skill.Description})
 		}
@@ -51,55 +56,6 @@ type SkillsOf struct {
 type SkillArg struct {
 	Skill string `json:"skill" arg:"SKILL" help:"a name, or the path of one copy" complete:"skill"`
 	SkillsOf
-}
-
-// scanSkills reads the folders of every agent, so that what one copy means to the others is known, and then narrows to
-// only.
-func scanSkills(c *Call, only string) (skills.Inventory, error) {
-	project, err := c.Daemon.Project(c.Dir)
-	if err != nil {
-		return skills.Inventory{}, err
-	}
-	var agents []fleet.Agent
-	for _, name := range project.Fleet.Names() {
-		if agent, err := project.Fleet.Lookup(name); err == nil { // `fleet` reports a broken profile
-			agents = append(agents, agent)
-		}
-	}
-	found := skills.Scan(skills.Sources(agents, c.Dir, treeOf(c.Dir)), treeOf(c.Dir))
-	if only == "" {
-		return found, nil
-	}
-	agent, err := project.Fleet.Lookup(only)
-	if err != nil {
-		return skills.Inventory{}, err
-	}
-	return found.Of(skills.Holder(agents, agent)), nil
-}
-
-// treeOf is the root of the git tree that dir is in, a linked worktree included, or else dir.
-func treeOf(dir string) string {
-	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
-		if _, err := os.Lstat(filepath.Join(at, ".git")); err == nil {
-			return at
-		}
-	}
-	return dir
-}
-
-func (a SkillArg) find(c *Call) (skills.Inventory, skills.Skill, error) {
-	found, err := scanSkills(c, a.Agent)
-	if err != nil {
-		return found, skills.Skill{}, err
-	}
-	path := c.Path(a.Skill)
-	// As listings print it; Lua and the shell expand nothing.
-	if rest, under := strings.CutPrefix(filepath.ToSlash(a.Skill), "~/"); under {
-		home, _ := os.UserHomeDir()
-		path = filepath.Join(home, rest)
-	}
-	skill, err := found.Find(a.Skill, path)
-	return found, skill, err
 }
 
 // listedDespite returns what could be read. If a file could not, that is the error, and the rest is what was done.
@@ -124,10 +80,10 @@ type listSkillsParams struct {
 
 func listSkills(c *Call, p listSkillsParams) ([]skills.Skill, error) {
 	if p.Skill != "" {
-		_, skill, err := SkillArg(p).find(c)
+		_, skill, err := c.machine().FindSkill(p.Skill, p.Agent)
 		return []skills.Skill{skill}, err
 	}
-	found, err := scanSkills(c, p.Agent)
+	found, err := c.machine().Skills(p.Agent)
 	if err != nil {
 		return nil, err
 	}
@@ -195,7 +151,7 @@ type SkillCopyDetail struct {
 }
 
 func describeSkill(c *Call, p SkillArg) (SkillDetail, error) {
-	_, skill, err := p.find(c)
+	_, skill, err := c.machine().FindSkill(p.Skill, p.Agent)
 	detail := SkillDetail{Name: skill.Name, Description: skill.Description, Agents: skill.Agents}
 	for _, one := range skill.Copies {
 		contents, err := one.Contents()
@@ -226,58 +182,15 @@ func showSkill(console *Console, skill SkillDetail) {
 }
 
 func showSkillFiles(out *view.Stream, files []string) {
-	out.Line("%s", hanging(out, "           ", view.Visible(view.Count(len(files), "file")+": "+fault.List(files))))
+	out.Line("%s", hanging(out, "           ", view.Visible(prose.Count(len(files), "file")+": "+prose.List(files))))
 }
 
 type deleteSkillParams struct {
 	SkillArg
-	Confirm
+	consent.Confirm
 }
 
-// SkillDeletion is the result of `skills delete`.
-type SkillDeletion struct {
-	Preview
-	Copy    skills.Copy `json:"copy"`
-	Files   []string    `json:"files"`        // none for a link
-	Breaks  []string    `json:"breaks_links"` // other copies that lead to this one
-	Deleted bool        `json:"deleted"`
-}
-
-func deleteSkill(c *Call, p deleteSkillParams) (result SkillDeletion, err error) {
-	found, skill, err := p.find(c)
-	if err != nil {
-		return result, err
-	}
-	result.Copy, err = found.Deletable(skill)
-	if err != nil {
-		return result, err
-	}
-	contents, err := result.Copy.Contents()
-	if err != nil {
-		return result, err
-	}
-	question := "Delete this link?"
-	if result.Copy.LinksTo == "" {
-		result.Files = contents.Files
-		question = "Delete this copy, with its " + view.Count(len(contents.Files), "file") + "?"
-	}
-	result.Breaks = found.LinksInto(result.Copy)
-	switch {
-	case !p.Yes:
-		result.Preview = Preview{Question: question, Token: contents.Token}
-		return result, nil
-	case p.Expect != "" && p.Expect != contents.Token:
-		return result, fault.Refused.Errorf("%s has changed since it was shown", result.Copy.Path).
-			Try("run the command again, and look at what it holds now")
-	}
-	if err := c.CheckPerson("delete a skill"); err != nil {
-		return result, err
-	}
-	result.Deleted = true
-	return result, result.Copy.Delete()
-}
-
-func showSkillDeletion(console *Console, d SkillDeletion) {
+func showSkillDeletion(console *Console, d machine.SkillDeletion) {
 	out := console.Out
 	if d.Deleted {
 		out.Line("deleted %s", view.Visible(view.ShortPath(d.Copy.Path)))

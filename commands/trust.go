@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
-	"meltemi/runtime"
+	"meltemi/internal/consent"
+	"meltemi/internal/prose"
+	"meltemi/runtime/project"
 )
 
 func trustVerb() *Verb {
@@ -16,60 +17,24 @@ func trustVerb() *Verb {
 			"settings. Their hashes are recorded, so any change asks again. Until then only the project's deny and " +
 			"ask rules are used.",
 		Examples: []string{"trust", "trust --yes", "trust --revoke"},
-	}, trustProject, showTrust)
+		Access:   Anyone,
+	}, trust, showTrust)
 }
 
 type trustParams struct {
-	Revoke bool `json:"revoke,omitzero" help:"forget that this project was trusted"`
-	Confirm
+	Revoke bool `json:"revoke,omitzero" help:"forget that this project was trusted" access:"person"`
+	consent.Confirm
 }
 
-// TrustReport is the result of `trust`.
-type TrustReport struct {
-	Root    string                `json:"root"`
-	Trusted bool                  `json:"trusted"`
-	Changed bool                  `json:"changed"` // by this call
-	Files   []runtime.TrustedFile `json:"files"`
-	Preview
-
-	shown bool // a preview has already shown the files
-}
-
-func trustProject(c *Call, p trustParams) (r TrustReport, err error) {
-	r.Root = c.Daemon.Root(c.Dir)
-	if p.Revoke || p.Yes {
-		if err := c.CheckPerson("grant or revoke trust"); err != nil {
-			return r, err
-		}
-	}
+func trust(c *Call, p trustParams) (project.TrustReport, error) {
 	if p.Revoke {
-		r.Changed, err = c.Daemon.Distrust(r.Root)
-		return r, err
+		return c.Daemon.Projects.Distrust(c.Dir)
 	}
-	offer, err := c.Daemon.OfferTrust(c.Dir)
-	if err != nil {
-		return r, err
-	}
-	r.Files = offer.Files
-	r.Trusted = offer.Current
-	switch {
-	case r.Trusted:
-	case !p.Yes:
-		r.Preview = Preview{Question: "Trust " + r.Root + "?", Token: offer.Token}
-	case p.Expect != "" && p.Expect != offer.Token:
-		return r, fault.Refused.Errorf("the project's files changed while you were reading them").
-			Try("run `trust` again")
-	default:
-		r.Trusted = true
-		r.Changed = true
-		r.shown = p.Expect != ""
-		err = c.Daemon.Trust(offer)
-	}
-	return r, err
+	return c.Daemon.Projects.Trust(c.Dir, p.Confirm)
 }
 
 // trustEffect says what a file can do once it is trusted.
-func trustEffect(file runtime.TrustedFile) string {
+func trustEffect(file project.TrustedFile) string {
 	switch name := path.Base(file.Path); {
 	case file.Agent:
 		return "an agent's own settings, which may run commands"
@@ -83,10 +48,10 @@ func trustEffect(file runtime.TrustedFile) string {
 	return "runs as you when it is required or tested"
 }
 
-func showTrust(console *Console, r TrustReport) {
+func showTrust(console *Console, r project.TrustReport) {
 	out := console.Out
 	for _, file := range r.Files {
-		if r.shown || file.State == "unchanged" {
+		if r.Shown || file.State == "unchanged" {
 			continue
 		}
 		if file.State == "removed" {
@@ -103,7 +68,7 @@ func showTrust(console *Console, r TrustReport) {
 				head = ""
 			}
 			text = strings.TrimSpace(strings.TrimPrefix(head, "---") + "\n… " +
-				view.Count(strings.Count(text, "\n")+1, "line") + " in all")
+				prose.Count(strings.Count(text, "\n")+1, "line") + " in all")
 		}
 		out.Line("%s\n", view.Visible(text).Indent(view.Dim("  │ ")))
 	}

@@ -2,26 +2,18 @@ package commands
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	goruntime "runtime"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
-	"meltemi/runtime"
-	"meltemi/sessions"
+	"meltemi/runtime/store"
 )
 
 func usageVerbs() []*Verb {
 	completers["usage-by"] = func(*Call, func(string) string) (all []Completion) {
-		for _, name := range usageDimensions {
+		for _, name := range store.UsageDimensions {
 			all = append(all, Completion{Word: name})
 		}
 		return all
@@ -33,10 +25,9 @@ func usageVerbs() []*Verb {
 		Examples: []string{
 			"usage", "usage --by account --since 7d", "usage --by project,model --since 2026-01-01", "usage api --json",
 		},
+		Access: Anyone,
 	}, reportUsage, showUsage)}
 }
-
-var usageDimensions = []string{"day", "project", "agent", "account", "model", "session"}
 
 type usageParams struct {
 	Session string   `json:"session,omitzero" arg:"[SESSION]" help:"count only this session" complete:"session"`
@@ -45,178 +36,26 @@ type usageParams struct {
 	Project bool     `json:"project,omitzero" help:"only this project"`
 }
 
-// UsageGroup says which turns a row adds up. Only the fields that were asked for are set.
-type UsageGroup struct {
-	Day     string `json:"day,omitzero"` // in local time
-	Project string `json:"project,omitzero"`
-	Agent   string `json:"agent,omitzero"`
-	Account string `json:"account,omitzero"` // the profile, or else the agent itself
-	Model   string `json:"model,omitzero"`
-	Session string `json:"session,omitzero"`
-	Name    string `json:"name,omitzero"` // of the session
-}
-
-// UsageRow is the use of one group of turns.
-type UsageRow struct {
-	UsageGroup
-	Sessions int `json:"sessions"`
-	sessions.Spending
-}
-
-// UsageReport is the result of `usage`.
-type UsageReport struct {
-	By    []string   `json:"by"`
-	Rows  []UsageRow `json:"rows"`
-	Total UsageRow   `json:"total"`
-	// Unreadable says which logs are left out, and why.
-	Unreadable []string `json:"unreadable,omitempty"`
-}
-
-func reportUsage(c *Call, p usageParams) (UsageReport, error) {
-	tally := usageTally{report: UsageReport{By: p.By}, rows: map[UsageGroup]*UsageRow{}}
-	if len(p.By) == 0 {
-		tally.report.By = []string{"day", "agent"}
-	}
-	for _, name := range p.By {
-		if !slices.Contains(usageDimensions, name) {
-			return UsageReport{}, fault.Usage.Errorf("usage cannot be grouped by %q", name).
-				Try("%s", fault.Suggest(name, usageDimensions))
-		}
-	}
-	var err error
-	tally.since, err = parseSince(p.Since, time.Now())
-	if err != nil {
-		return UsageReport{}, err
-	}
+func reportUsage(c *Call, p usageParams) (store.UsageReport, error) {
 	logs, err := usageLogs(c, p)
 	if err != nil {
-		return UsageReport{}, err
+		return store.UsageReport{}, err
 	}
-	var readers sync.WaitGroup
-	workers := goruntime.GOMAXPROCS(0)
-	for worker := range workers {
-		readers.Go(func() {
-			for i := worker; i < len(logs) && c.Context.Err() == nil; i += workers {
-				tally.read(logs[i].Log)
-			}
-		})
-	}
-	readers.Wait()
-	return tally.sorted(), c.Context.Err()
+	return store.Usage(c.Context, logs, p.By, p.Since)
 }
 
-func usageLogs(c *Call, p usageParams) ([]runtime.Stored, error) {
+func usageLogs(c *Call, p usageParams) ([]store.Stored, error) {
 	switch {
 	case p.Session != "":
-		found, err := c.Daemon.Find(c.Dir, p.Session)
-		return []runtime.Stored{{Log: found.Log}}, err
+		found, err := c.Daemon.Store.Find(c.Root(), p.Session)
+		return []store.Stored{{Log: found.Log}}, err
 	case p.Project:
-		return c.Daemon.Logs(c.Daemon.Root(c.Dir))
+		return c.Daemon.Store.Logs(c.Root())
 	}
-	return c.Daemon.Logs("")
+	return c.Daemon.Store.Logs("")
 }
 
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if text == "today" {
-		text = now.Format(time.DateOnly)
-	}
-	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil || text == "" {
-		return day, nil
-	}
-	var age runtime.Duration
-	if age.Set(text) != nil {
-		return time.Time{}, fault.Usage.Errorf("--since cannot be %q", text).
-			Try("give a date such as 2026-01-31, an age such as 7d, or today")
-	}
-	return now.Add(-time.Duration(age)), nil
-}
-
-// usageTally adds up logs, several at once.
-type usageTally struct {
-	since  time.Time
-	mu     sync.Mutex
-	rows   map[UsageGroup]*UsageRow
-	report UsageReport
-}
-
-func (t *usageTally) read(log sessions.Log) {
-	if !t.since.IsZero() {
-		if info, err := os.Stat(string(log)); err == nil && info.ModTime().Before(t.since) {
-			return
-		}
-	}
-	header, charges, err := log.Charges()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if err != nil {
-		if !errors.Is(err, fs.ErrNotExist) { // pruned just now
-			t.report.Unreadable = append(t.report.Unreadable, err.Error())
-		}
-		return
-	}
-	counted := map[*UsageRow]bool{}
-	for _, charge := range charges {
-		if charge.Began.Before(t.since) {
-			continue
-		}
-		group := usageGroupOf(t.report.By, header, charge)
-		if t.rows[group] == nil {
-			t.rows[group] = &UsageRow{UsageGroup: group}
-		}
-		for _, row := range []*UsageRow{t.rows[group], &t.report.Total} {
-			row.Add(charge.Spending)
-			if !counted[row] {
-				row.Sessions = row.Sessions + 1
-				counted[row] = true
-			}
-		}
-	}
-}
-
-func usageGroupOf(by []string, header *sessions.Header, charge sessions.Charge) (group UsageGroup) {
-	for _, name := range by {
-		switch name {
-		case "day":
-			group.Day = charge.Began.Format(time.DateOnly)
-		case "project":
-			group.Project = header.Project
-		case "agent":
-			group.Agent = header.Entry
-		case "account":
-			group.Account = cmp.Or(header.Account, header.Agent)
-		case "model":
-			group.Model = charge.Model
-		case "session":
-			group.Session = header.ID
-			group.Name = header.Name
-		}
-	}
-	return group
-}
-
-// label is the group's value in one dimension.
-func (g UsageGroup) label(dimension string) string {
-	return []string{g.Day, g.Project, g.Agent, g.Account, g.Model, g.Name}[slices.Index(usageDimensions, dimension)]
-}
-
-func (t *usageTally) sorted() UsageReport {
-	report := t.report
-	for _, row := range t.rows {
-		report.Rows = append(report.Rows, *row)
-	}
-	slices.SortFunc(report.Rows, func(a, b UsageRow) int {
-		for _, name := range report.By {
-			if order := cmp.Compare(a.label(name), b.label(name)); order != 0 {
-				return order
-			}
-		}
-		return cmp.Compare(a.Session, b.Session)
-	})
-	slices.Sort(report.Unreadable)
-	return report
-}
-
-func showUsage(console *Console, report UsageReport) {
+func showUsage(console *Console, report store.UsageReport) {
 	for _, problem := range report.Unreadable {
 		console.Err.Print(view.Notice(view.Sprintf("left out: %s", problem)))
 	}
@@ -230,7 +69,7 @@ func showUsage(console *Console, report UsageReport) {
 		var cells []any
 		row.Project = projects[row.Project]
 		for _, name := range report.By {
-			cells = append(cells, cmp.Or(row.label(name), "-"))
+			cells = append(cells, cmp.Or(row.Label(name), "-"))
 		}
 		rows = append(rows, append(cells, usageCells(row)...))
 	}
@@ -248,7 +87,7 @@ func showUsage(console *Console, report UsageReport) {
 }
 
 // shortProjectNames names each project by its folder, unless two share that name.
-func shortProjectNames(rows []UsageRow) map[string]string {
+func shortProjectNames(rows []store.UsageRow) map[string]string {
 	names := map[string]string{}
 	owners := map[string]string{}
 	for _, row := range rows {
@@ -264,7 +103,7 @@ func shortProjectNames(rows []UsageRow) map[string]string {
 	return names
 }
 
-func usageCells(row UsageRow) []any {
+func usageCells(row store.UsageRow) []any {
 	atLeast := func(figure string, partly bool) string {
 		if partly {
 			return figure + "+"

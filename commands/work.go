@@ -2,17 +2,16 @@ package commands
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"meltemi/commands/view"
-	"meltemi/internal/fault"
+	"meltemi/internal/consent"
 	"meltemi/runtime"
+	"meltemi/runtime/work"
 	"meltemi/runtime/worktree"
-	"meltemi/sessions"
 )
 
 func workVerbs() []*Verb {
@@ -24,84 +23,33 @@ func workVerbs() []*Verb {
 				"since its first checkpoint. New and binary files are included, and to a pipe it is a patch that " +
 				"`git apply` takes.",
 			Examples: []string{"diff api", "diff api --stat", "diff api --since 3", "diff api > api.patch"},
-		}, onWork(diffSession), showDiff),
+			Access:   Anyone,
+		}, onSession(func(c *Call, s runtime.Handle, p diffParams) (work.SessionDiff, error) {
+			return c.Daemon.Files.Diff(c.Context, s.Found(), worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat})
+		}), showDiff),
 		landVerb(),
 		Define(Spec{
 			Name: "checkpoints", Summary: "List the saved states of a session's files",
 			Help:     "One is taken before every turn, and before anything replaces the files.",
 			Examples: []string{"checkpoints api"},
-		}, onWork(listCheckpoints), showCheckpoints),
+			Access:   Anyone,
+		}, onSession(func(c *Call, s runtime.Handle, _ SessionArg) ([]work.CheckpointRow, error) {
+			return c.Daemon.Files.Checkpoints(c.Context, s.Found())
+		}), showCheckpoints),
 		Define(Spec{
 			Name: "revert", Summary: "Put a session's files back as they were at a checkpoint",
 			Help: "By default it goes to the latest checkpoint, which undoes the last turn. The state that it " +
 				"replaces is checkpointed first, so a second revert undoes the first. The agent's conversation does " +
 				"not go back.",
 			Examples: []string{"revert api", "revert api 1 --yes"},
-		}, onWork(revertSession), showReverted),
+			Access:   Anyone,
+		}, onSession(func(c *Call, s runtime.Handle, p revertParams) (work.Reverted, error) {
+			return c.Daemon.Files.Revert(c.Context, s.Found().Header, p.Checkpoint, p.Confirm)
+		}), showReverted),
 		worktreesVerb(),
 		removeWorktreeVerb(),
 		pruneVerb(),
 	}
-}
-
-// sessionWork is a session with its files.
-type sessionWork struct {
-	runtime.Found
-	*worktree.Work
-}
-
-// onWork is onSession for a verb that acts on the session's files.
-func onWork[P any, PP namesSession[P], R any](run func(*Call, sessionWork, P) (R, error)) func(*Call, P) (R, error) {
-	return func(c *Call, p P) (none R, err error) {
-		found, err := c.Daemon.Find(c.Daemon.HomeOf(c.Dir), *PP(&p).ref())
-		if err != nil {
-			return none, err
-		}
-		work, err := c.Daemon.Work(c.Context, found.Header)
-		if err != nil {
-			return none, err
-		}
-		return run(c, sessionWork{found, work}, p)
-	}
-}
-
-// OfSession names the session in the result of a verb that acts on its files.
-type OfSession struct {
-	Session string `json:"session"`
-	Name    string `json:"name"`
-}
-
-func (w sessionWork) named() OfSession { return OfSession{w.ID, w.Name} }
-
-func (c Confirm) consent() worktree.Consent { return worktree.Consent{Act: c.Yes, Token: c.Expect} }
-
-// checkGiver refuses a yes from inside an agent's scope; a preview is anyone's.
-func (c Confirm) checkGiver(call *Call, doing string) error {
-	if !c.Yes {
-		return nil
-	}
-	return call.CheckPerson(doing)
-}
-
-// promptLines returns the first line of each of a session's prompts, by number.
-func promptLines(log sessions.Log) map[int]string {
-	lines := map[int]string{}
-	_ = log.Each(func(r *sessions.Record) { // they are only labels
-		if r.Type == sessions.RecordPrompt {
-			lines[r.Turn] = firstLineOf(r.Prompt.Text)
-		}
-	})
-	return lines
-}
-
-func firstLineOf(text string) string {
-	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	return strings.TrimSpace(line)
-}
-
-// digestOf makes a preview's token.
-func digestOf(parts ...string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
 type diffParams struct {
@@ -110,23 +58,7 @@ type diffParams struct {
 	Since int  `json:"since,omitzero" help:"compare with this checkpoint"`
 }
 
-// SessionDiff is the result of `diff`.
-type SessionDiff struct {
-	OfSession
-	worktree.Diff
-}
-
-func diffSession(c *Call, w sessionWork, p diffParams) (SessionDiff, error) {
-	if taken, err := w.Checkpoints(); err == nil && len(taken) == 0 && w.Branch == "" && w.Idle() == nil &&
-		len(promptLines(w.Log)) > 0 {
-		return SessionDiff{}, fault.NotFound.Errorf("%s has no checkpoint to compare with", w.Name).
-			Try("`git diff` shows what is uncommitted")
-	}
-	diff, err := w.Diff(c.Context, worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat})
-	return SessionDiff{w.named(), diff}, err
-}
-
-func showDiff(console *Console, d SessionDiff) {
+func showDiff(console *Console, d work.SessionDiff) {
 	switch {
 	case len(d.Files) == 0:
 		console.Err.Line("%s", view.Dim(d.Name+" has no changes."))
@@ -179,29 +111,14 @@ func showFiles(out *view.Stream, stat worktree.Stat, limit int) {
 	if more := len(stat.Files) - len(shown); more > 0 {
 		out.Line("  %s", view.Dim(fmt.Sprintf("and %d more", more)))
 	}
-	out.Line("  %s", view.Changes(runtime.ChangesOf(stat, false)))
+	out.Line("  %s", view.Changes(work.ChangesOf(stat, false)))
 }
 
 func lineCounts(added, removed int) view.Styled {
 	return view.Sprintf("%s %s", view.Green(fmt.Sprintf("+%d", added)), view.Red(fmt.Sprintf("-%d", removed)))
 }
 
-// CheckpointRow is one line of `checkpoints`.
-type CheckpointRow struct {
-	worktree.Checkpoint
-	Prompt string `json:"prompt,omitzero"` // the first line of the prompt that it was taken before
-}
-
-func listCheckpoints(_ *Call, w sessionWork, _ SessionArg) (rows []CheckpointRow, err error) {
-	all, err := w.Checkpoints()
-	prompts := promptLines(w.Log)
-	for _, checkpoint := range all {
-		rows = append(rows, CheckpointRow{checkpoint, prompts[checkpoint.Turn]})
-	}
-	return rows, err
-}
-
-func showCheckpoints(console *Console, all []CheckpointRow) {
+func showCheckpoints(console *Console, all []work.CheckpointRow) {
 	if len(all) == 0 {
 		console.Err.Line("%s", view.Dim("No checkpoints yet: one is taken before every turn."))
 	}
@@ -224,39 +141,16 @@ func showCheckpoints(console *Console, all []CheckpointRow) {
 type revertParams struct {
 	SessionArg
 	Checkpoint int `json:"checkpoint,omitzero" arg:"[CHECKPOINT]" help:"its number; by default the latest"`
-	Confirm
+	consent.Confirm
 }
 
-// Reverted is the result of `revert`.
-type Reverted struct {
-	OfSession
-	worktree.Reversal
-	InPlace bool `json:"in_place"`
-	Preview
-}
-
-func revertSession(c *Call, w sessionWork, p revertParams) (Reverted, error) {
-	if err := p.checkGiver(c, "revert a session"); err != nil {
-		return Reverted{}, err
-	}
-	reversal, err := w.Revert(c.Context, p.Checkpoint, p.consent())
-	r := Reverted{OfSession: w.named(), Reversal: reversal, InPlace: w.Branch == ""}
-	if !p.Yes && len(r.Files) > 0 {
-		r.Preview = Preview{
-			Question: fmt.Sprintf("Revert %s?", view.Count(len(r.Files), "file")),
-			Token:    reversal.Token,
-		}
-	}
-	return r, err
-}
-
-func showReverted(console *Console, r Reverted) {
+func showReverted(console *Console, r work.Reverted) {
 	switch name := view.Bold(r.Name); {
 	case len(r.Files) == 0:
 		console.Out.Line("The files of %s are already as they were at checkpoint %d.", name, r.Checkpoint)
 	case r.Question == "":
 		console.Out.Line("%s reverted %s to checkpoint %d, %s",
-			view.Green("✓"), name, r.Checkpoint, view.Changes(runtime.ChangesOf(r.Stat, false)))
+			view.Green("✓"), name, r.Checkpoint, view.Changes(work.ChangesOf(r.Stat, false)))
 		console.Out.Line("  %s", view.Dim(fmt.Sprintf("revert %s %d undoes this", r.Name, r.Undo)))
 	default:
 		console.Out.Line("Reverting %s to checkpoint %d changes:", name, r.Checkpoint)

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/scope"
+	"meltemi/internal/shellword"
 )
 
 // environment is what an agent's programs run in.
@@ -35,7 +37,7 @@ func (a Agent) environment() (environment, error) {
 	_, env.pinned = a.env[context.Variable]
 	if env.pinned {
 		// No shell expands a ~ here, and a relative folder would be another in every worktree.
-		own[context.Variable] = underHome(a.host().home, own[context.Variable])
+		own[context.Variable] = fspath.UnderHome(a.host().home, own[context.Variable])
 		if !filepath.IsAbs(own[context.Variable]) {
 			return env, fault.Config.Errorf("%s sets %s to a path that is not absolute", a.Name, context.Variable).
 				Try("start it with ${HOME}/")
@@ -63,14 +65,14 @@ func (a Agent) ContextDir() string {
 	if x.unset != "" {
 		return ""
 	}
-	return underHome(a.host().home, cmp.Or(dir, os.Getenv(context.Variable), context.Default))
+	return fspath.UnderHome(a.host().home, cmp.Or(dir, os.Getenv(context.Variable), context.Default))
 }
 
 // Expand resolves a path of the catalog that starts with ~ or {context}. It is empty when that folder is not known.
 func (a Agent) Expand(path string) string {
 	rest, inContext := strings.CutPrefix(path, "{context}")
 	if !inContext {
-		return underHome(a.host().home, path)
+		return fspath.UnderHome(a.host().home, path)
 	}
 	if dir := a.ContextDir(); dir != "" {
 		return filepath.Join(dir, rest)
@@ -78,26 +80,23 @@ func (a Agent) Expand(path string) string {
 	return ""
 }
 
-// Gesture is the command line that signs this account in, or empty if there is none.
-func (a Agent) Gesture() string {
+// LoginCommand is the command line that signs this account in, or empty if there is none.
+func (a Agent) LoginCommand() string {
 	variable := a.Entry.Context.Variable
 	if _, pinned := a.env[variable]; !pinned || a.Entry.Login == "" {
 		return a.Entry.Login
 	}
 	if dir := a.ContextDir(); filepath.IsAbs(dir) {
-		return gestureOn(runtime.GOOS, variable, dir, a.Entry.Login)
+		return loginCommandOn(runtime.GOOS, variable, dir, a.Entry.Login)
 	}
 	return "" // without its folder, the command would sign in another account
 }
 
-func gestureOn(goos, variable, dir, login string) string {
+func loginCommandOn(goos, variable, dir, login string) string {
 	if goos == "windows" {
 		return "$env:" + variable + "='" + strings.ReplaceAll(dir, "'", "''") + "'; " + login
 	}
-	if strings.ContainsFunc(dir, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune("/.-", r) }) {
-		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
-	}
-	return variable + "=" + dir + " " + login
+	return variable + "=" + shellword.Quote(dir) + " " + login
 }
 
 // Environ is the environment of the agent's account: this process's, with the profile's laid over it

@@ -4,37 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
-
-	"meltemi/internal/userfile"
 )
-
-// The catalog is read an entry at a time, by its layout. That must come to the same as reading it whole.
-func TestCatalogReadsTheSameInPiecesAsWhole(t *testing.T) {
-	var whole struct {
-		Agents []Entry `toml:"agent"`
-	}
-	if err := userfile.DecodeTOML("catalog.toml", catalogText, &whole); err != nil {
-		t.Fatal(err)
-	}
-	var settings []string
-	for _, want := range whole.Agents {
-		want.Source = SourceCatalog
-		settings = append(settings, want.Gate.Settings...)
-		for _, name := range []string{want.ID, want.Alias} {
-			if l, ok := listed(name); !ok || !reflect.DeepEqual(l.entry(), want) {
-				t.Errorf("%s does not lead to %s", name, want.ID)
-			}
-		}
-	}
-	slices.Sort(settings)
-	if !slices.Equal(ProjectSettings(), slices.Compact(settings)) {
-		t.Errorf("ProjectSettings is %v", ProjectSettings())
-	}
-}
 
 func TestCatalogEntriesAreComplete(t *testing.T) {
 	for _, e := range Catalog() {
@@ -47,7 +20,7 @@ func TestCatalogEntriesAreComplete(t *testing.T) {
 				t.Errorf("%s: %s is not under the home folder", e.ID, path)
 			}
 		}
-		for _, path := range slices.Concat(e.Gate.Bypass, e.Gate.BypassKeys.Files, e.Gate.Unasked) {
+		for _, path := range slices.Concat(e.Gate.Bypass, e.Gate.MayBypass, e.Gate.Unasked) {
 			if !slices.ContainsFunc(e.Gate.Settings, func(s string) bool {
 				return strings.HasPrefix(path+"/", s+"/")
 			}) {
@@ -103,13 +76,5 @@ func TestDocsAgreeWithTheCatalog(t *testing.T) {
 				t.Errorf("docs/%s lacks: %s", page, line)
 			}
 		}
-	}
-}
-
-// BenchmarkCatalogLookup is what a new process pays to find one agent: the largest.
-func BenchmarkCatalogLookup(b *testing.B) {
-	for b.Loop() {
-		all := indexCatalog()
-		all[slices.IndexFunc(all, func(l listing) bool { return l.id == "opencode" })].entry()
 	}
 }

@@ -9,9 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
@@ -20,19 +19,21 @@ import (
 
 // Channel is how an agent takes JSON configuration for one launch, with no edit to its own files.
 type Channel struct {
-	Variable string `toml:"variable"` // holds the JSON itself, or with File its path
+	Variable string // holds the JSON itself, or with File its path
 	// File puts the JSON in the data folder. Its path also stands for {config} in the command.
-	File bool `toml:"file"`
+	File bool
+	// Flag is the option that takes that path, for a command that was written without {config}.
+	Flag string
 	// Replaces are the files that the agent reads when Variable is unset, whose settings are kept.
-	Replaces []string `toml:"replaces"`
+	Replaces []string
 	// Instructions says that the JSON can name instruction files, in a list of that name.
-	Instructions bool `toml:"instructions"`
+	Instructions bool
 }
 
-// configure adds to the JSON that the agent will be given.
-func (l *launcher) configure(config string) {
+// Configure implements agentside.Launcher.
+func (l *launcher) Configure(config string) {
 	if config != "" {
-		l.config = mergeJSON(gjson.Parse(l.config), gjson.Parse(config))
+		l.config = jsonx.Merge(l.config, config)
 	}
 }
 
@@ -52,13 +53,16 @@ func (l *launcher) deliverConfig() error {
 			source, l.Entry.Name).
 			Try("make it plain JSON, without comments or trailing commas")
 	}
-	value := mergeJSON(gjson.Parse(theirs), gjson.Parse(l.config))
+	value := jsonx.Merge(theirs, l.config)
 	if c.File {
-		dir, err := l.fleet.launchFolder(map[string]string{"settings.json": value})
+		dir, err := l.Folder(map[string]string{"settings.json": value})
 		if err != nil {
 			return err
 		}
 		value = filepath.Join(dir, "settings.json")
+		if c.Flag != "" && !slices.Contains(l.args, "{config}") {
+			l.args = slices.Insert(l.args, l.Entry.runnerWords, c.Flag, "{config}")
+		}
 		for i, arg := range l.args {
 			if arg == "{config}" {
 				l.args[i] = value
@@ -91,11 +95,11 @@ func (c Channel) existing(env environ) (text, source string, err error) {
 	return "", "", nil
 }
 
-// launchFolder returns a folder that holds files. It is named after their text, so launches share
+// Folder implements agentside.Launcher. The folder is named after the files' text, so launches share
 // it and none changes it.
-func (f *Fleet) launchFolder(files map[string]string) (string, error) {
+func (l *launcher) Folder(files map[string]string) (string, error) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", files))
-	dir := filepath.Join(f.dataDir, "launch", hex.EncodeToString(sum[:8]))
+	dir := filepath.Join(l.fleet.dataDir, "launch", hex.EncodeToString(sum[:8]))
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if held, err := os.ReadFile(path); err == nil && string(held) == text {
@@ -106,37 +110,4 @@ func (f *Fleet) launchFolder(files map[string]string) (string, error) {
 		}
 	}
 	return dir, nil
-}
-
-// mergeJSON merges objects, joins lists, and otherwise takes top. Keys keep their order, with top's
-// last: of an agent's permission rules, the last that matches wins.
-func mergeJSON(base, top gjson.Result) string {
-	var members []string
-	switch {
-	case base.IsArray() && top.IsArray():
-		for _, item := range append(base.Array(), top.Array()...) {
-			members = append(members, item.Raw)
-		}
-		return "[" + strings.Join(members, ",") + "]"
-	case !base.IsObject() || !top.IsObject():
-		return top.Raw
-	}
-	below := base.Map()
-	above := top.Map()
-	for key, value := range base.ForEach {
-		if _, replaced := above[key.Str]; !replaced {
-			members = append(members, key.Raw+":"+value.Raw)
-		}
-	}
-	for key, value := range top.ForEach {
-		members = append(members, key.Raw+":"+mergeJSON(below[key.Str], value))
-	}
-	return "{" + strings.Join(members, ",") + "}"
-}
-
-// inJSON escapes text for the inside of a JSON string. Braces are escaped too: OpenCode replaces
-// {env:NAME} and {file:PATH} before it parses.
-func inJSON(text string) string {
-	quoted, _ := jsonx.Marshal(text)
-	return strings.ReplaceAll(string(quoted[1:len(quoted)-1]), "{", `\u007b`)
 }

@@ -3,10 +3,10 @@ package fleet
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 )
 
@@ -29,7 +29,7 @@ type Custom struct {
 	Name    string            `toml:"name"`
 	Command []string          `toml:"command"`
 	Env     map[string]string `toml:"env"`
-	Level   int               `toml:"level"`   // 3 for a headless command; otherwise it speaks ACP
+	Level   Level             `toml:"level"`   // 3 for a headless command; otherwise it speaks ACP
 	CLI     string            `toml:"cli"`     // the program that Command, an adapter, pilots
 	State   []string          `toml:"state"`   // the folders that a headless command writes to
 	Context string            `toml:"context"` // the variable that names its login folder, for `link`
@@ -45,7 +45,7 @@ type Profile struct {
 	Model    string            `toml:"model,omitempty"`
 	Effort   string            `toml:"effort,omitempty"`
 	Provider string            `toml:"provider,omitempty"`
-	Autonomy string            `toml:"autonomy,omitempty"`
+	Autonomy autonomy.Level    `toml:"autonomy,omitempty"`
 }
 
 // Overlay returns c with top's entries after its own, where they win.
@@ -141,9 +141,9 @@ func (c Custom) check() *fault.Error {
 	case c.Context != "" && !isVariableName(c.Context):
 		return fault.Config.Errorf("context is not the name of a variable").Try(`write it as context = "MY_AGENT_HOME"`)
 	}
-	if l, ok := listed(c.ID); ok && l.id != c.ID {
-		return fault.Config.Errorf("that is the alias of %s", l.id).
-			Try("use id = %q to override it, or choose another id", l.id)
+	if l, ok := listed(c.ID); ok && l.ID != c.ID {
+		return fault.Config.Errorf("that is the alias of %s", l.ID).
+			Try("use id = %q to override it, or choose another id", l.ID)
 	}
 	return checkVariables("env", c.Env)
 }
@@ -152,8 +152,8 @@ func (c Custom) check() *fault.Error {
 // that agent: where its login and skills are and, unless Meltemi's adapter is replaced, its gate.
 func (c Custom) entry() Entry {
 	e := Entry{ID: c.ID, Alias: c.ID, Name: c.ID}
-	if l, ok := listed(c.ID); ok {
-		e = l.entry()
+	if known, ok := listed(c.ID); ok {
+		e = known
 		if e.Builtin != "" {
 			e = Entry{ID: e.ID, Alias: e.Alias, Name: e.Name, Login: e.Login, Context: e.Context, Skills: e.Skills}
 		}
@@ -188,7 +188,7 @@ func (c Custom) entry() Entry {
 			return !mentions(c.Command, lever)
 		})
 	}
-	return e
+	return gated(e)
 }
 
 func mentions(argv []string, placeholder string) bool {
@@ -198,23 +198,12 @@ func mentions(argv []string, placeholder string) bool {
 func (p Profile) label() string { return p.Name }
 
 func (p Profile) check() *fault.Error {
-	levels := []string{"read-only", "safe", "edits", "autonomous"}
 	switch l, taken := listed(p.Name); {
 	case taken:
-		return fault.Config.Errorf("that name means the agent %s", l.id).
-			Try("choose another, such as %q", l.alias+"-work")
+		return fault.Config.Errorf("that name means the agent %s", l.ID).
+			Try("choose another, such as %q", l.Alias+"-work")
 	case p.Agent == "":
 		return fault.Config.Errorf("it names no agent").Try(`add agent = "..."; ` + "`meltemi fleet` lists them")
-	case p.Autonomy != "" && !slices.Contains(levels, p.Autonomy):
-		return fault.Config.Errorf("autonomy cannot be %q", p.Autonomy).Try("%s", fault.Suggest(p.Autonomy, levels))
 	}
-	return checkVariables("env", p.Env)
-}
-
-// underHome resolves a leading ~ in path.
-func underHome(home, path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[1:])
-	}
-	return path
+	return cmp.Or(p.Autonomy.Check(), checkVariables("env", p.Env))
 }

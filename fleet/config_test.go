@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
@@ -113,7 +111,7 @@ func FuzzMergedJSONIsValid(f *testing.F) {
 		if !jsonx.Valid([]byte(base)) || !jsonx.Valid([]byte(top)) {
 			return
 		}
-		if merged := mergeJSON(gjson.Parse(base), gjson.Parse(top)); !jsonx.Valid([]byte(merged)) {
+		if merged := jsonx.Merge(base, top); !jsonx.Valid([]byte(merged)) {
 			t.Errorf("got %s", merged)
 		}
 	})

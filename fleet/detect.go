@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
+	"meltemi/internal/scope"
 )
 
 // State says whether an agent can be launched.
@@ -54,7 +56,7 @@ type host struct {
 
 func thisHost(root string) host {
 	home, _ := os.UserHomeDir()
-	self, _ := os.Executable()
+	self, _ := scope.Self()
 	return host{os: runtime.GOOS, path: filepath.SplitList(os.Getenv("PATH")), home: home, self: self, root: root}
 }
 
@@ -69,7 +71,7 @@ func (h host) find(kind, program string, candidates ...string) Layer {
 	type place struct{ path, how string }
 	var places []place
 	if strings.ContainsAny(program, `/\`) {
-		path := underHome(h.home, program)
+		path := fspath.UnderHome(h.home, program)
 		if !filepath.IsAbs(path) {
 			path, _ = filepath.Abs(filepath.Join(h.root, path))
 		}
@@ -83,7 +85,7 @@ func (h host) find(kind, program string, candidates ...string) Layer {
 			candidates = append(candidates, dir+"/"+program)
 		}
 		for _, candidate := range candidates {
-			places = append(places, place{underHome(h.home, candidate), "candidate path"})
+			places = append(places, place{fspath.UnderHome(h.home, candidate), "candidate path"})
 		}
 		places = append(places, place{filepath.Join(filepath.Dir(h.self), program), "beside meltemi"})
 	}

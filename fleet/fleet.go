@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
+	"meltemi/internal/redact"
 )
 
 // Fleet is every agent that can be named in one project.
@@ -33,11 +35,11 @@ func New(config Config, preferred Default, configDir, dataDir string) (*Fleet, e
 
 // Agent is a resolved name.
 type Agent struct {
-	Name                    string // the id or profile name, which resolves to this agent again on resume
-	Short                   string // the stem of its sessions' default names
-	Account                 string // the profile, if Name is one
-	Autonomy                string // the profile's level, if it sets one
-	Model, Effort, Provider string // the profile's, if it sets them
+	Name                    string         // the id or profile name, which resolves to this agent again on resume
+	Short                   string         // the stem of its sessions' default names
+	Account                 string         // the profile, if Name is one
+	Autonomy                autonomy.Level // the profile's level, if it sets one
+	Model, Effort, Provider string         // the profile's, if it sets them
 	Entry                   Entry
 
 	env   map[string]string // the profile's, unexpanded
@@ -53,21 +55,21 @@ func (f *Fleet) profiles() []Profile { return winners(slices.Concat(f.linked, f.
 // entry finds an agent that is not a profile, by id or alias.
 func (f *Fleet) entry(name string) (Entry, error) {
 	if name == literalName && len(f.Default.Command) > 0 {
-		return Entry{
+		return gated(Entry{
 			ID:      literalName,
 			Alias:   "agent",
 			Name:    filepath.Base(f.Default.Command[0]),
 			Level:   LevelNative,
 			Command: f.Default.Command,
 			Source:  SourceCustom,
-		}, nil
+		}), nil
 	}
 	l, inCatalog := listed(name)
-	if custom, ok := lastNamed(f.Config.Custom, cmp.Or(l.id, name)); ok {
+	if custom, ok := lastNamed(f.Config.Custom, cmp.Or(l.ID, name)); ok {
 		return custom.entry(), nil
 	}
 	if inCatalog {
-		return l.entry(), nil
+		return l, nil
 	}
 	imported, err := f.imported()
 	if err != nil {
@@ -81,11 +83,11 @@ func (f *Fleet) entry(name string) (Entry, error) {
 			Try("name the agent itself; that profile's is %s", p.Agent)
 	}
 	known := f.Names()
-	for _, l := range listings() {
-		known = append(known, l.alias)
+	for _, l := range Catalog() {
+		known = append(known, l.Alias)
 	}
-	remedy := fault.Suggest(name, known)
-	if !strings.HasSuffix(remedy, "?") {
+	remedy, found := fault.Nearest(name, known)
+	if !found {
 		remedy = "`meltemi fleet` lists the agents and profiles"
 	}
 	return Entry{}, fault.UnknownAgent.Errorf("unknown agent %q", name).Try("%s", remedy)
@@ -109,8 +111,8 @@ func (f *Fleet) Names() (names []string) {
 	for _, c := range f.Config.Custom {
 		add(c.ID)
 	}
-	for _, l := range listings() {
-		add(l.id)
+	for _, l := range Catalog() {
+		add(l.ID)
 	}
 	imported, _ := f.imported() // Rows reports a damaged file
 	for _, r := range imported {
@@ -159,7 +161,7 @@ func (f *Fleet) Lookup(name string) (Agent, error) {
 func (f *Fleet) noneNamed() error {
 	err := fault.UnknownAgent.Errorf("no agent was named, and none is configured")
 	if installed := f.Installed(); len(installed) > 0 {
-		return err.Try("pass --agent with one of %s, or set agent.id in config.toml", fault.List(installed))
+		return err.Try("pass --agent with one of %s, or set agent.id in config.toml", prose.List(installed))
 	}
 	return err.Try("`meltemi fleet` says how to install one; --agent demo tries the scripted one")
 }
@@ -189,4 +191,24 @@ func (a Agent) startable() ([]Layer, error) {
 		return nil, err
 	}
 	return found.Layers, nil
+}
+
+// Secrets returns the credentials in this process's environment: those that look it, and those that
+// the configuration takes from there under any name.
+func (f *Fleet) Secrets(mcp MCP) redact.Secrets {
+	var x expander
+	for _, custom := range f.Config.Custom {
+		x.expandAll(custom.Env)
+	}
+	for _, profile := range f.profiles() {
+		x.expandAll(profile.Env)
+	}
+	for _, provider := range f.Config.Provider {
+		x.expand("key", provider.Key)
+	}
+	for _, server := range mcp.Servers {
+		x.expandAll(server.Env)
+		x.expandAll(server.Headers)
+	}
+	return redact.New(append(x.secrets, inherited().secrets()...)...)
 }

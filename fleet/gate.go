@@ -2,14 +2,12 @@ package fleet
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
-	"github.com/tidwall/gjson"
-
+	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
 )
 
@@ -17,37 +15,37 @@ import (
 // entry has only Settings.
 type Gate struct {
 	// Env, and Config through the entry's Channel, are given on every launch.
-	Env    map[string]string `toml:"env"`
-	Config string            `toml:"config"`
-	// Denials are the user's own, which Config would otherwise turn into requests.
-	Denials Denials `toml:"denials"`
+	Env    map[string]string
+	Config string
+	// Step does, on every launch, what the data here cannot say.
+	Step func(agentside.Launcher) error
 
 	// Settings are the files and folders in which a project configures the agent. With Dotenv, a
 	// .env does too: it can send the prompt and the key to another server. Without Off, it counts as Bypass.
-	Settings []string `toml:"settings"`
-	Dotenv   bool     `toml:"dotenv"`
-	// Bypass are those that can act without asking, and that nothing switches off.
-	Bypass []string `toml:"bypass"`
-	// BypassKeys are JSON files that are such a setting only when they have one of these keys.
-	BypassKeys struct {
-		Files []string `toml:"files"`
-		Keys  []string `toml:"keys"`
-	} `toml:"bypass-keys"`
+	Settings []string
+	Dotenv   bool
+	// Guarded are more of its files, in a project or at home, that no agent may change unasked.
+	Guarded []string
+	// Bypass are the settings that can act without asking, and that nothing switches off.
+	Bypass []string
+	// MayBypass are files that are such a setting only if Bypasses says so of their text.
+	MayBypass []string
+	Bypasses  func(text string) bool
 	// Unasked are those that can too, but only while they are on.
-	Unasked []string `toml:"unasked"`
+	Unasked []string
 	// On is the environment under which the settings apply. Off and OffConfig switch them off.
-	On        map[string]string `toml:"on"`
-	Off       map[string]string `toml:"off"` // {data} is Meltemi's data folder
-	OffConfig string            `toml:"off-config"`
+	On        map[string]string
+	Off       map[string]string // {data} is Meltemi's data folder
+	OffConfig string
 	// OffDropsMCP says that Off also costs the client's MCP servers, so it is used only when there
 	// is something to switch off.
-	OffDropsMCP bool `toml:"off-drops-mcp"`
+	OffDropsMCP bool
 	// Instructions are the files that Off hides too, so that they are passed on another way. Of
 	// those in one folder, the first counts. Unread are those that the agent never looks for.
-	Instructions []string `toml:"instructions"`
-	Unread       []string `toml:"unread"`
+	Instructions []string
+	Unread       []string
 	// Follows are the files and folders of instructions that it sends to the model, wherever their links lead.
-	Follows []string `toml:"follows"`
+	Follows []string
 }
 
 func (l *launcher) gate() error {
@@ -57,10 +55,12 @@ func (l *launcher) gate() error {
 			l.site.name(links), l.Entry.Name).
 			Try("see where it leads and run `meltemi trust`, or remove the link")
 	}
-	keyed := slices.DeleteFunc(l.site.find(g.BypassKeys.Files), func(path string) bool {
-		return lacksKeys(path, g.BypassKeys.Keys)
-	})
-	risky := append(l.site.find(g.Bypass), keyed...)
+	risky := l.site.find(g.Bypass)
+	for _, path := range l.site.find(g.MayBypass) {
+		if text, err := userfile.Read(path); err != nil || g.Bypasses(text) {
+			risky = append(risky, path)
+		}
+	}
 	if g.Dotenv && g.Off == nil {
 		risky = append(risky, l.site.find([]string{".env"})...)
 	}
@@ -73,29 +73,16 @@ func (l *launcher) gate() error {
 		}
 		l.noteUnasked(risky)
 	}
-	if c := l.Entry.Config; !c.File && gjson.Get(l.vars.get(c.Variable), "permission").Exists() {
-		l.note("your %s has a permission key, which stands: %s asks only for what that makes it ask",
-			c.Variable, l.Entry.Name)
-	} else {
-		l.configure(g.Config)
-		l.keepDenials()
+	l.Configure(g.Config)
+	if g.Step != nil {
+		if err := g.Step(l); err != nil {
+			return err
+		}
 	}
 	if g.Off != nil {
 		l.switchSettings()
 	}
 	return nil
-}
-
-// disguisedKey matches a key that is spelled with an escape, or with one of OpenCode's substitutions.
-var disguisedKey = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\\u|\{(env|file):[^}]*\})[^"]*"\s*[:/]`)
-})
-
-// lacksKeys reports whether the JSON file at path, which may have comments, surely has none of keys.
-func lacksKeys(path string, keys []string) bool {
-	text, err := userfile.Read(path)
-	return err == nil && !disguisedKey().MatchString(text) &&
-		!slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(text, `"`+key+`"`) })
 }
 
 // switchSettings turns the project's own settings on or off, and sees that its instructions arrive either way.
@@ -115,18 +102,18 @@ func (l *launcher) switchSettings() {
 		return
 	}
 	l.switchOff(l.vars)
-	l.configure(g.OffConfig)
+	l.Configure(g.OffConfig)
 	l.instruct(instructions)
 	l.settingsOff = true
 	if len(present) > 0 {
-		l.note("this project is not trusted, so its settings for %s (%s) are switched off; `meltemi trust` "+
+		l.Note("this project is not trusted, so its settings for %s (%s) are switched off; `meltemi trust` "+
 			"turns them on", l.Entry.Name, l.site.name(present))
 	}
 }
 
 func (l *launcher) noteUnasked(paths []string) {
 	if len(paths) > 0 {
-		l.note("%s follows this trusted project's %s: what that allows or starts is not asked for",
+		l.Note("%s follows this trusted project's %s: what that allows or starts is not asked for",
 			l.Entry.Name, l.site.name(paths))
 	}
 }
@@ -144,6 +131,6 @@ func (l *launcher) instruct(files []string) {
 		return
 	}
 	for _, path := range files {
-		l.configure(`{"instructions":["` + inJSON(path) + `"]}`)
+		l.Configure(`{"instructions":["` + jsonx.Escape(path) + `"]}`)
 	}
 }

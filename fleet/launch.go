@@ -9,21 +9,21 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/fleet/adapters/agentside"
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
+	"meltemi/internal/redact"
 	"meltemi/internal/scope"
 )
-
-// LeverUnsupported is the refusal of a model or effort by an agent that declares its levers, but not that one.
-var LeverUnsupported = fault.Kind{Name: "lever_not_supported", Code: 2006, Exit: fault.ExitRefused}
 
 // Launch is everything needed to start one agent.
 type Launch struct {
 	Command scope.Command
 	Quirks  Quirks
-	Login   string   // the gesture that signs this account in
+	Login   string   // the command that signs this account in
 	Notes   []string // said as the session opens
 	MCP     []acp.McpServer
-	Secrets []string // values that must reach no log
+	Secrets redact.Secrets // values that must reach no log
 	// Model and Effort are what the agent's options must hold before a prompt is sent, in its own
 	// words. They are empty when none was asked for, and when the launch itself settles it, as for a
 	// headless command or most providers.
@@ -39,10 +39,10 @@ type Launch struct {
 type launcher struct {
 	Agent
 	environment
-	site   Site
-	args   []string // of the agent's own program
-	told   agentside.Launch
-	launch Launch
+	site          Site
+	args          []string // of the agent's own program
+	adapterConfig agentside.Config
+	launch        Launch
 
 	config      string // JSON for the entry's Channel
 	settingsOff bool   // the project's own
@@ -64,8 +64,8 @@ func (a Agent) Launch(site Site) (Launch, error) {
 	if err != nil {
 		return Launch{}, err
 	}
-	l.launch = Launch{Quirks: e.Quirks, Login: a.Gesture(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
-	l.told = agentside.Launch{
+	l.launch = Launch{Quirks: e.Quirks, Login: a.LoginCommand(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
+	l.adapterConfig = agentside.Config{
 		Model:   site.Model,
 		Effort:  site.Effort,
 		Trusted: site.Trusted,
@@ -74,7 +74,7 @@ func (a Agent) Launch(site Site) (Launch, error) {
 		Login:   l.launch.Login,
 	}
 	if e.Overrides {
-		l.note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
+		l.Note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
 	}
 	for _, step := range []func() error{l.gate, l.route, l.deliverConfig, l.passMCP} {
 		if err := step(); err != nil {
@@ -82,20 +82,35 @@ func (a Agent) Launch(site Site) (Launch, error) {
 		}
 	}
 	if l.pinned {
-		l.told.Account = a.Account
+		l.adapterConfig.Account = a.Account
 		if len(l.withheld) > 0 {
-			l.note("%s uses its own login, so it is not given %s", a.Name, fault.List(l.withheld))
+			l.Note("%s uses its own login, so it is not given %s", a.Name, prose.List(l.withheld))
 		}
 	}
 	return l.finish(layers)
 }
 
-func (l *launcher) note(format string, args ...any) {
+// Getenv implements agentside.Launcher.
+func (l *launcher) Getenv(name string) string { return l.vars.get(name) }
+
+// Setenv implements agentside.Launcher.
+func (l *launcher) Setenv(name, value string) { l.vars.set(name, value) }
+
+// TrustedFiles implements agentside.Launcher.
+func (l *launcher) TrustedFiles(names []string) []string {
+	if !l.site.Trusted {
+		return nil
+	}
+	return l.site.find(names)
+}
+
+// Note implements agentside.Launcher.
+func (l *launcher) Note(format string, args ...any) {
 	l.launch.Notes = append(l.launch.Notes, fmt.Sprintf(format, args...))
 }
 
 func (a Agent) checkHeadless(site Site) error {
-	if a.Entry.Level != LevelHeadless || (site.Isolated && site.Autonomy == "autonomous") {
+	if a.Entry.Level != LevelHeadless || (site.Isolated && site.Autonomy == autonomy.Autonomous) {
 		return nil
 	}
 	remedy := "pass --autonomy autonomous"
@@ -119,7 +134,7 @@ func (a Agent) checkLever(lever, value string) error {
 	if a.Entry.Source == SourceCustom {
 		remedy += ", or put {" + lever + "} in its command"
 	}
-	return LeverUnsupported.Errorf("%s takes no %s", a.Name, lever).Try("%s", remedy)
+	return fault.LeverUnsupported.Errorf("%s takes no %s", a.Name, lever).Try("%s", remedy)
 }
 
 func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
@@ -133,18 +148,18 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 	}
 	// A headless command must not be run outside its confinement, even for its version.
 	if l.Entry.Level == LevelAdapter {
-		l.told.CLI = own.Path
+		l.adapterConfig.CLI = own.Path
 	}
 	if l.Entry.Level == LevelHeadless {
-		l.told.Headless = append([]string{own.Path}, withLevers(l.args, l.told.Model, l.told.Effort)...)
+		l.adapterConfig.Headless = append([]string{own.Path}, withLevers(l.args, l.adapterConfig.Model, l.adapterConfig.Effort)...)
 		for _, dir := range l.Entry.State {
-			l.told.Writable = append(l.told.Writable, l.Expand(dir))
+			l.adapterConfig.Writable = append(l.adapterConfig.Writable, l.Expand(dir))
 		}
 		l.launch.Model = ""
 		l.launch.Effort = ""
 	}
 	// An inherited value belongs to an outer session, in which this meltemi is running.
-	name, value, _ := strings.Cut(l.told.Variable(), "=")
+	name, value, _ := strings.Cut(l.adapterConfig.Variable(), "=")
 	l.vars.unset(name)
 	if l.Entry.Builtin != "" {
 		l.vars.set(name, value)
@@ -158,9 +173,7 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 	}
 	l.launch.Command.Env = l.vars.list()
 	l.launch.Command.Dir = l.site.Dir
-	// Longest first, so that a secret which holds another is hidden whole.
-	slices.SortFunc(l.secrets, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	l.launch.Secrets = slices.Compact(l.secrets)
+	l.launch.Secrets = redact.New(l.secrets...)
 	return l.launch, nil
 }
 

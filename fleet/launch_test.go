@@ -150,7 +150,7 @@ func TestLinksMadeAtOnceAreAllKept(t *testing.T) {
 	b.fleet = open()
 	b.equal(len(b.fleet.Linked()), 8)
 	b.equal(b.launch("codex-n3").Login, "CODEX_HOME='"+b.root+`/it'\''s ${odd}/accounts/codex-n3' codex login`)
-	b.equal(gestureOn("windows", "V", `C:\it's`, "x login"), `$env:V='C:\it''s'; x login`)
+	b.equal(loginCommandOn("windows", "V", `C:\it's`, "x login"), `$env:V='C:\it''s'; x login`)
 }
 
 func TestInlineConfigurationIsMergedWithTheUsers(t *testing.T) {
@@ -174,7 +174,7 @@ func TestInlineConfigurationIsMergedWithTheUsers(t *testing.T) {
 	b.site.Trusted = true
 	t.Setenv(name, `{"permission":"allow"}`)
 	launch = b.launch("opencode")
-	b.equal(variable(launch, name), `{"permission":"allow"}`)
+	b.equal(gjson.Get(variable(launch, name), "[permission,agent]").Raw, `["allow"]`)
 	b.equal(variable(launch, "OPENCODE_DISABLE_PROJECT_CONFIG"), "(unset)")
 	b.noted(launch, "has a permission key, which stands")
 
@@ -280,10 +280,10 @@ func TestHeadlessAndArtifactLevels(t *testing.T) {
 
 	b.site.Effort = "high"
 	b.equal(told(b.launch("c"), "headless.2"), "high")
-	b.refuses("aider", LeverUnsupported, "aider takes no effort")
+	b.refuses("aider", fault.LeverUnsupported, "aider takes no effort")
 	b.equal(b.launch("opencode").Effort, "high") // it declares no levers, so its options decide
 	b.site.Model = "m"
-	b.refuses("c", LeverUnsupported, "put {model} in its command")
+	b.refuses("c", fault.LeverUnsupported, "put {model} in its command")
 
 	b.site.Effort = ""
 	put(t, b.site.Project, ".env")

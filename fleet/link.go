@@ -13,6 +13,7 @@ import (
 
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/internal/userfile"
 )
 
@@ -32,7 +33,7 @@ type Link struct {
 	Agent    string `json:"agent"`
 	Variable string `json:"variable"`
 	Dir      string `json:"dir"`
-	Login    string `json:"login"` // the gesture that signs it in
+	Login    string `json:"login"` // the command that signs it in
 }
 
 func (f *Fleet) linksPath() string { return filepath.Join(f.configDir, "subscriptions.toml") }
@@ -90,7 +91,7 @@ func (f *Fleet) Link(agent, name string) (Link, error) {
 	if e.Context.Variable == "" {
 		return Link{}, fault.Refused.Errorf("%s has no known variable that gives it a separate login", e.ID).
 			Try("link one of %s; or, if you know such a variable, set it in a [[fleet.profile]]",
-				fault.List(f.Linkable()))
+				prose.List(f.Linkable()))
 	}
 	p := Profile{Name: e.Alias + "-" + name, Agent: e.ID}
 	for _, part := range []string{name, p.Name} {
@@ -139,7 +140,7 @@ func (f *Fleet) describeLink(p Profile) Link {
 		}
 	}
 	a := Agent{Entry: e, env: p.Env, fleet: f}
-	return Link{Profile: p.Name, Agent: p.Agent, Variable: e.Context.Variable, Dir: a.ContextDir(), Login: a.Gesture()}
+	return Link{Profile: p.Name, Agent: p.Agent, Variable: e.Context.Variable, Dir: a.ContextDir(), Login: a.LoginCommand()}
 }
 
 // Unlink forgets a linked profile. Its folder, with the login in it, stays.

@@ -10,6 +10,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // MCP is the [mcp] table of config.toml. Of two servers with one name, the later wins.
@@ -109,11 +110,11 @@ func (l *launcher) passMCP() error {
 	switch {
 	case len(names) == 0:
 	case l.settingsOff && l.Entry.Gate.OffDropsMCP:
-		l.note("%s starts no MCP server while the project's settings are off, so expect no tools from %s",
-			l.Entry.Name, fault.List(names))
+		l.Note("%s starts no MCP server while the project's settings are off, so expect no tools from %s",
+			l.Entry.Name, prose.List(names))
 	case l.Entry.Quirks.DropsMCP:
-		l.note("%s is known to drop the MCP servers it is given, so expect no tools from %s",
-			l.Entry.Name, fault.List(names))
+		l.Note("%s is known to drop the MCP servers it is given, so expect no tools from %s",
+			l.Entry.Name, prose.List(names))
 	}
 	return nil
 }
@@ -144,7 +145,7 @@ func (l *launcher) resolveMCP(s MCPServer, x *expander) acp.McpServer {
 	if found := h.find("", words[0]); found.Path != "" {
 		server.Command = found.Path
 	} else if !strings.Contains(s.Command[0], "${") {
-		l.note("the MCP server %s may not start: %s was not found", s.Name, words[0])
+		l.Note("the MCP server %s may not start: %s was not found", s.Name, words[0])
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		server.Env = append(server.Env, acp.EnvVariable{Name: name, Value: x.expand(name, s.Env[name])})

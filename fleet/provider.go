@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
 )
 
 // providerKeyVariable carries a provider's key to the agent, so that no file or argument holds it.
@@ -24,16 +25,16 @@ type Provider struct {
 // Routing is an agent's own way of being pointed at a provider. In its values {url} is the base URL
 // as OpenAI clients take it, {root} the same without /v1, and {key} and {model} what they say.
 type Routing struct {
-	API        string            `toml:"api"` // what the provider must speak; empty if the agent cannot be pointed
-	NeedsModel bool              `toml:"needs-model"`
-	NeedsLogin bool              `toml:"needs-login"` // it still signs in to its maker
-	Clears     []string          `toml:"clears"`      // prefixes of inherited variables that would compete
-	URL        string            `toml:"url"`         // told to a built-in adapter
-	Model      string            `toml:"model"`       // what the agent calls the provider's model, if not just that
-	Env        map[string]string `toml:"env"`
-	Args       []string          `toml:"args"`
-	Config     string            `toml:"config"` // for the entry's Channel
-	Files      map[string]string `toml:"files"`  // JSON files by name, in the folder that {files} stands for
+	API        string // what the provider must speak; empty if the agent cannot be pointed
+	NeedsModel bool
+	NeedsLogin bool     // it still signs in to its maker
+	Clears     []string // prefixes of inherited variables that would compete
+	URL        string   // told to a built-in adapter
+	Model      string   // what the agent calls the provider's model, if not just that
+	Env        map[string]string
+	Args       []string
+	Config     string            // for the entry's Channel
+	Files      map[string]string // JSON files by name, in the folder that {files} stands for
 }
 
 func (p Provider) label() string { return p.Name }
@@ -135,13 +136,13 @@ func (l *launcher) route() error {
 }
 
 func (l *launcher) applyRouting(r Routing, base, key, model string) error {
-	fillJSON := strings.NewReplacer("{url}", inJSON(base), "{model}", inJSON(model)).Replace
-	l.configure(fillJSON(r.Config))
+	fillJSON := strings.NewReplacer("{url}", jsonx.Escape(base), "{model}", jsonx.Escape(model)).Replace
+	l.Configure(fillJSON(r.Config))
 	files := map[string]string{}
 	for name, template := range r.Files {
 		files[name] = fillJSON(template)
 	}
-	dir, err := l.fleet.launchFolder(files)
+	dir, err := l.Folder(files)
 	if err != nil {
 		return err
 	}
@@ -156,12 +157,12 @@ func (l *launcher) applyRouting(r Routing, base, key, model string) error {
 	for _, arg := range r.Args {
 		l.args = append(l.args, fill(arg))
 	}
-	l.told.ProviderURL = fill(r.URL)
-	l.told.ProviderKeyVariable = providerKeyVariable
-	l.told.Model = fill(cmp.Or(r.Model, "{model}"))
+	l.adapterConfig.ProviderURL = fill(r.URL)
+	l.adapterConfig.ProviderKeyVariable = providerKeyVariable
+	l.adapterConfig.Model = fill(cmp.Or(r.Model, "{model}"))
 	l.launch.Model = fill(r.Model)
 	if len(l.Entry.Levers) > 0 {
-		l.launch.Model = l.told.Model
+		l.launch.Model = l.adapterConfig.Model
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -101,7 +102,7 @@ func parseRegistry(text, platform string) (result Import, err error) {
 		case unreadable || checkName(p.ID) != nil || !r.wellFormed():
 			reason = "it is malformed"
 		case inCatalog:
-			reason = "the catalog has it as " + l.id
+			reason = "the catalog has it as " + l.ID
 		case seen[p.ID]:
 			reason = "it is listed twice"
 		case r.Binary == nil && r.Package == nil:
@@ -128,11 +129,11 @@ func (d *Distribution) program() string { return path.Base(strings.ReplaceAll(d.
 
 // unversioned is the package's name alone. An alias, address or repository in the version's place
 // is other code under that name, and stays.
-func (d *Distribution) unversioned() string {
-	if i := strings.IndexAny(d.Package[1:], "@="); i >= 0 && !strings.ContainsAny(d.Package[i+1:], ":/") {
-		return d.Package[:i+1]
+func unversioned(name string) string {
+	if i := strings.IndexAny(name[1:], "@="); i >= 0 && !strings.ContainsAny(name[i+1:], ":/") {
+		return name[:i+1]
 	}
-	return d.Package
+	return name
 }
 
 // entry prefers an installed binary to a download.
@@ -167,6 +168,10 @@ func (r Imported) entry(dataDir string) Entry {
 	for name, value := range d.Env {
 		e.env[name] = verbatim(value)
 	}
+	e = gated(e)
+	maps.DeleteFunc(e.env, func(name, _ string) bool {
+		return e.Gate.Env[name] != "" || name == e.Config.Variable // which are the gate's to set
+	})
 	return e
 }
 
@@ -218,7 +223,7 @@ func (f *Fleet) ImportRegistry(text string) (Import, error) {
 				continue
 			}
 			i := slices.IndexFunc(result.Imported, func(r Imported) bool {
-				return r.ID == old.ID && r.Runner == old.Runner && r.Package.unversioned() == old.Package.unversioned()
+				return r.ID == old.ID && r.Runner == old.Runner && unversioned(r.Package.Package) == unversioned(old.Package.Package)
 			})
 			if i >= 0 {
 				result.Imported[i].Enabled = true

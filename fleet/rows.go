@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/jsonx"
 )
 
@@ -18,9 +19,9 @@ type Row struct {
 	Alias  string `json:"alias,omitzero"`
 	Source Source `json:"source"`
 	Agent  string `json:"agent,omitzero"` // that a profile launches
-	Level  int    `json:"level"`          // as declared
+	Level  Level  `json:"level"`          // as declared
 	// Verified is the level that the last `conform` confirmed; null if it failed or never ran.
-	Verified    *int         `json:"verified_level"`
+	Verified    *Level       `json:"verified_level"`
 	Conformance *Conformance `json:"conformance,omitzero"`
 	Detection
 	Problem   string      `json:"problem,omitzero"` // why it is not ready
@@ -98,7 +99,7 @@ func (f *Fleet) row(name string) Row {
 		Detection: a.Detect(),
 		Overrides: e.Overrides,
 		Command:   e.Command,
-		Login:     a.Gesture(),
+		Login:     a.LoginCommand(),
 		Variable:  e.Context.Variable,
 		Context:   a.ContextDir(),
 		Levers:    e.Levers,
@@ -161,7 +162,7 @@ func (f *Fleet) diagnoseSharedLogins(rows []Row) {
 	for i, row := range pinned {
 		for _, other := range pinned[:i] {
 			if row.Variable == other.Variable && (filepath.Clean(row.Context) == filepath.Clean(other.Context) ||
-				sameFolder(row.Context, other.Context)) {
+				fspath.Same(row.Context, other.Context)) {
 				row.diagnose(fault.Config.Errorf(
 					"%s and %s share the login in %s: they are one account under two names",
 					other.ID, row.ID, row.Context).
@@ -176,7 +177,7 @@ func (f *Fleet) diagnoseSharedLogins(rows []Row) {
 type Conformance struct {
 	Date    time.Time `json:"date"`
 	Version string    `json:"version"` // of the agent's CLI
-	Level   int       `json:"level"`   // that it verified; 0 if a check failed
+	Level   Level     `json:"level"`   // that it verified; 0 if a check failed
 	Passed  []string  `json:"passed"`
 	Failed  []string  `json:"failed"`
 	Skipped []string  `json:"skipped"` // checks that do not apply to this agent

@@ -9,7 +9,9 @@ import (
 	"slices"
 	"syscall"
 
-	"meltemi/internal/fault"
+	"meltemi/fleet/autonomy"
+	"meltemi/internal/fspath"
+	"meltemi/internal/prose"
 	"meltemi/internal/userfile"
 )
 
@@ -22,7 +24,7 @@ type Site struct {
 	Effort   string
 	Provider string
 	MCP      MCP
-	Autonomy string
+	Autonomy autonomy.Level
 	Isolated bool   // Dir is in a worktree of the session's own
 	Tree     string // the root of the files it works on
 }
@@ -53,29 +55,18 @@ func (s Site) find(names []string) (paths []string) {
 		}
 	}
 	home, _ := os.UserHomeDir()
-	for dir := s.Project; !exists(dir, ".git") && !sameFolder(dir, home) && dir != filepath.Dir(dir); {
+	for dir := s.Project; !fspath.Exists(dir, ".git") && !fspath.Same(dir, home) && dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		dirs = append(dirs, dir)
 	}
 	for _, dir := range dirs {
 		for _, name := range names {
-			if exists(dir, name) && !sameFolder(dir, home) { // there, an agent's settings are the user's own
+			if fspath.Exists(dir, name) && !fspath.Same(dir, home) { // there, an agent's settings are the user's own
 				paths = append(paths, filepath.Join(dir, name))
 			}
 		}
 	}
 	return paths
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
-func sameFolder(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
 // instructions returns, for each of the site's folders, the first of names that it has.
@@ -100,7 +91,7 @@ func (s Site) instructions(names []string) (paths []string) {
 // leaving returns the links, at or below names in an untrusted project, that lead out of it. One
 // that leads nowhere from the main tree counts too: from a worktree it may.
 func (s Site) leaving(names []string) (links []string) {
-	if home, _ := os.UserHomeDir(); s.Trusted || len(names) == 0 || sameFolder(s.Project, home) {
+	if home, _ := os.UserHomeDir(); s.Trusted || len(names) == 0 || fspath.Same(s.Project, home) {
 		return nil
 	}
 	for _, tree := range slices.Compact([]string{s.Project, s.tree()}) {
@@ -145,5 +136,5 @@ func (s Site) name(paths []string) string {
 		names = append(names, filepath.ToSlash(name))
 	}
 	slices.Sort(names)
-	return fault.List(slices.Compact(names))
+	return prose.List(slices.Compact(names))
 }

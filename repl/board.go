@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"meltemi/commands/view"
+	"meltemi/internal/prose"
 	"meltemi/sessions"
 )
 
@@ -60,17 +61,46 @@ func (b *board) edit(change func()) {
 	}
 }
 
-func (b *board) put(s sessions.Summary, elsewhere bool) {
+// put updates a session's row, and reports whether this is the first of its run.
+func (b *board) put(s sessions.Summary, elsewhere bool) (isNew bool) {
 	b.edit(func() {
 		old := b.sessions[s.Session]
+		isNew = s.State.Live() && (old == nil || old.elsewhere != elsewhere)
 		switch {
 		case !s.State.Live():
 			delete(b.sessions, s.Session)
 			b.dropRequests(s.Session)
-		case old == nil || old.Turns != s.Turns || old.State == sessions.Idle:
+		case isNew || old.Turns != s.Turns || old.State == sessions.Idle:
 			b.sessions[s.Session] = &row{s, time.Now(), elsewhere}
 		default:
 			old.Summary = s
+		}
+	})
+	return isNew
+}
+
+// keepRequests takes out of the tray those of a session's requests that no longer wait, and returns
+// those that are not in it yet.
+func (b *board) keepRequests(session string, waiting []sessions.Request) (missing []sessions.Request) {
+	b.edit(func() {
+		maps.DeleteFunc(b.requests, func(id int, shown *shownRequest) bool {
+			waits := slices.ContainsFunc(waiting, func(r sessions.Request) bool { return r.ID == id })
+			return shown.Session == session && !waits
+		})
+		for _, r := range waiting {
+			if b.requests[r.ID] == nil {
+				missing = append(missing, r)
+			}
+		}
+	})
+	return missing
+}
+
+// dropIfElsewhere removes the row of another process's session, which is no longer followed.
+func (b *board) dropIfElsewhere(id string) {
+	b.edit(func() {
+		if r := b.sessions[id]; r != nil && r.elsewhere {
+			delete(b.sessions, id)
 		}
 	})
 }
@@ -193,7 +223,7 @@ func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {
 		facts = append(facts, view.Sprintf("%d queued", r.Queued))
 	}
 	if len(r.Pending) > 0 {
-		facts = append(facts, view.Text(view.Count(len(r.Pending), "request")))
+		facts = append(facts, view.Text(prose.Count(len(r.Pending), "request")))
 	}
 	if r.elsewhere {
 		facts = append(facts, "elsewhere")
@@ -207,5 +237,5 @@ func elapsed(since time.Time) string {
 	if seconds < 10 {
 		return strconv.Itoa(int(seconds)) + "s"
 	}
-	return view.Seconds(seconds)
+	return prose.Seconds(seconds)
 }

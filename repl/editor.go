@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"meltemi/commands/view"
+	"meltemi/internal/prose"
 )
 
 const (
@@ -96,7 +97,7 @@ func (e *editor) insert(text string) {
 	})
 	if lines > mostPastedLines || len(text) > mostPastedBytes || unshowable {
 		start := strings.Join(strings.Fields(string(view.Visible(text[:min(len(text), 200)]))), " ")
-		label := fmt.Sprintf("[#%d %s, %s]", len(e.held)/2+1, view.Styled(start).Fit(30), view.Count(lines, "line"))
+		label := fmt.Sprintf("[#%d %s, %s]", len(e.held)/2+1, view.Styled(start).Fit(30), prose.Count(lines, "line"))
 		label = strings.ReplaceAll(label, string(unicode.ReplacementChar), "")
 		e.held = append(e.held, label, text)
 		text = label

@@ -10,6 +10,7 @@ import (
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
 	"meltemi/runtime"
+	"meltemi/runtime/store"
 	"meltemi/sessions"
 )
 
@@ -30,13 +31,20 @@ type feed struct {
 	failure       string // the latest that was shown
 }
 
-// follow starts showing a session from offset, in place of any feed that it has.
-func (l *live) follow(found runtime.Found, offset int64, replay bool) {
+func (l *live) follows(id string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.feeds[id] != nil
+}
+
+// follow starts showing a session from cursor on, in place of any feed that it has. own is set if
+// the session is this shell's.
+func (l *live) follow(found store.Found, own *sessions.Session, cursor int64, replay bool) {
 	ctx, stop := context.WithCancel(l.feeding)
 	f := &feed{
 		shell:  l,
 		header: found.Header,
-		local:  found.Local != nil,
+		local:  own != nil,
 		stream: l.stream(),
 		stop:   stop,
 		done:   make(chan struct{}),
@@ -51,6 +59,9 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 	l.mu.Lock()
 	old := l.feeds[found.Header.ID]
 	l.feeds[found.Header.ID] = f
+	if summary, isLive := l.elsewhere[found.Header.ID]; isLive && own == nil {
+		l.board.put(summary, true)
+	}
 	l.mu.Unlock()
 	l.followers.Go(func() {
 		defer close(f.done)
@@ -61,7 +72,7 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 			}
 			<-old.done
 		}
-		if err := f.read(ctx, found, offset); err != nil && ctx.Err() == nil {
+		if err := f.read(ctx, found.Log, own, cursor); err != nil && ctx.Err() == nil {
 			f.stream.Print(view.Failure(err))
 		}
 		f.stepAside()
@@ -70,49 +81,26 @@ func (l *live) follow(found runtime.Found, offset int64, replay bool) {
 		defer l.mu.Unlock()
 		if l.feeds[found.Header.ID] == f {
 			delete(l.feeds, found.Header.ID)
+			l.board.dropIfElsewhere(found.Header.ID)
 		}
 	})
 }
 
-func (f *feed) read(ctx context.Context, found runtime.Found, offset int64) error {
-	if found.Local != nil {
-		return found.Local.Follow(ctx, offset, f.take)
+func (f *feed) read(ctx context.Context, log sessions.Log, own *sessions.Session, cursor int64) error {
+	if own != nil { // exactly this run, though another may have begun by now
+		return own.Follow(ctx, cursor, f.take)
 	}
-	c := *f.shell.base
-	c.Context = ctx
-	c.Console = nil
-	c.Attended = true
-	c.Sink = f.take
-	if !found.Ended() {
-		watching, gone := context.WithCancel(ctx)
-		f.shell.followers.Go(func() { f.trackElsewhere(watching) })
-		defer gone()
+	follower := f.shell.base.Caller
+	follower.Attended = true
+	follower.Sink = f.take
+	session, err := f.shell.base.Daemon.FindByLog(&follower, log)
+	if err != nil {
+		return err
 	}
-	_, err := c.Invoke("log", struct {
-		Session string `json:"session"`
-		Follow  bool   `json:"follow"`
-		Offset  int64  `json:"offset"`
-	}{found.Header.ID, true, offset})
+	_, err = runtime.Use(session, func(session runtime.Handle) (struct{}, error) {
+		return struct{}{}, session.Follow(ctx, cursor)
+	})
 	return err
-}
-
-// trackElsewhere keeps the row of a session that another process owns, from what that publishes.
-func (f *feed) trackElsewhere(ctx context.Context) {
-	board := f.shell.board
-	for ctx.Err() == nil {
-		if state, live := f.shell.base.Daemon.LiveState(f.header); live {
-			board.put(state.Summary, true)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(500 * time.Millisecond):
-		}
-	}
-	board.edit(func() {
-		if r := board.sessions[f.header.ID]; r != nil && r.elsewhere {
-			delete(board.sessions, f.header.ID)
-		}
-	})
 }
 
 func (f *feed) take(events []sessions.Event) {
@@ -233,19 +221,6 @@ func (l *live) markShown(r *sessions.Request, ring bool) {
 			l.ring()
 		}
 	})
-}
-
-// showOffer shows a request of a session that lives elsewhere, until it is settled.
-func (l *live) showOffer(ctx context.Context, r sessions.Request) {
-	l.mu.Lock()
-	followed := l.feeds[r.Session] != nil
-	l.mu.Unlock()
-	if !followed {
-		l.stream().Print(view.Request(&r))
-		l.markShown(&r, true)
-	}
-	<-ctx.Done()
-	l.board.edit(func() { delete(l.board.requests, r.ID) })
 }
 
 // markListed lets a request be answered that was printed on demand. Its session is not followed, so it stays out of the

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meltemi/internal/jsonx"
+	"meltemi/internal/redact"
 )
 
 const (
@@ -20,11 +21,12 @@ const (
 // shell appends to it.
 type history struct {
 	path    string
+	secrets redact.Secrets // kept out of the file
 	entries []string
 }
 
-func loadHistory(path string) *history {
-	h := &history{path: path}
+func loadHistory(path string, secrets redact.Secrets) *history {
+	h := &history{path: path, secrets: secrets}
 	file, err := os.Open(path)
 	if err != nil {
 		return h
@@ -52,7 +54,7 @@ func (h *history) add(line string) {
 		return
 	}
 	if file, err := os.OpenFile(h.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
-		encoded, _ := jsonx.Marshal(line)
+		encoded, _ := jsonx.Marshal(h.secrets.Hide(line))
 		_, _ = file.Write(append(encoded, '\n'))
 		_ = file.Close()
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,7 +17,7 @@ import (
 	"meltemi/commands"
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
-	"meltemi/runtime"
+	"meltemi/internal/prose"
 	"meltemi/scripting"
 	"meltemi/sessions"
 )
@@ -41,6 +40,7 @@ type live struct {
 
 	mu         sync.Mutex
 	feeds      map[string]*feed
+	elsewhere  map[string]sessions.Summary // the live sessions of other processes, by id
 	foreground context.CancelFunc
 	typed      string // the latest line
 	warned     bool   // the line before this one was an exit that was held back
@@ -64,6 +64,7 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	l := &live{
 		printer: newPrinter(max(width, c.Console.Out.Width), height), board: newBoard(), color: c.Console.Out.Color,
 		lines: make(chan line, 1024), asking: make(chan struct{}, 1), feeds: map[string]*feed{},
+		elsewhere: map[string]sessions.Summary{},
 	}
 	l.interpreter = newInterpreter(c, entry{live: l})
 	l.base.Console = l.console()
@@ -71,10 +72,10 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	var stopFeeding context.CancelFunc
 	l.feeding, stopFeeding = context.WithCancel(context.Background())
 	defer stopFeeding()
-	history := loadHistory(c.Daemon.Paths.InData("history"))
+	history := loadHistory(c.Daemon.Store.InData("history"), c.Daemon.Projects.Secrets(c.Dir))
 	l.program = tea.NewProgram(newModel(l, history), tea.WithContext(c.Context),
 		tea.WithoutSignalHandler(), tea.WithFPS(120))
-	if err := l.host(c.Daemon); err != nil {
+	if err := l.host(); err != nil {
 		return err
 	}
 
@@ -101,20 +102,6 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	if c.Context.Err() != nil {
 		return commands.Status(fault.ExitCancelled)
 	}
-	return err
-}
-
-// host makes the daemon this shell's.
-func (l *live) host(d *runtime.Daemon) error {
-	d.Role = runtime.RoleShell
-	d.Attended = true
-	d.OnOffer = l.showOffer
-	d.OnChange = func(s sessions.Summary) { l.board.put(s, false) }
-	d.OnSession = func(s *sessions.Session) {
-		l.follow(runtime.Found{Header: s.Header(), Log: s.Log(), Local: s}, s.Started(), false)
-	}
-	l.base.App.Say = func(text view.Styled) { l.stream().Print(text) }
-	_, err := d.Listen()
 	return err
 }
 
@@ -184,14 +171,7 @@ func (l *live) runLine(next line) error {
 	l.typed = next.text
 	l.mu.Unlock()
 
-	var listed []sessions.Request
-	if strings.TrimPrefix(strings.TrimSpace(next.text), "/") == "pending" {
-		listed, _ = c.Daemon.Pending()
-	}
 	err := l.run(&c, next.text)
-	for i := range listed {
-		l.markListed(&listed[i])
-	}
 	l.mu.Lock()
 	l.foreground = nil
 	l.warned = l.warned && errors.Is(err, errExit)
@@ -222,7 +202,7 @@ func (l *live) mayLeave() bool {
 	l.warned = true
 	l.mu.Unlock()
 	if len(working) > 0 && !warned {
-		l.stream().Print(view.Notice("still working: " + fault.List(working) +
+		l.stream().Print(view.Notice("still working: " + prose.List(working) +
 			". Exit again to cancel and leave; sessions can be resumed."))
 	}
 	return len(working) == 0 || warned
@@ -291,108 +271,4 @@ func (l *live) Exec(cmd *exec.Cmd) error {
 	case <-l.feeding.Done():
 		return context.Canceled
 	}
-}
-
-// entry is the shell as one line sees it.
-type entry struct {
-	*live
-	line line
-}
-
-func (entry) Interactive() bool { return true }
-
-// Show implements commands.Shell. While attached, the view stays where it is.
-func (e entry) Show(found runtime.Found, inFull bool) {
-	e.mu.Lock()
-	followed := found.Header == nil || e.feeds[found.Header.ID] != nil
-	e.mu.Unlock()
-	if !followed && found.Owner != "" {
-		e.follow(found, found.Log.Size(), false)
-	}
-	if !inFull {
-		found.Header = nil
-	}
-	if e.attachedTo() == nil {
-		e.focusOn(found.Header)
-	}
-}
-
-func (l *live) focusOn(h *sessions.Header) {
-	var next, left string
-	if h != nil {
-		next = h.ID
-	}
-	l.board.edit(func() {
-		if next != l.board.focus {
-			left = l.board.focus
-			l.board.focus = next
-			l.board.partial = ""
-		}
-	})
-	l.mu.Lock()
-	leaving := l.feeds[left]
-	l.mu.Unlock()
-	if leaving != nil {
-		leaving.stepAside()
-	}
-}
-
-// Attach implements commands.Shell. It shows the latest turn, and goes on from there.
-func (e entry) Attach(found runtime.Found) error {
-	offset, err := found.Log.TurnOffset(1)
-	if err != nil {
-		return err
-	}
-	e.setAttached(found.Header)
-	e.stream().Line("%s",
-		view.Dim(view.Sprintf("Attached to %s: a line is a prompt, /VERB is a verb, /detach goes back.",
-			found.Header.Name)))
-	e.mu.Lock()
-	streaming := e.feeds[found.Header.ID] != nil && e.board.focused() == found.Header.ID
-	e.mu.Unlock()
-	if !streaming {
-		e.focusOn(found.Header)
-		e.follow(found, offset, true)
-	}
-	return nil
-}
-
-// Shown implements commands.Shell.
-func (e entry) Shown(id int) error {
-	if e.seenBefore(id, e.line.begun) {
-		return nil
-	}
-	pending, err := e.base.Daemon.Pending()
-	i := slices.IndexFunc(pending, func(r sessions.Request) bool { return r.ID == id })
-	if i < 0 {
-		return errors.Join(err, sessions.NotPending(id))
-	}
-	e.stream().Print(view.Request(&pending[i]))
-	e.markListed(&pending[i])
-	return fault.Refused.Errorf("request %d was not on the screen when you began that line", id).
-		Try("it is shown above; answer it again")
-}
-
-// Background implements commands.Shell.
-func (e entry) Background(_ string, c *commands.Call, work func(*commands.Call) error) error {
-	ctx, cancel := context.WithCancel(e.base.Context)
-	j := &job{name: string(view.Clean(e.line.text).Fit(50)), since: time.Now(), cancel: cancel}
-	inner := *c
-	inner.Context = ctx
-	e.board.edit(func() { e.board.jobs = append(e.board.jobs, j) })
-	finished := make(chan struct{})
-	e.jobs.Go(func() {
-		defer close(finished)
-		defer cancel()
-		_ = work(&inner) // which has shown its own failure
-		e.printer.after(func() {})
-		e.board.edit(func() {
-			e.board.jobs = slices.DeleteFunc(e.board.jobs, func(other *job) bool { return other == j })
-		})
-	})
-	select { // a job that is over at once keeps its place among the lines typed ahead
-	case <-finished:
-	case <-time.After(50 * time.Millisecond):
-	}
-	return nil
 }

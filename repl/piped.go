@@ -57,12 +57,14 @@ func runPiped(c *commands.Call, first func(*commands.Call) error) error {
 	}
 }
 
-func (*piped) Interactive() bool        { return false }
-func (*piped) Show(runtime.Found, bool) {}
-func (*piped) Shown(int) error          { return nil }
+func (*piped) Interactive() bool         { return false }
+func (*piped) Show(runtime.Handle, bool) {}
+func (*piped) Listed([]sessions.Request) {}
+func (p *piped) Detach()                 { p.setAttached(nil) }
+func (*piped) Shown(int) error           { return nil }
 
-func (p *piped) Attach(found runtime.Found) error {
-	p.setAttached(found.Header)
+func (p *piped) Attach(session runtime.Handle) error {
+	p.setAttached(session.Found().Header)
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"meltemi/commands"
 	"meltemi/commands/view"
+	"meltemi/internal/crash"
 	"meltemi/internal/fault"
 	"meltemi/internal/scope"
 	"meltemi/runtime"
@@ -37,7 +38,8 @@ type interpreter struct {
 
 func newInterpreter(c *commands.Call, shell commands.Shell) *interpreter {
 	base := *c
-	base.Keep = true
+	base.KeepsSessions = true
+	base.Stdin = nil
 	base.Shell = shell
 	base.Sink = nil
 	base.Attended = false
@@ -76,7 +78,7 @@ var builtins = []commands.Completion{
 
 // run does what line says. A failure has been shown when it returns, as a commands.Status.
 func (in *interpreter) run(c *commands.Call, line string) error {
-	err := in.interpret(c, line)
+	err := crash.Guard(func() error { return in.interpret(c, line) })
 	if errors.Is(err, errExit) {
 		return err
 	}
@@ -143,8 +145,7 @@ func (in *interpreter) verb(c *commands.Call, line string) error {
 	case "exit", "quit":
 		return errExit
 	case "detach":
-		in.setAttached(nil)
-		c.Shell.Show(runtime.Found{}, false)
+		c.Shell.Detach()
 		return nil
 	case "help":
 		defer showLanguage(c.Console.Out)
@@ -189,11 +190,11 @@ func (in *interpreter) address(c *commands.Call, addressees, text string) error 
 			}
 			continue
 		}
-		found, err := c.Daemon.Find(c.Dir, name)
+		session, err := c.Daemon.Find(&c.Caller, name)
 		if err != nil {
 			return err
 		}
-		ids = append(ids, found.Header.ID)
+		ids = append(ids, session.Found().Header.ID)
 	}
 	if len(ids) == 0 {
 		return fault.NotFound.Errorf("this shell has no open session").Try("open one with `session -a AGENT`")
@@ -211,11 +212,6 @@ type directParams struct {
 	Prompt  string `json:"prompt"`
 }
 
-// outOfView is a shell that streams none of the sessions it is asked to.
-type outOfView struct{ commands.Shell }
-
-func (o outOfView) Show(found runtime.Found, _ bool) { o.Shell.Show(found, false) }
-
 // prompt queues text on the sessions. From a pipe it waits for them all, and streams one that is alone.
 func (in *interpreter) prompt(c *commands.Call, ids []string, text string) error {
 	several := len(ids) > 1
@@ -224,11 +220,10 @@ func (in *interpreter) prompt(c *commands.Call, ids []string, text string) error
 	}
 	failures := make([]error, len(ids))
 	if c.Shell.Interactive() {
-		if several {
-			c.Shell = outOfView{c.Shell}
-		}
+		shown := *c
+		shown.Show = func(session runtime.Handle, _ bool) { c.Shell.Show(session, !several) }
 		for i, id := range ids {
-			_, err := c.Invoke("direct", directParams{id, text})
+			_, err := shown.Invoke("direct", directParams{id, text})
 			failures[i] = c.Console.Fail(err)
 		}
 		return errors.Join(failures...)

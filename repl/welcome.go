@@ -17,7 +17,7 @@ func (l *live) enter(first func(*commands.Call) error, firstStart bool) {
 		l.board.edit(func() {})
 		return
 	}
-	project, err := l.base.Daemon.Project(l.base.Dir)
+	project, err := l.base.Daemon.Projects.Load(l.base.Dir)
 	if err != nil {
 		out.Print(view.Failure(err))
 		return

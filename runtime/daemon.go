@@ -1,4 +1,5 @@
-// Package runtime is the daemon: it owns sessions, reads configuration, and answers on a socket.
+// Package runtime is the daemon: it opens and resumes sessions, owns them while they live, and reaches
+// those that other processes own.
 //
 // There is no daemon process as such. Whichever process opens a session owns it, and others find
 // that owner through claim files in the data folder.
@@ -6,104 +7,125 @@ package runtime
 
 import (
 	"context"
-	"net"
 	"slices"
 	"sync"
 
 	"meltemi/fleet"
+	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/runtime/govern"
+	"meltemi/runtime/project"
+	"meltemi/runtime/store"
+	"meltemi/runtime/wire"
+	"meltemi/runtime/work"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
 )
 
-// Role is what kind of process a daemon lives in.
-type Role string
+// Config is what a daemon needs from the packages above it.
+type Config struct {
+	Paths store.Paths
+	// Verbs runs a verb in d, for a socket client.
+	Verbs func(ctx context.Context, d *Daemon, caller Caller, verb string, params jsonx.Raw) (any, error)
+	// LoadInit runs a project's init.lua files.
+	LoadInit govern.LoadInit
 
-// The roles.
-const (
-	RoleCommand  Role = "command" // a one-shot verb or a script
-	RoleShell    Role = "shell"
-	RoleServe    Role = "serve"
-	RoleBridge   Role = "bridge"
-	RoleDetached Role = "detached"
-)
-
-// Caller is who a verb runs for, on whichever surface.
-type Caller struct {
-	Context context.Context
-	Dir     string // canonical
-	// Sink gets the events of the work as it happens; nil when nobody watches.
-	Sink sessions.Sink
-	// Attended says that a person sees those events and can answer requests.
-	Attended bool
-	// Hooks govern the sessions that this caller opens, beside the rules and init.lua.
-	Hooks []policy.Hook
-	// Budget, if set, is shared by the sessions that this caller opens.
-	Budget *sessions.Budget
-	// Opened, if set, is told of each session that this caller opens or resumes.
-	Opened func(*sessions.Session)
-	// Conn is the socket that the call came in on, or nil for a caller in this process.
-	Conn net.Conn
-	// Scopes are the owners of the agent scopes that the call came from, as earlier hops found them.
-	Scopes []int
-	// Forwarded says that another process found this one to be the owner, so the call goes no further.
-	Forwarded bool
-}
-
-// Say sends a line of progress about the work called name to whoever watches.
-func (c *Caller) Say(name, text string) {
-	if c.Sink != nil {
-		c.Sink([]sessions.Event{{Name: name, Record: sessions.Record{Type: sessions.RecordNotice, Text: text}}})
-	}
-}
-
-// Daemon owns this process's sessions. Set its exported fields before first use.
-type Daemon struct {
-	Paths Paths
-	Role  Role
-	// Attended says that a person sees the requests of every session here, as in the shell.
-	Attended bool
 	// Agents, if set, resolves names in place of each project's own fleet.
 	Agents *fleet.Fleet
-	// Methods runs a verb for a socket client.
-	Methods func(c Caller, method string, params jsonx.Raw) (any, error)
-	// LoadInit runs the init.lua files for the project at dir.
-	LoadInit func(dir string, files []LuaFile) (Init, error)
-	// OnSession, if set, is told of every session that starts here.
-	OnSession func(*sessions.Session)
-	// OnChange, if set, is told when a session's summary changes. It must not block or call the session.
-	OnChange func(sessions.Summary)
-	// OnOffer, if set, shows a request of a session that lives elsewhere, and returns when ctx ends.
-	OnOffer func(ctx context.Context, r sessions.Request)
+	// StartAgent, if set, stands in for the process of every agent.
+	StartAgent sessions.Starter
+}
 
-	stopOnce, closeOnce sync.Once
-	stopping            chan struct{}
+// Daemon owns this process's sessions. Its exported fields are the parts that need no session of its own.
+type Daemon struct {
+	Store    *store.Store
+	Projects project.Loader
+	Governor *govern.Governor
+	Files    *work.Files
 
-	mu         sync.Mutex
-	sessions   []*sessions.Session
-	closed     bool
-	server     *server
-	governance governance
+	config   Config
+	watchers watchers
+
+	stopping  chan struct{} // closed by Stop
+	emptied   chan struct{} // closed by Close, once every session has ended
+	stopOnce  sync.Once
+	closeOnce sync.Once
+
+	mu     sync.Mutex // guards the rest; it is never held while a session is called
+	role   wire.Role
+	owned  []*owned
+	closed bool
+	server *wire.Server
+}
+
+// owned is a session of this process.
+type owned struct {
+	*sessions.Session
+	governed *govern.Governed
 }
 
 // NewDaemon returns a daemon that does nothing, and holds nothing, until it is used.
-func NewDaemon(paths Paths) *Daemon {
-	return &Daemon{Paths: paths, Role: RoleCommand, stopping: make(chan struct{})}
+func NewDaemon(config Config) *Daemon {
+	d := &Daemon{
+		Store:    &store.Store{Paths: config.Paths},
+		Projects: project.Loader{Paths: config.Paths},
+		config:   config,
+		stopping: make(chan struct{}),
+		emptied:  make(chan struct{}),
+		role:     wire.RoleCommand,
+	}
+	d.Governor = govern.New(d.Store, d.Projects, config.LoadInit)
+	d.Files = &work.Files{Store: d.Store, Projects: d.Projects, Governor: d.Governor}
+	return d
+}
+
+// Apart returns a daemon like d that has other folders, and so none of its rules, Lua or sessions.
+func (d *Daemon) Apart(paths store.Paths, agents *fleet.Fleet) *Daemon {
+	config := d.config
+	config.Paths = paths
+	config.Agents = agents
+	return NewDaemon(config)
+}
+
+// Become says what kind of process this is, if not a command. It must come before any session opens.
+func (d *Daemon) Become(role wire.Role) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.role = role
+}
+
+func (d *Daemon) currentRole() wire.Role {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.role
 }
 
 // Sessions lists the live sessions that this process owns, oldest first.
-func (d *Daemon) Sessions() []*sessions.Session {
+func (d *Daemon) Sessions() (live []*sessions.Session) {
+	for _, o := range d.ownedNow() {
+		live = append(live, o.Session)
+	}
+	return live
+}
+
+func (d *Daemon) ownedNow() []*owned {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.sessions = slices.DeleteFunc(d.sessions, func(s *sessions.Session) bool {
-		select {
-		case <-s.Done():
-			return true
-		default:
-			return false
-		}
-	})
-	return slices.Clone(d.sessions)
+	return slices.DeleteFunc(slices.Clone(d.owned), func(o *owned) bool { return o.Ended() })
+}
+
+// own takes a session in until it ends. It reports false if the daemon is closing.
+func (d *Daemon) own(o *owned) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.owned = append(d.owned, o)
+	go func() {
+		<-o.Done()
+		o.governed.End()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.owned = slices.DeleteFunc(d.owned, func(other *owned) bool { return other == o })
+	}()
+	return !d.closed
 }
 
 // Stop closes every session and asks the process to end; whoever runs the daemon waits on Stopping.
@@ -112,19 +134,29 @@ func (d *Daemon) Stop() {
 	d.stopOnce.Do(func() { close(d.stopping) })
 }
 
-// Drain lets every session run its queue and close, unless ctx ends first.
-func (d *Daemon) Drain(ctx context.Context) {
-	for _, s := range d.Sessions() {
-		s.Drain()
-	}
-	d.Outlast(ctx)
-}
-
 // Stopping is closed by Stop.
 func (d *Daemon) Stopping() <-chan struct{} { return d.stopping }
 
-// Outlast waits until every session here has ended, or ctx does, or Stop is called.
-func (d *Daemon) Outlast(ctx context.Context) {
+// Drain lets every session run its queue and close, and init.lua's handlers act on how they ended,
+// unless ctx ends first.
+func (d *Daemon) Drain(ctx context.Context) {
+	inits := d.Governor.Inits()
+	for _, init := range inits {
+		init.Settle(ctx)
+	}
+	for _, s := range d.Sessions() {
+		s.Drain()
+	}
+	d.WaitForSessions(ctx)
+	for _, init := range inits {
+		if ctx.Err() == nil {
+			init.AwaitHandlers(ctx)
+		}
+	}
+}
+
+// WaitForSessions waits until every session here has ended, or ctx does, or Stop is called.
+func (d *Daemon) WaitForSessions(ctx context.Context) {
 	for live := d.Sessions(); len(live) > 0; live = d.Sessions() {
 		select {
 		case <-live[0].Done():
@@ -138,16 +170,20 @@ func (d *Daemon) Outlast(ctx context.Context) {
 
 // Close ends every session, answers the clients that waited on them, and stops listening.
 func (d *Daemon) Close() {
-	d.closeSessions()
-	d.mu.Lock()
-	server := d.server
-	d.server = nil
-	d.mu.Unlock()
-	if server != nil {
-		server.close()
-	}
-	d.closeOnce.Do(d.governance.close)
+	d.closeOnce.Do(func() {
+		d.closeSessions()
+		close(d.emptied)
+		d.mu.Lock()
+		server := d.server
+		d.mu.Unlock()
+		if server != nil {
+			server.Close()
+		}
+		d.Governor.Close()
+	})
 }
+
+var errShuttingDown = fault.Refused.Errorf("this meltemi is shutting down").Try("run the command again")
 
 // closeSessions also refuses new ones.
 func (d *Daemon) closeSessions() {

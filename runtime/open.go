@@ -2,22 +2,23 @@ package runtime
 
 import (
 	"cmp"
-	"errors"
-	"os"
-	"path/filepath"
-	"sync"
+	"context"
 	"time"
 
 	"meltemi/fleet"
-	"meltemi/internal/claim"
+	"meltemi/fleet/autonomy"
+	"meltemi/internal/duration"
 	"meltemi/internal/fault"
-	"meltemi/runtime/worktree"
+	"meltemi/runtime/access"
+	"meltemi/runtime/project"
+	"meltemi/runtime/store"
+	"meltemi/runtime/work"
 	"meltemi/sessions"
 )
 
 const (
-	// detachedAskWait is how long a request waits in a process that has no terminal of its own.
-	detachedAskWait = 30 * time.Second
+	// unattendedAskWait is how long a request waits in a process that has no terminal of its own.
+	unattendedAskWait = 30 * time.Second
 	// detachedIdle is how long a detached session stays open with nothing to do.
 	detachedIdle = 30 * time.Minute
 )
@@ -25,16 +26,16 @@ const (
 // Tuning is the flags of `session` that other verbs take too. The tags make flags, Lua options and
 // socket parameters of the fields.
 type Tuning struct {
-	Model     string   `json:"model,omitzero" help:"model to use; no prompt is sent unless the agent takes it" complete:"model"`
-	Effort    string   `json:"effort,omitzero" help:"reasoning effort, in the agent's own words" complete:"effort"`
-	Provider  string   `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at" complete:"provider"`
-	Autonomy  string   `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,autonomous"`
-	Here      bool     `json:"here,omitzero" help:"work in place, not in a worktree"`
-	NoProject bool     `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
-	Timeout   Duration `json:"timeout,omitzero" help:"cancel a turn that takes longer"`
-	AskWait   Duration `json:"ask_wait,omitzero" help:"how long a request waits for allow or deny when nobody is watching"`
-	MaxCost   float64  `json:"max_cost,omitzero" help:"stop once the cost that the agent reports passes this many dollars"`
-	MaxTurns  int      `json:"max_turns,omitzero" help:"refuse prompts after this many"`
+	Model     string            `json:"model,omitzero" help:"model to use; no prompt is sent unless the agent takes it" complete:"model"`
+	Effort    string            `json:"effort,omitzero" help:"reasoning effort, in the agent's own words" complete:"effort"`
+	Provider  string            `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at" complete:"provider"`
+	Autonomy  autonomy.Level    `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,autonomous"`
+	Here      bool              `json:"here,omitzero" help:"work in place, not in a worktree"`
+	NoProject bool              `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
+	Timeout   duration.Duration `json:"timeout,omitzero" help:"cancel a turn that takes longer"`
+	AskWait   duration.Duration `json:"ask_wait,omitzero" help:"how long a request waits for allow or deny when nobody is watching"`
+	MaxCost   float64           `json:"max_cost,omitzero" help:"stop once the cost that the agent reports passes this many dollars"`
+	MaxTurns  int               `json:"max_turns,omitzero" help:"refuse prompts after this many"`
 }
 
 // Options describe a session to open.
@@ -45,228 +46,169 @@ type Options struct {
 	// Stem replaces the agent's short name in a default session name.
 	Stem string
 	// DefaultAutonomy applies when neither Autonomy, the profile nor the configuration sets a level.
-	DefaultAutonomy string
+	DefaultAutonomy autonomy.Level
 	// Base is the snapshot that a new worktree starts from; empty takes one now.
 	Base string
 	// Adopt is the agent's own id of a conversation to continue.
 	Adopt string
-	// MayWrite is the header's; see OpenConfined.
+	// Drafting has the session work in place and write only the file or folder MayWrite, or nothing if
+	// that is empty. The restriction goes in its header, so it holds across a resume too.
+	Drafting bool
 	MayWrite string
+}
 
-	repo *worktree.Repo // set once place has opened it
+// run is a session that is about to start, for the first time or again.
+type run struct {
+	project   *project.Project
+	agent     fleet.Agent
+	header    *sessions.Header
+	ownership *store.Ownership
+	past      sessions.History
+	files     work.Preparation
+	askWait   duration.Duration
+	adopt     string
 }
 
 // Open starts a new session for c. It returns before the agent is up; Ready waits for that.
-func (d *Daemon) Open(c *Caller, options Options) (*sessions.Session, error) {
+func (d *Daemon) Open(ctx context.Context, c *Caller, options Options) (_ *sessions.Session, err error) {
 	if options.Name != "" {
-		if err := checkName(options.Name); err != nil {
+		if err := store.CheckName(options.Name); err != nil {
 			return nil, err
 		}
 	}
-	project, agent, err := d.resolve(c.Dir, options.Agent, options.NoProject)
+	r := run{askWait: options.AskWait, adopt: options.Adopt, files: work.Preparation{Base: options.Base}}
+	if err := d.resolve(&r, c.Dir, options.Agent, options.NoProject); err != nil {
+		return nil, err
+	}
+	if options.Drafting && r.agent.Entry.Level >= fleet.LevelHeadless {
+		return nil, fault.UnknownAgent.Errorf("%s asks for no permissions, so it cannot be kept from your other files",
+			r.agent.Name).
+			Try("choose an agent of level 1 or 2; `fleet` lists them")
+	}
+	rights, err := access.RightsOf(c.Principal, d.Store)
 	if err != nil {
 		return nil, err
 	}
-	header := &sessions.Header{
+	r.header = r.newHeader(c.Dir, options)
+	r.header.Parents = rights.Parents()
+	if err := d.claimNew(&r, options.Stem); err != nil {
+		return nil, err
+	}
+	if !options.inPlace(r.project) {
+		err = d.Files.Isolate(ctx, r.header, &r.files)
+	}
+	if err := cmp.Or(err, rights.RequireReach(r.header)); err != nil {
+		r.ownership.Release()
+		return nil, err
+	}
+	return d.start(c, r)
+}
+
+func (o Options) inPlace(p *project.Project) bool {
+	configured := p.Config.Sessions.Here != nil && *p.Config.Sessions.Here
+	return o.Here || o.Drafting || o.Adopt != "" || (configured && o.Base == "")
+}
+
+// resolve finds the run's project and agent.
+func (d *Daemon) resolve(r *run, dir, agent string, noProject bool) (err error) {
+	r.project, err = d.Projects.ForSession(dir, noProject)
+	if err != nil {
+		return err
+	}
+	r.files.Setup = r.project.Config.Project.Setup
+	r.agent, err = cmp.Or(d.config.Agents, r.project.Fleet).Resolve(agent)
+	return err
+}
+
+func (r *run) newHeader(dir string, options Options) *sessions.Header {
+	level := cmp.Or(options.Autonomy, r.agent.Autonomy, r.project.Config.Sessions.Autonomy, options.DefaultAutonomy)
+	if options.Drafting && options.MayWrite == "" {
+		level = autonomy.ReadOnly
+	}
+	return &sessions.Header{
 		Version:  sessions.FormatVersion,
-		ID:       newID(),
+		ID:       store.NewID(),
 		Name:     options.Name,
 		Created:  time.Now().Truncate(time.Millisecond),
-		Agent:    agent.Name,
-		Entry:    agent.Entry.ID,
-		Level:    agent.Entry.Level,
-		Account:  agent.Account,
-		Project:  project.Root,
-		Tree:     project.Root,
-		Dir:      c.Dir,
+		Agent:    r.agent.Name,
+		Entry:    r.agent.Entry.ID,
+		Level:    r.agent.Entry.Level,
+		Account:  r.agent.Account,
+		Project:  r.project.Root,
+		Tree:     r.project.Root,
+		Dir:      dir,
 		MayWrite: options.MayWrite,
 		Settings: sessions.Settings{
-			Model:    cmp.Or(options.Model, agent.Model),
-			Effort:   cmp.Or(options.Effort, agent.Effort),
-			Provider: cmp.Or(options.Provider, agent.Provider),
-			Autonomy: cmp.Or(options.Autonomy, agent.Autonomy, project.Config.Sessions.Autonomy,
-				options.DefaultAutonomy),
+			Model:     cmp.Or(options.Model, r.agent.Model),
+			Effort:    cmp.Or(options.Effort, r.agent.Effort),
+			Provider:  cmp.Or(options.Provider, r.agent.Provider),
+			Autonomy:  level,
 			NoProject: options.NoProject,
 			MaxCost:   options.MaxCost,
 			MaxTurns:  options.MaxTurns,
-			Timeout:   time.Duration(options.Timeout).Seconds(),
+			Timeout:   options.Timeout.Seconds(),
 		},
 	}
-	endpoint, err := d.Listen()
-	if err != nil {
-		return nil, err
-	}
-	var name *claim.Claim
-	if header.Name == "" {
-		name, err = d.claimFreshName(header, cmp.Or(options.Stem, agent.Short), endpoint)
-	} else {
-		name, err = d.claimName(header, d.logPath(header), endpoint)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if err := d.place(c, project, header, &options); err != nil {
-		name.Release()
-		return nil, err
-	}
-	return d.start(c, launching{project, agent, header, d.logPath(header), name, endpoint, options})
 }
 
-// Resume starts an ended session again, on the same account and with the settings it last had.
-// Of options, only AskWait applies.
-func (d *Daemon) Resume(c *Caller, found Found, options Options) (*sessions.Session, error) {
-	header := *found.Header
-	project, agent, err := d.resolve(header.Project, header.Agent, header.Settings.NoProject)
+// claimNew takes the name that was asked for, or else makes one from stem.
+func (d *Daemon) claimNew(r *run, stem string) error {
+	server, err := d.Listen()
+	if err != nil {
+		return err
+	}
+	if r.header.Name == "" {
+		r.ownership, err = d.Store.ClaimFresh(r.header, cmp.Or(stem, r.agent.Short), server.Endpoint())
+	} else {
+		r.ownership, err = d.Store.Claim(r.header, d.Store.LogOf(r.header), server.Endpoint())
+	}
+	return err
+}
+
+// Resumption is the options of a resume.
+type Resumption struct {
+	AskWait       duration.Duration `json:"ask_wait,omitzero" help:"on resume, how long a request waits when nobody is watching"`
+	WithoutScript bool              `json:"without_script,omitzero" help:"on resume, drop the hooks and the budget of the script that ran the session" access:"person"`
+}
+
+// Resume starts an ended session again from its log alone: with the agent, account, settings and
+// restrictions that it last had.
+func (d *Daemon) Resume(c *Caller, found store.Found, how Resumption) (*sessions.Session, error) {
+	server, err := d.Listen()
 	if err != nil {
 		return nil, err
 	}
-	if agent.Entry.ID != header.Entry || agent.Account != header.Account {
-		return nil, sessions.NotResumable.Errorf("%s ran on %s, and that name now means another agent or account",
-			header.Name, header.Agent).
+	r := run{askWait: how.AskWait}
+	// The claim comes first, so that no other run can add to the log once it has been read.
+	r.ownership, err = d.Store.Claim(found.Header, found.Log, server.Endpoint())
+	if err != nil {
+		return nil, err
+	}
+	if err := d.recall(c, &r, found); err != nil {
+		r.ownership.Release()
+		return nil, err
+	}
+	if how.WithoutScript {
+		r.past.Governance.Scripts = nil
+		r.past.Governance.Budgets = nil
+	}
+	return d.start(c, r)
+}
+
+func (d *Daemon) recall(c *Caller, r *run, found store.Found) (err error) {
+	r.past, err = found.Log.History()
+	if err != nil {
+		return err
+	}
+	r.header = r.past.Latest(*found.Header)
+	if err := d.resolve(r, r.header.Project, r.header.Agent, r.header.Settings.NoProject); err != nil {
+		return err
+	}
+	if r.agent.Entry.ID != r.header.Entry || r.agent.Account != r.header.Account {
+		return fault.NotResumable.Errorf("%s ran on %s, and that name now means another agent or account",
+			r.header.Name, r.header.Agent).
 			Try("restore its profile, or open a new session")
 	}
-	past, err := found.Log.History()
-	if err != nil {
-		return nil, err
-	}
-	header.Settings = past.Settings
-	endpoint, err := d.Listen()
-	if err != nil {
-		return nil, err
-	}
-	name, err := d.claimName(&header, found.Log, endpoint)
-	if err != nil {
-		return nil, err
-	}
-	return d.start(c, launching{project, agent, &header, found.Log, name, endpoint, options})
-}
-
-func (d *Daemon) resolve(dir, name string, noProject bool) (*Project, fleet.Agent, error) {
-	project, err := d.projectForSession(dir, noProject)
-	if err != nil {
-		return nil, fleet.Agent{}, err
-	}
-	agent, err := cmp.Or(d.Agents, project.Fleet).Resolve(name)
-	return project, agent, err
-}
-
-// launching is a session that has its name and its place.
-type launching struct {
-	project  *Project
-	agent    fleet.Agent
-	header   *sessions.Header
-	log      sessions.Log
-	name     *claim.Claim
-	endpoint string
-	options  Options
-}
-
-// start is the one way a session starts. It takes over the claim on the name.
-func (d *Daemon) start(c *Caller, l launching) (s *sessions.Session, err error) {
-	release := sync.OnceFunc(l.name.Release)
-	defer func() {
-		if err != nil {
-			release()
-		}
-	}()
-	header := l.header
-	settings := l.header.Settings
-	config := l.project.Config
-	spec := sessions.Spec{
-		Log: l.log, Adopt: l.options.Adopt, Budget: c.Budget, Announced: d.Announced(header.Agent),
-		HandshakeWait: config.Sessions.HandshakeWait.Or(defaultHandshakeWait), LeverWait: config.Sessions.leverWait(),
-		Asking: sessions.Asking{Wait: time.Duration(l.options.AskWait), NextID: d.nextRequestID, Attended: d.Attended},
-		Changed: func(summary sessions.Summary) {
-			if summary.State.Live() {
-				_ = l.name.Publish(Live{summary, l.log, l.endpoint}) // only listings depend on it
-			} else {
-				release()
-			}
-			if d.OnChange != nil {
-				d.OnChange(summary)
-			}
-		},
-	}
-	if d.Role == RoleDetached || d.Role == RoleServe || d.Role == RoleBridge {
-		spec.Asking.Wait = l.options.AskWait.Or(detachedAskWait)
-		spec.Asking.Offer = d.offerToShells
-	}
-	if d.Role == RoleDetached {
-		spec.IdleClose = detachedIdle
-	}
-	var init Init
-	spec.Policy, init, err = d.govern(c.confinedBy(header), l.project, header, l.agent)
-	if err != nil {
-		return nil, err
-	}
-	spec.Launch, err = l.agent.Launch(fleet.Site{
-		Dir:      header.Dir,
-		Tree:     header.Tree,
-		Project:  header.Project,
-		Isolated: header.Worktree != nil,
-		Trusted:  l.project.Trusted,
-		Model:    settings.Model,
-		Effort:   settings.Effort,
-		Provider: settings.Provider,
-		Autonomy: settings.Autonomy,
-		MCP:      config.MCP,
-	})
-	if err != nil {
-		return nil, err
-	}
-	if header.Worktree != nil {
-		spec.Launch.Command.Env = worktree.Confined(spec.Launch.Command.Env)
-	}
-	if err := os.MkdirAll(filepath.Dir(string(l.log)), 0o700); err != nil {
-		return nil, err
-	}
-	spec.Workspace, err = d.workspace(l.project, header, l.options)
-	if err != nil {
-		return nil, err
-	}
-	spec.Header = *header
-	s, err = sessions.Start(spec)
-	if err != nil {
-		return nil, errors.Join(err, spec.Workspace.Close())
-	}
-	d.Sessions() // forgets those that have ended
-	d.mu.Lock()
-	closed := d.closed
-	d.sessions = append(d.sessions, s)
-	d.mu.Unlock()
-	if closed {
-		s.Close()
-		return nil, errShuttingDown
-	}
-	if init != nil {
-		init.Watch(s)
-	}
-	if c.Opened != nil {
-		c.Opened(s)
-	}
-	if d.OnSession != nil {
-		d.OnSession(s)
-	}
-	return s, nil
-}
-
-var errShuttingDown = fault.Refused.Errorf("this meltemi is shutting down").Try("run the command again")
-
-// Ask sends a prompt and waits for its turn to end, showing it to c and taking c's answers to its requests.
-func (d *Daemon) Ask(
-	c *Caller, s *sessions.Session, prompt sessions.Prompt, timeout time.Duration,
-) (sessions.Result, error) {
-	if c.Attended {
-		defer s.Attend()()
-	}
-	turn, err := s.Enqueue(prompt, timeout)
-	if errors.Is(err, sessions.ErrEnding) {
-		// A session that fails to open does so at once, perhaps before its first prompt is queued.
-		<-s.Done()
-		err = cmp.Or(s.Ready(c.Context), err)
-	}
-	if err != nil {
-		return s.Header().Blank(), err
-	}
-	return s.Await(c.Context, turn, c.Sink)
+	rights, err := access.RightsOf(c.Principal, d.Store)
+	return cmp.Or(err, rights.RequireReach(r.header))
 }

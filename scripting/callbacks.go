@@ -6,8 +6,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"meltemi/commands"
 	"meltemi/internal/fault"
-	"meltemi/runtime"
+	"meltemi/scripting/vm"
 	"meltemi/sessions"
 )
 
@@ -24,7 +25,7 @@ func callbackNames() (names []string) {
 // callbacks are the on_ options of one call of a verb.
 type callbacks struct {
 	state     *state
-	from      origin
+	from      vm.Origin
 	functions map[string]*lua.LFunction
 	wanted    map[string]bool
 
@@ -38,7 +39,7 @@ type callbacks struct {
 func (s *state) takeCallbacks(L *lua.LState, options *lua.LTable) *callbacks {
 	c := &callbacks{
 		state:     s,
-		from:      s.beside(L),
+		from:      s.Beside(L),
 		functions: map[string]*lua.LFunction{},
 		wanted:    map[string]bool{},
 		narrators: map[string]*narrator{},
@@ -60,14 +61,14 @@ func (s *state) takeCallbacks(L *lua.LState, options *lua.LTable) *callbacks {
 
 // attach has the caller's events reach the callbacks, after whoever watched before. A callback that
 // fails cancels the call.
-func (c *callbacks) attach(caller *runtime.Caller) (finish func()) {
+func (c *callbacks) attach(call *commands.Call) (finish func()) {
 	if len(c.functions) == 0 {
 		return func() {}
 	}
-	ctx, cancel := context.WithCancel(caller.Context)
-	watcher := caller.Sink
-	caller.Context = ctx
-	caller.Sink = func(records []sessions.Event) {
+	ctx, cancel := context.WithCancel(call.Context)
+	watcher := call.Sink
+	call.Context = ctx
+	call.Sink = func(records []sessions.Event) {
 		if watcher != nil {
 			watcher(records)
 		}
@@ -100,12 +101,12 @@ func (c *callbacks) deliver(ctx context.Context, records []sessions.Event) error
 	if len(told) == 0 {
 		return nil
 	}
-	if err := c.state.acquire(ctx); err != nil {
+	if err := c.state.Acquire(ctx); err != nil {
 		return err
 	}
-	defer c.state.release()
+	defer c.state.Release()
 	for _, e := range told {
-		if _, err := c.state.spawn(ctx, c.from, c.functions[e.name], nil, e.arguments(c.state.root)...); err != nil {
+		if _, err := c.state.Spawn(ctx, c.from, c.functions[e.name], nil, e.arguments(c.state.Root)...); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands/view"
+	"meltemi/scripting/vm"
 )
 
 // confirm is m.confirm(question). With nobody to ask, the answer is no.
@@ -15,9 +16,9 @@ func (s *state) confirm(L *lua.LState) int {
 	question := string(view.Visible(L.CheckString(1)))
 	j := s.jobOf(L)
 	var yes bool
-	s.await(L, func(ctx context.Context) { yes = j.confirm(ctx, question) })
+	s.Await(L, func(ctx context.Context) { yes = j.confirm(ctx, question) })
 	must(L, L.Context().Err())
-	return results(L, lua.LBool(yes))
+	return vm.Results(L, lua.LBool(yes))
 }
 
 // confirm asks until it is answered. A flow's question comes at any moment, so a line that was meant

@@ -9,6 +9,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/internal/jsonx"
+	"meltemi/scripting/vm"
 )
 
 const (
@@ -34,12 +35,12 @@ func newJSON(L *lua.LState) *lua.LTable {
 			if err := jsonx.Unmarshal(text, &checked); err != nil {
 				L.RaiseError("this is not JSON: %s", err)
 			}
-			return results(L, fromJSON(L, gjson.ParseBytes(text), 0))
+			return vm.Results(L, fromJSON(L, gjson.ParseBytes(text), 0))
 		},
 		"array": func(L *lua.LState) int {
 			list := L.OptTable(1, L.NewTable())
 			list.Metatable = L.GetTypeMetatable(listType)
-			return results(L, list)
+			return vm.Results(L, list)
 		},
 	})
 	module.RawSetString("null", nothing)
@@ -61,7 +62,7 @@ func encodeJSON(L *lua.LState) int {
 	if err != nil {
 		L.RaiseError("%s", err)
 	}
-	return results(L, lua.LString(encoded))
+	return vm.Results(L, lua.LString(encoded))
 }
 
 // newList makes a table that is a JSON array even when it is empty.

@@ -13,7 +13,6 @@ import (
 	"meltemi/commands"
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
-	"meltemi/runtime"
 	"meltemi/sessions"
 )
 
@@ -38,6 +37,7 @@ type feed struct {
 	opened   bool
 	turn     int
 	over     bool
+	cursor   int64         // after the latest record that has been handled
 	until    int64         // if set, the log from here on is for the handlers that have replaced these
 	advanced chan struct{} // closed by the next change
 	// openers are the handlers that led to this session. They do not hear of it, or each would open another for ever.
@@ -53,13 +53,13 @@ func handlersOf(ctx context.Context) []*lua.LFunction {
 }
 
 // credit notes the handlers, if any, on whose behalf the caller opens sessions.
-func (e *events) credit(caller *runtime.Caller) {
-	handlers := handlersOf(caller.Context)
-	opened := caller.Opened
+func (e *events) credit(call *commands.Call) {
+	handlers := handlersOf(call.Context)
+	opened := call.Opened
 	if handlers == nil {
 		return
 	}
-	caller.Opened = func(session *sessions.Session) {
+	call.Opened = func(session *sessions.Session) {
 		opened(session)
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -90,6 +90,7 @@ func (s *state) on(L *lua.LState) int {
 	e := &s.events
 	if name == "permission" {
 		s.hooks.add(handler)
+		s.home.call.Daemon.Governor.Record()
 		return 0
 	}
 	if e.handlers == nil {
@@ -107,35 +108,36 @@ func (s *state) on(L *lua.LState) int {
 	return 0
 }
 
-// followLate is for handlers that come late, and hear only what is logged from offset on. The caller holds events.mu.
-func (s *state) followLate(f *feed, offset int64) {
-	if !f.followed && f.until == 0 && !hasEnded(f.session) {
+// followLate is for handlers that come late, and hear only what is logged from cursor on. The caller holds events.mu.
+func (s *state) followLate(f *feed, cursor int64) {
+	if !f.followed && f.until == 0 && !f.session.Ended() {
 		f.followed = true
+		f.cursor = cursor
 		f.opened = true
 		f.turn = lastTurn(f.session)
-		go s.follow(f, offset)
+		go s.follow(f, cursor)
 	}
 }
 
 // watchFrom is watch for a session that is already under way.
-func (s *state) watchFrom(session *sessions.Session, offset int64) {
+func (s *state) watchFrom(session *sessions.Session, cursor int64) {
 	e := &s.events
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	f := &feed{session: session, advanced: make(chan struct{})}
 	e.feeds = append(e.feeds, f)
 	if len(e.wanted) > 0 {
-		s.followLate(f, offset)
+		s.followLate(f, cursor)
 	}
 }
 
-// stopAt has the handlers hear of nothing that a session logs from offset on.
-func (e *events) stopAt(session *sessions.Session, offset int64) {
+// stopAt has the handlers hear of nothing that a session logs from cursor on.
+func (e *events) stopAt(session *sessions.Session, cursor int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, f := range e.feeds {
 		if f.session == session && f.until == 0 {
-			f.until = offset
+			f.until = cursor
 		}
 	}
 }
@@ -144,7 +146,7 @@ func (e *events) stopAt(session *sessions.Session, offset int64) {
 func (e *events) due(f *feed, records []sessions.Event) (due []sessions.Event, more bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	late := slices.IndexFunc(records, func(r sessions.Event) bool { return f.until > 0 && r.Offset >= f.until })
+	late := slices.IndexFunc(records, func(r sessions.Event) bool { return f.until > 0 && r.Cursor > f.until })
 	if late >= 0 {
 		return records[:late], false
 	}
@@ -166,14 +168,14 @@ func (s *state) watch(session *sessions.Session) {
 	defer e.mu.Unlock()
 	f := &feed{session: session, followed: len(e.wanted) > 0, advanced: make(chan struct{})}
 	e.feeds = append(slices.DeleteFunc(e.feeds, func(f *feed) bool {
-		return f.over || (!f.followed && hasEnded(f.session))
+		return f.over || (!f.followed && f.session.Ended())
 	}), f)
 	if f.followed {
 		go s.follow(f, session.Started())
 	}
 }
 
-func (s *state) follow(f *feed, offset int64) {
+func (s *state) follow(f *feed, cursor int64) {
 	advance := func(change func()) {
 		s.events.mu.Lock()
 		defer s.events.mu.Unlock()
@@ -186,7 +188,7 @@ func (s *state) follow(f *feed, offset int64) {
 	n := narrator{source: Source{Agent: f.session.Header().Agent}}
 	following, stop := context.WithCancel(ctx)
 	defer stop()
-	err := f.session.Follow(following, offset, func(records []sessions.Event) {
+	err := f.session.Follow(following, cursor, func(records []sessions.Event) {
 		records, more := s.events.due(f, records)
 		if !more {
 			stop()
@@ -199,6 +201,7 @@ func (s *state) follow(f *feed, offset int64) {
 		s.dispatch(ctx, f, told)
 		advance(func() {
 			for i := range records {
+				f.cursor = records[i].Cursor
 				if r := &records[i]; r.Type == sessions.RecordResult || r.Type == sessions.RecordDropped {
 					f.turn = max(f.turn, r.Turn)
 				} else if r.Type == sessions.RecordOpened {
@@ -213,10 +216,10 @@ func (s *state) follow(f *feed, offset int64) {
 }
 
 func (s *state) dispatch(ctx context.Context, f *feed, told []event) {
-	if len(told) == 0 || s.acquire(ctx) != nil {
+	if len(told) == 0 || s.Acquire(ctx) != nil {
 		return
 	}
-	defer s.release()
+	defer s.Release()
 	s.events.mu.Lock()
 	openers := slices.Clip(f.openers)
 	s.events.mu.Unlock()
@@ -225,8 +228,8 @@ func (s *state) dispatch(ctx context.Context, f *feed, told []event) {
 			if slices.Contains(openers, handler) {
 				continue
 			}
-			_, err := s.protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)),
-				handler, e.arguments(s.root)...)
+			_, err := s.Protect(context.WithValue(ctx, handlersKey{}, append(openers, handler)),
+				handler, e.arguments(s.Root)...)
 			if err != nil && ctx.Err() == nil {
 				s.handlerFailed(s.asFault(ctx, err))
 			}
@@ -296,9 +299,9 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 	s.awaitFeeds(ctx, func(f *feed) bool {
 		if id := f.session.Header().ID; verb.Watch != commands.WatchTurn || id != turn.Session {
 			// A long verb opens and closes sessions of its own.
-			return hasEnded(f.session) && (id == closed.Session || verb.Long)
+			return f.session.Ended() && (id == closed.Session || verb.Long)
 		}
-		return hasEnded(f.session) || !f.opened || (turn.StopReason != "" && f.turn < turn.Turn)
+		return f.session.Ended() || !f.opened || (turn.StopReason != "" && f.turn < turn.Turn)
 	})
 }
 
@@ -307,7 +310,7 @@ func (e *events) watched() (live []*sessions.Session) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, f := range e.feeds {
-		if f.followed && !hasEnded(f.session) {
+		if f.followed && !f.session.Ended() {
 			live = append(live, f.session)
 		}
 	}
@@ -329,12 +332,21 @@ func (s *state) settle(ctx context.Context) {
 	}
 }
 
-// awaitHandlers lets the handlers of the sessions that have ended finish, and gives up on them after
+// owesLastWords reports whether the feed will bring nothing new, but has not been heard to its end.
+func (f *feed) owesLastWords() bool {
+	if f.until > 0 {
+		return f.cursor < f.until
+	}
+	return f.session.Ended()
+}
+
+// awaitHandlers lets the handlers of the sessions that have ended or were handed over finish,
+// and gives up on them after
 // handlerGrace, unless they have an agent at work and patience lasts.
 func (s *state) awaitHandlers(patience context.Context) {
 	for {
 		ctx, cancel := context.WithTimeout(s.life, handlerGrace)
-		s.awaitFeeds(ctx, func(f *feed) bool { return hasEnded(f.session) })
+		s.awaitFeeds(ctx, (*feed).owesLastWords)
 		late := errors.Is(ctx.Err(), context.DeadlineExceeded)
 		cancel()
 		if !late {
@@ -343,7 +355,7 @@ func (s *state) awaitHandlers(patience context.Context) {
 		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool {
 			return s.Summary().State != sessions.Idle
 		}) {
-			s.handlerFailed(ScriptFailure.Errorf("an event handler was still running %s after its session ended",
+			s.handlerFailed(fault.Lua.Errorf("an event handler was still running %s after its session ended",
 				handlerGrace).
 				Try("make it shorter"))
 			s.kill()

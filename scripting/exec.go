@@ -2,15 +2,15 @@ package scripting
 
 import (
 	"context"
-	"os/exec"
-	"path/filepath"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/internal/fault"
-	"meltemi/internal/scope"
-	"meltemi/runtime/worktree"
+	"meltemi/runtime/runner"
+	"meltemi/runtime/work"
+	"meltemi/scripting/vm"
+	"meltemi/sessions"
 )
 
 // execution is the arguments of m.exec or s:exec.
@@ -25,12 +25,12 @@ type execution struct {
 func (s *state) exec(L *lua.LState) int {
 	j := s.jobOf(L)
 	e := execArguments(L)
-	var outcome worktree.Outcome
+	var outcome runner.Exit
 	var err error
-	s.await(L, func(ctx context.Context) { outcome, err = e.run(ctx, j) })
+	s.Await(L, func(ctx context.Context) { outcome, err = e.run(ctx, j) })
 	must(L, err)
 	value, _ := toLua(L, outcome)
-	return results(L, value)
+	return vm.Results(L, value)
 }
 
 func execArguments(L *lua.LState) (e execution) {
@@ -43,7 +43,7 @@ func execArguments(L *lua.LState) (e execution) {
 		L.Remove(1)
 	}
 	e.words = commandWords(L)
-	for i, value := range arguments(L, 1) {
+	for i, value := range vm.Arguments(L, 1) {
 		options, isTable := value.(*lua.LTable)
 		if i > 0 && value != lua.LNil && (!isTable || options.Len() > 0) {
 			raise(L, fault.Usage.Errorf("exec got an argument too many").
@@ -53,7 +53,7 @@ func execArguments(L *lua.LState) (e execution) {
 		}
 		must(L, checkOptions("exec", options, "timeout", "discard"))
 		if timeout := options.RawGetString("timeout"); timeout != lua.LNil {
-			e.limit = duration(L, timeout)
+			e.limit = readDuration(L, timeout)
 		}
 		e.discard = e.discard || lua.LVAsBool(options.RawGetString("discard"))
 	}
@@ -61,7 +61,7 @@ func execArguments(L *lua.LState) (e execution) {
 	case len(e.words) == 0:
 		raise(L, fault.Usage.Errorf("exec needs a command").
 			Try(`give a shell line, or a list such as { "git", "log" }`))
-	case e.discard && (e.session == "" || len(e.words) > 1):
+	case e.discard && (e.session == "" || len(e.words) > 1 || e.words[0] == ""):
 		raise(L, fault.Usage.Errorf("discard needs a session and a shell line").
 			Try(`write s:exec("go test ./...", { discard = true })`))
 	}
@@ -85,36 +85,22 @@ func commandWords(L *lua.LState) (words []string) {
 	return words
 }
 
-func (e execution) run(ctx context.Context, j *job) (none worktree.Outcome, err error) {
+func (e execution) run(ctx context.Context, j *job) (none runner.Exit, err error) {
 	daemon := j.call.Daemon
-	dir := j.call.Dir
+	var header *sessions.Header
 	if e.session != "" {
-		found, err := daemon.Find(dir, e.session)
+		session, err := daemon.Find(&j.call.Caller, e.session)
 		if err != nil {
 			return none, err
 		}
-		if e.discard && found.Header.Worktree != nil {
-			work, err := daemon.Work(ctx, found.Header)
-			if err != nil {
-				return none, err
-			}
-			return work.Check(ctx, e.words[0], e.limit)
-		}
-		dir, err = daemon.WorkDir(ctx, found.Header)
-		if err != nil {
-			return none, err
-		}
+		header = session.Found().Header
 	}
-	if len(e.words) == 1 {
-		return worktree.Run(ctx, dir, e.words[0], e.limit)
+	if !e.discard {
+		return daemon.Files.Exec(ctx, header, j.call.Dir, e.words, e.limit)
 	}
-	program := e.words[0]
-	if filepath.Base(program) != program && !filepath.IsAbs(program) {
-		program = filepath.Join(dir, program)
-	}
-	e.words[0], err = exec.LookPath(program)
+	checked, err := daemon.Files.Check(ctx, work.Check{Command: e.words[0], Limit: e.limit, Session: header})
 	if err != nil {
-		return none, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
+		return none, err
 	}
-	return worktree.RunCommand(ctx, scope.Command{Argv: e.words, Dir: dir}, e.limit)
+	return *checked.CheckRun, nil
 }

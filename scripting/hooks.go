@@ -11,6 +11,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/internal/fault"
+	"meltemi/scripting/vm"
 	"meltemi/sessions/policy"
 )
 
@@ -59,11 +60,17 @@ func (h *hooks) add(fn *lua.LFunction) {
 
 // openHookHelpers adds what hooks and their tests need to the module.
 func (s *state) openHookHelpers() {
-	s.root.SetFuncs(s.module, map[string]lua.LGFunction{"regexp": newRegexp, "test": s.defineTest, "expect": s.expect})
+	s.Root.SetFuncs(s.module, map[string]lua.LGFunction{"regexp": newRegexp, "test": s.defineTest, "expect": s.expect})
 }
 
-// judge is the state's hooks as one policy.Hook. A hook that fails counts as ask.
-func (s *state) judge(ctx context.Context, subject policy.Subject, action policy.Action) (said policy.Opinion) {
+// Name implements govern.Script.
+func (s *state) Name() string { return s.name }
+
+// HasHooks implements govern.Script.
+func (s *state) HasHooks() bool { return len(s.hooks.all()) > 0 }
+
+// Judge is the state's hooks as one policy.Hook. A hook that fails counts as ask.
+func (s *state) Judge(ctx context.Context, subject policy.Subject, action policy.Action) (said policy.Opinion) {
 	for _, h := range s.hooks.all() {
 		if opinion := s.consult(ctx, h, &subject, &action); opinion.Verdict.Stricter(said.Verdict) {
 			said = opinion
@@ -122,9 +129,9 @@ func (s *state) consult(
 	defer call.timer.Stop()
 	answered := make(chan policy.Opinion, 1)
 	go func() {
-		if s.acquire(ctx) == nil {
+		if s.Acquire(ctx) == nil {
 			opinion := s.runHook(ctx, h, call)
-			s.release()
+			s.Release()
 			answered <- opinion
 		}
 	}()
@@ -148,7 +155,7 @@ func (s *state) consult(
 // which must match generously. Where the two differ it runs the hook both ways, and the stricter wins.
 func (s *state) runHook(ctx context.Context, h *hook, call *hookCall) (said policy.Opinion) {
 	for {
-		values, err := s.protect(ctx, h.fn, s.actionTable(call))
+		values, err := s.Protect(ctx, h.fn, s.actionTable(call))
 		opinion := hookOpinion(values, err)
 		opinion.Source = h.source
 		if !call.generous || (opinion.Verdict.Stricter(policy.Allow) && opinion.Verdict.Stricter(said.Verdict)) {
@@ -211,14 +218,14 @@ func runHookClock(ctx context.Context) (end func()) { return countInHook(ctx, 1)
 
 // actionTable is what a hook is given. What an action lacks is nil, but for args, which is empty.
 func (s *state) actionTable(call *hookCall) *lua.LTable {
-	L := s.root
+	L := s.Root
 	a := call.action
 	subject := call.subject
 	table := L.CreateTable(0, 12)
 	args := L.CreateTable(len(a.Args), 0)
 	for _, field := range [...][2]string{
-		{"kind", a.Kind}, {"program", a.Program}, {"tool", a.Tool}, {"host", a.Host}, {"url", a.URL},
-		{"session", subject.Session}, {"agent", subject.Agent}, {"autonomy", subject.Autonomy},
+		{"kind", string(a.Kind)}, {"program", a.Program}, {"tool", a.Tool}, {"host", a.Host}, {"url", a.URL},
+		{"session", subject.Session}, {"agent", subject.Agent}, {"autonomy", string(subject.Autonomy)},
 	} {
 		if field[1] != "" {
 			table.RawSetString(field[0], lua.LString(field[1]))
@@ -258,5 +265,5 @@ func (c *hookCall) matches(L *lua.LState) int {
 		generously = generously || generous
 	}
 	c.ambiguous = c.ambiguous || strictly != generously
-	return results(L, lua.LBool(strictly || (c.generous && generously)))
+	return vm.Results(L, lua.LBool(strictly || (c.generous && generously)))
 }

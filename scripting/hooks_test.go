@@ -9,7 +9,10 @@ import (
 	"testing"
 
 	"meltemi/commands"
-	"meltemi/runtime"
+	"meltemi/internal/fspath"
+	"meltemi/runtime/govern"
+	"meltemi/runtime/store"
+	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
 )
 
@@ -22,7 +25,7 @@ func BenchmarkDecision(b *testing.B) {
 		fmt.Fprintf(&rules,
 			"[[rule]]\neffect='allow'\npath='dir%d/**'\n[[rule]]\neffect='deny'\npath='**/*.kind%[1]d'\n", i)
 	}
-	paths := runtime.Paths{Config: b.TempDir(), Data: b.TempDir()}
+	paths := store.Paths{Config: b.TempDir(), Data: b.TempDir()}
 	for name, text := range map[string]string{
 		"permissions.toml": rules.String(),
 		"init.lua": `require("meltemi").on("permission", function(action)
@@ -34,20 +37,16 @@ func BenchmarkDecision(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
-	app := &commands.App{Daemon: runtime.NewDaemon(paths)}
-	Install(app)
+	app := commands.NewApp(paths, FrontEnds())
 	defer app.Daemon.Close()
-	p, err := app.Daemon.Rehearse(&runtime.Caller{
-		Context: b.Context(),
-		Dir:     runtime.Canonical(b.TempDir()),
-	}, "", "", false)
+	p, err := app.Daemon.Governor.Rehearse(fspath.Canonical(b.TempDir()), govern.Choice{}, govern.Terms{})
 	if err != nil {
 		b.Fatal(err)
 	}
-	for name, call := range map[string]policy.Call{
-		"command":  policy.Imagine(policy.Execute, "go tool49 ./..."),
-		"pipeline": policy.Imagine(policy.Execute, "git log --oneline | grep fix"),
-		"edit":     policy.Imagine(policy.Edit, "docs/a.md"),
+	for name, call := range map[string]dialect.ToolCall{
+		"command":  dialect.Imagine(policy.Execute, "go tool49 ./..."),
+		"pipeline": dialect.Imagine(policy.Execute, "git log --oneline | grep fix"),
+		"edit":     dialect.Imagine(policy.Edit, "docs/a.md"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

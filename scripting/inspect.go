@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"meltemi/scripting/vm"
+
 	lua "github.com/yuin/gopher-lua"
 )
 
@@ -22,18 +24,18 @@ func (s *state) describe(ctx context.Context, value lua.LValue) string {
 	if text, ok := value.(lua.LString); ok {
 		return string(text)
 	}
-	return s.inspect(ctx, origin{}, value)
+	return s.inspect(ctx, vm.Origin{}, value)
 }
 
 // inspect writes a value as Lua source, with a table on one line if it fits.
-func (s *state) inspect(ctx context.Context, from origin, value lua.LValue) string {
+func (s *state) inspect(ctx context.Context, from vm.Origin, value lua.LValue) string {
 	return (&inspector{state: s, ctx: ctx, from: from}).write(value)
 }
 
 type inspector struct {
 	state   *state
 	ctx     context.Context
-	from    origin
+	from    vm.Origin
 	within  []*lua.LTable
 	written int
 }
@@ -43,9 +45,9 @@ func (in *inspector) write(value lua.LValue) string {
 	if text, ok := value.(lua.LString); ok {
 		return strconv.Quote(string(text))
 	}
-	if custom := in.state.root.GetMetaField(value, "__tostring"); custom != lua.LNil {
-		if values, err := in.state.spawn(in.ctx, in.from, custom, nil, value); err == nil {
-			return first(values).String()
+	if custom := in.state.Root.GetMetaField(value, "__tostring"); custom != lua.LNil {
+		if values, err := in.state.Spawn(in.ctx, in.from, custom, nil, value); err == nil {
+			return vm.First(values).String()
 		}
 	}
 	if data, ok := value.(*lua.LUserData); ok && data.Value == (null{}) {

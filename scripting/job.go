@@ -3,6 +3,7 @@ package scripting
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 
@@ -11,6 +12,7 @@ import (
 	"meltemi/commands"
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/scripting/vm"
 	"meltemi/sessions"
 )
 
@@ -19,15 +21,13 @@ type job struct {
 	call    commands.Call // what its verbs run as
 	console *commands.Console
 	lines   wholeLines
+	process vm.Process
 	// abort ends the job with a cause. It is nil for the home of a state that outlives its callers.
 	abort context.CancelCauseFunc
 
 	asking sync.Mutex // one question at a time
 	mu     sync.Mutex
 	opened []*sessions.Session
-	stdin  *stream // guarded by the state's lock, as are input and output
-	input  lua.LValue
-	output lua.LValue
 }
 
 type jobKey struct{}
@@ -43,7 +43,17 @@ func newJob(c *commands.Call) *job {
 	}
 	call := &j.call
 	call.Context, j.abort = context.WithCancelCause(context.WithValue(c.Context, jobKey{}, j))
-	call.Keep = true
+	j.process = vm.Process{
+		Dir:   c.Dir,
+		In:    j.console.In,
+		Out:   exactly(j.console.Out),
+		Err:   exactly(j.console.Err),
+		Print: func(line string) { j.console.Out.Line("%s", line) },
+		Life:  call.Context,
+	}
+	call.KeepsSessions = true
+	call.Show = nil
+	call.Stdin = nil
 	call.Shell = nil
 	call.Console = nil
 	if call.Budget == nil {
@@ -51,9 +61,8 @@ func newJob(c *commands.Call) *job {
 	}
 	outer := c.Opened
 	call.Opened = func(session *sessions.Session) {
-		call.Budget.Cover(session)
 		j.mu.Lock()
-		j.opened = append(slices.DeleteFunc(j.opened, hasEnded), session)
+		j.opened = append(slices.DeleteFunc(j.opened, (*sessions.Session).Ended), session)
 		j.mu.Unlock()
 		if outer != nil {
 			outer(session)
@@ -67,13 +76,16 @@ func newHome(c *commands.Call) *job {
 	j := newJob(c)
 	j.abort(nil) // they bring their own contexts
 	j.abort = nil
+	j.process.Life = nil
 	return j
 }
 
-// governing returns c with the state's hooks and handlers applied to the sessions that it opens.
-func (s *state) governing(c *commands.Call) *commands.Call {
+// governing returns c with the state's hooks and handlers applied to the sessions that it opens, whose
+// logs know the state by name.
+func (s *state) governing(c *commands.Call, name string) *commands.Call {
+	s.name = name
 	inner := *c
-	inner.Hooks = append(slices.Clone(c.Hooks), s.judge)
+	inner.Scripts = append(slices.Clone(c.Scripts), s)
 	inner.Opened = func(session *sessions.Session) {
 		s.watch(session)
 		if c.Opened != nil {
@@ -88,15 +100,6 @@ func (s *state) jobOf(L *lua.LState) *job {
 		return j
 	}
 	return s.home
-}
-
-func hasEnded(session *sessions.Session) bool {
-	select {
-	case <-session.Done():
-		return true
-	default:
-		return false
-	}
 }
 
 // endSessions closes the job's sessions: at once if it was cut short, else when they have run their queues.
@@ -140,19 +143,19 @@ func (j *job) outcome() error {
 func (s *state) perform(j *job, work func(ctx context.Context) error) error {
 	ctx := j.call.Context
 	defer j.lines.flush()
-	if s.acquire(ctx) != nil {
+	if s.Acquire(ctx) != nil {
 		return j.outcome()
 	}
 	finished := make(chan error, 1)
 	go func() {
-		defer s.release()
+		defer s.Release()
 		err := work(ctx)
-		var failed *failure
+		var failed *vm.Failure
 		switch {
 		case ctx.Err() == nil:
 			err = s.asFault(ctx, err)
-		case errors.Is(context.Cause(ctx), context.Canceled) && errors.As(err, &failed) && failed.where != "":
-			err = fault.Cancelled.Errorf("%s: cancelled", failed.where).Try("run it again when you are ready")
+		case errors.Is(context.Cause(ctx), context.Canceled) && errors.As(err, &failed) && failed.Where != "":
+			err = fault.Cancelled.Errorf("%s: cancelled", failed.Where).Try("run it again when you are ready")
 		default:
 			err = j.outcome()
 		}
@@ -166,7 +169,7 @@ func (s *state) perform(j *job, work func(ctx context.Context) error) error {
 		return err
 	case <-ctx.Done():
 	}
-	if !s.unlessStuck(func() {}) {
+	if !s.UnlessStuck(func() {}) {
 		return j.outcome()
 	}
 	return <-finished
@@ -174,9 +177,17 @@ func (s *state) perform(j *job, work func(ctx context.Context) error) error {
 
 // runChunk compiles and runs source. The caller holds the lock.
 func (s *state) runChunk(ctx context.Context, source, name string, args ...lua.LValue) ([]lua.LValue, error) {
-	chunk, err := compile(s.root, source, name)
+	chunk, err := vm.Compile(s.Root, source, name)
 	if err != nil {
-		return nil, ScriptFailure.Errorf("%w", err).Try("correct that line")
+		return nil, fault.Lua.Errorf("%w", err).Try("correct that line")
 	}
-	return s.protect(ctx, chunk, args...)
+	return s.Protect(ctx, chunk, args...)
+}
+
+// exactly returns where to write data: as it is to a pipe or a file, and made safe for a terminal.
+func exactly(out *view.Stream) io.Writer {
+	if out.Width > 0 {
+		return out
+	}
+	return out.To
 }

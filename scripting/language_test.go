@@ -13,7 +13,9 @@ import (
 
 	"meltemi/commands"
 	"meltemi/commands/view"
-	"meltemi/runtime"
+	"meltemi/runtime/project"
+	"meltemi/runtime/store"
+	"meltemi/scripting/vm"
 )
 
 // desk is an application with a scratch folder, whose console is kept.
@@ -27,14 +29,8 @@ func newDesk(t testing.TB) *desk {
 	dir := t.TempDir()
 	d := &desk{t: t}
 	stream := &view.Stream{To: &d.out}
-	app := &commands.App{
-		Daemon: runtime.NewDaemon(runtime.Paths{
-			Config: filepath.Join(dir, "config"),
-			Data:   filepath.Join(dir, "data"),
-		}),
-		Say: stream.Print,
-	}
-	Install(app)
+	app := commands.NewApp(store.Paths{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data")}, FrontEnds())
+	app.Say = stream.Print
 	t.Cleanup(app.Daemon.Close)
 	d.Call = app.NewCall(context.Background(), dir)
 	d.Console = &commands.Console{Out: stream, Err: stream}
@@ -92,11 +88,11 @@ func TestEveryWayOfLoadingCodeIsRepaired(t *testing.T) {
 	script := func(source string) func(*desk) error { return func(d *desk) error { return d.run(source) } }
 	initFile := func(text string, modules bool) func(*desk) error {
 		return func(d *desk) error {
-			file := runtime.LuaFile{Path: d.Path("init.lua"), Text: text}
+			file := project.LuaFile{Path: d.Path("init.lua"), Text: text}
 			if modules {
 				file.Modules = map[string]string{d.Path("faulty.lua"): faulty}
 			}
-			_, err := loadInit(d.App, d.Dir, []runtime.LuaFile{file})
+			_, err := loadInit(d.App, d.Dir, []project.LuaFile{file})
 			return err
 		}
 	}
@@ -216,7 +212,7 @@ func TestProjectLuaLoadsOnlyWhatWasTrusted(t *testing.T) {
 	d.write(".meltemi/new.lua", "print('untrusted')")
 	d.write("outside.lua", "print('untrusted')")
 	d.write("config/mine.lua", "return 'mine'")
-	_, err := loadInit(d.App, d.Dir, []runtime.LuaFile{
+	_, err := loadInit(d.App, d.Dir, []project.LuaFile{
 		{
 			Path: d.Path("config/init.lua"),
 			Text: `print(require("mine"), (pcall(require, "outside"))) borrowed = dofile`,
@@ -294,7 +290,7 @@ func FuzzCompile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		proto, err := compileProto(source, "f")
+		proto, err := vm.CompileProto(source, "f")
 		if (proto == nil) == (err == nil) || (err != nil && !strings.HasPrefix(err.Error(), "f")) {
 			t.Fatalf("%v, %v", proto, err)
 		}
@@ -303,7 +299,7 @@ func FuzzCompile(f *testing.F) {
 
 func BenchmarkLoadInit(b *testing.B) {
 	d := newDesk(b)
-	files := []runtime.LuaFile{{Path: "init.lua", Text: `local m = require("meltemi")
+	files := []project.LuaFile{{Path: "init.lua", Text: `local m = require("meltemi")
 		m.on("permission", function(action)
 		  if action.program == "git" and action.args[1] == "push" then return "deny", "open a PR instead" end
 		end)`}}

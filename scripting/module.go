@@ -11,13 +11,11 @@ import (
 
 	"meltemi/commands"
 	"meltemi/internal/fault"
+	"meltemi/scripting/vm"
 )
 
 //go:embed lua
 var libraryFiles embed.FS
-
-// libraryPrefix starts the chunk names of the part of the module that is written in Lua.
-const libraryPrefix = "<meltemi>/"
 
 // inLibrary names the file under lua/ that has each of those members.
 func inLibrary() map[string]string {
@@ -32,18 +30,18 @@ func inLibrary() map[string]string {
 // openModule makes the `meltemi` module. Most of its members are made when they are first used, because
 // init.lua is loaded for every session and seldom needs more than `on`.
 func (s *state) openModule() {
-	L := s.root
+	L := s.Root
 	s.module = L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{
 		"on": s.on, "command": s.command, "confirm": s.confirm, "sleep": s.sleep, "budget": s.budget, "exec": s.exec,
 		"inspect": func(L *lua.LState) int {
-			return results(L, lua.LString(s.inspect(L.Context(), s.beside(L), L.Get(1))))
+			return vm.Results(L, lua.LString(s.inspect(L.Context(), s.Beside(L), L.Get(1))))
 		},
 	})
 	s.module.RawSetString("json", newJSON(L))
 	s.module.Metatable = L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{"__index": s.member})
 	L.SetFuncs(L.NewTypeMetatable(handleType), map[string]lua.LGFunction{"__index": s.method})
 	L.SetField(L.G.Registry.RawGetString("_LOADED"), "meltemi", s.module)
-	s.precede("_G", "pairs", func(L *lua.LState) {
+	s.Precede("_G", "pairs", func(L *lua.LState) {
 		if L.Get(1) == s.module {
 			for _, name := range s.memberNames() {
 				L.GetField(s.module, name)
@@ -66,7 +64,7 @@ func (s *state) member(L *lua.LState) int {
 			Try("%s", fault.Suggest(name, s.memberNames())))
 	}
 	s.module.RawSetString(name, value)
-	return results(L, value)
+	return vm.Results(L, value)
 }
 
 func (s *state) memberNames() []string {
@@ -92,15 +90,15 @@ func (s *state) loadLibrary(L *lua.LState, file string) *lua.LTable {
 	if !compiled {
 		source, err := libraryFiles.ReadFile("lua/" + file + ".lua")
 		must(L, err)
-		proto, err = compileProto(string(source), libraryPrefix+file+".lua")
+		proto, err = vm.CompileProto(string(source), vm.LibraryPrefix+file+".lua")
 		must(L, err)
 		compiledLibraries.Store(file, proto)
 	}
 	if s.libraries == nil {
 		s.libraries = map[string]*lua.LTable{"core": s.newCore()}
 	}
-	L.Push(s.root.NewFunctionFromProto(proto))
-	L.Call(results(L, s.module, s.libraries["core"]), 1)
+	L.Push(s.Root.NewFunctionFromProto(proto))
+	L.Call(vm.Results(L, s.module, s.libraries["core"]), 1)
 	s.libraries[file] = L.CheckTable(L.GetTop())
 	L.Pop(1)
 	return s.libraries[file]
@@ -108,9 +106,9 @@ func (s *state) loadLibrary(L *lua.LState, file string) *lua.LTable {
 
 // newCore makes the primitives that the library is written on.
 func (s *state) newCore() *lua.LTable {
-	return s.root.SetFuncs(s.root.NewTable(), map[string]lua.LGFunction{
+	return s.Root.SetFuncs(s.Root.NewTable(), map[string]lua.LGFunction{
 		"together": s.together, "using": s.using, "slots": s.slots, "schema": compileSchema,
-		"library": func(L *lua.LState) int { return results(L, s.loadLibrary(L, L.CheckString(1))) },
+		"library": func(L *lua.LState) int { return vm.Results(L, s.loadLibrary(L, L.CheckString(1))) },
 		// misuse(message, remedy)
 		"misuse": func(L *lua.LState) int {
 			raise(L, fault.Usage.Errorf("%s", L.CheckString(1)).Try("%s", L.CheckString(2)))
@@ -119,14 +117,14 @@ func (s *state) newCore() *lua.LTable {
 		// unfit(result, problem) says that no answer matched a schema.
 		"unfit": func(L *lua.LState) int {
 			result, _ := toJSON(L.Get(1))
-			raise(L, schemaMismatch.Errorf("%s", L.CheckString(2)).
+			raise(L, fault.Schema.Errorf("%s", L.CheckString(2)).
 				Try("simplify the schema, or raise `retries`").After(result))
 			return 0
 		},
 		// expect(name, options, "known names", verb...) refuses an option that is neither known nor one of the verbs'.
 		"expect": func(L *lua.LState) int {
 			known := strings.Fields(L.CheckString(3))
-			for _, name := range arguments(L, 4) {
+			for _, name := range vm.Arguments(L, 4) {
 				known = append(known, optionNames(verbNamed(name.String()))...)
 			}
 			must(L, checkOptions(L.CheckString(1), L.CheckTable(2), known...))
@@ -156,17 +154,18 @@ func (s *state) budget(L *lua.LState) int {
 		case !isNumber || !(limit > 0):
 			raise(L,
 				fault.Usage.Errorf("a budget is a number of dollars above zero, not %s",
-					s.inspect(L.Context(), s.beside(L), L.Get(1))).
+					s.inspect(L.Context(), s.Beside(L), L.Get(1))).
 					Try("write m.budget(5)"))
 		case s.defining:
 			raise(L, fault.Usage.Errorf("a budget belongs to a script or a command, not to init.lua").
 				Try("move m.budget there, or pass --max-cost"))
 		}
 		budget.SetLimit(float64(limit))
+		s.jobOf(L).call.Daemon.Governor.Record()
 	}
 	report, _ := toLua(L, struct {
 		Limit float64  `json:"limit_usd,omitzero"`
 		Spent *float64 `json:"spent_usd"`
 	}{budget.Limit(), budget.Spent()})
-	return results(L, report)
+	return vm.Results(L, report)
 }

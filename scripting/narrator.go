@@ -5,7 +5,7 @@ import (
 
 	"meltemi/internal/jsonx"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
+	"meltemi/sessions/dialect"
 )
 
 // eventNames are what m.on takes, beside "permission". "record" is every line of the log, as it is.
@@ -34,19 +34,19 @@ type Source struct {
 
 // toolCall is the fields of a "tool_call" event.
 type toolCall struct {
-	ID     string    `json:"id"`
-	Title  string    `json:"title"`
-	Kind   string    `json:"kind"`
-	Status string    `json:"status"`
-	Input  jsonx.Raw `json:"input,omitzero"`
-	Paths  []string  `json:"paths"`
+	ID     string       `json:"id"`
+	Title  string       `json:"title"`
+	Kind   dialect.Kind `json:"kind"`
+	Status string       `json:"status"`
+	Input  jsonx.Raw    `json:"input,omitzero"`
+	Paths  []string     `json:"paths"`
 }
 
 // narrator turns one session's records into events.
 type narrator struct {
 	source Source
 	spoken sessions.Spoken
-	calls  []*policy.Call // those that have not ended
+	calls  []*dialect.ToolCall // those that have not ended
 	ended  map[string]bool
 }
 
@@ -104,15 +104,15 @@ func (n *narrator) take(all []event, e *sessions.Event, wanted map[string]bool) 
 }
 
 // merge returns a tool call if this update is the one that ends it. Until then agents leave out its input.
-func (n *narrator) merge(update jsonx.Raw) *policy.Call {
-	var later policy.Call
+func (n *narrator) merge(update jsonx.Raw) *dialect.ToolCall {
+	var later dialect.ToolCall
 	if jsonx.Unmarshal(update, &later) != nil || n.ended[later.ID] {
 		return nil
 	}
-	i := slices.IndexFunc(n.calls, func(call *policy.Call) bool { return call.ID == later.ID })
+	i := slices.IndexFunc(n.calls, func(call *dialect.ToolCall) bool { return call.ID == later.ID })
 	if i < 0 {
 		i = len(n.calls)
-		n.calls = append(n.calls, &policy.Call{})
+		n.calls = append(n.calls, &dialect.ToolCall{})
 	}
 	call := n.calls[i]
 	call.Merge(later)
@@ -127,7 +127,7 @@ func (n *narrator) merge(update jsonx.Raw) *policy.Call {
 	return call
 }
 
-func describeCall(call *policy.Call) toolCall {
+func describeCall(call *dialect.ToolCall) toolCall {
 	described := toolCall{ID: call.ID, Title: call.Title, Kind: call.Kind, Status: call.Status, Input: call.RawInput}
 	for _, location := range call.Locations {
 		described.Paths = append(described.Paths, location.Path)

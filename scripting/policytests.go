@@ -9,7 +9,7 @@ import (
 	"meltemi/commands"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
-	"meltemi/runtime"
+	"meltemi/runtime/govern"
 )
 
 // policyTestLimit bounds one test.
@@ -37,7 +37,7 @@ func (s *state) expect(L *lua.LState) int {
 	}
 	var result any
 	c := s.jobOf(L).call
-	s.await(L, func(ctx context.Context) {
+	s.Await(L, func(ctx context.Context) {
 		c.Context = ctx
 		result, err = c.Invoke("policy check", params)
 	})
@@ -51,11 +51,11 @@ func (s *state) expect(L *lua.LState) int {
 	return 0
 }
 
-// Test implements runtime.Init.
-func (files initFiles) Test(ctx context.Context) (cases []runtime.PolicyCase) {
+// Test implements govern.Init.
+func (files initFiles) Test(ctx context.Context) (cases []govern.Case) {
 	for _, s := range files {
 		for _, test := range s.hooks.tests { // fixed once the file has loaded
-			outcome := runtime.PolicyCase{Source: definedAt(test.fn), Name: test.name}
+			outcome := govern.Case{Source: definedAt(test.fn), Name: test.name}
 			if err := s.runPolicyTest(ctx, test.fn); err != nil {
 				outcome.Problem = err.Error()
 			}
@@ -69,14 +69,14 @@ func (s *state) runPolicyTest(ctx context.Context, fn *lua.LFunction) error {
 	c := s.home.call
 	var cancel context.CancelFunc
 	c.Context, cancel = context.WithTimeoutCause(ctx, policyTestLimit,
-		ScriptFailure.Errorf("it is still running after %s", policyTestLimit))
+		fault.Lua.Errorf("it is still running after %s", policyTestLimit))
 	defer cancel()
 	c.Console = s.home.console
 	j := newJob(&c)
 	defer j.abort(nil)
 	defer j.endSessions()
 	return s.perform(j, func(ctx context.Context) error {
-		_, err := s.protect(ctx, fn)
+		_, err := s.Protect(ctx, fn)
 		return err
 	})
 }

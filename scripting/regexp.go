@@ -6,6 +6,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/internal/fault"
+	"meltemi/scripting/vm"
 )
 
 // newRegexp is m.regexp(pattern): Go's regular expressions, which take time linear in the text. They
@@ -19,19 +20,19 @@ func newRegexp(L *lua.LState) int {
 		return func(L *lua.LState) int {
 			L.CheckTable(1)
 			if L.Get(2) == lua.LNil {
-				return results(L, lua.LNil)
+				return vm.Results(L, lua.LNil)
 			}
 			return apply(L, L.CheckString(2))
 		}
 	}
-	return results(L, L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{
+	return vm.Results(L, L.SetFuncs(L.NewTable(), map[string]lua.LGFunction{
 		"test": method(func(L *lua.LState, text string) int {
-			return results(L, lua.LBool(compiled.MatchString(text)))
+			return vm.Results(L, lua.LBool(compiled.MatchString(text)))
 		}),
 		"match": method(func(L *lua.LState, text string) int {
 			groups := compiled.FindStringSubmatch(text)
 			if groups == nil {
-				return results(L, lua.LNil)
+				return vm.Results(L, lua.LNil)
 			}
 			groups = groups[min(1, len(groups)-1):] // as string.match: the captures, or else the whole
 			for _, group := range groups {
@@ -41,12 +42,12 @@ func newRegexp(L *lua.LState) int {
 		}),
 		"find": method(func(L *lua.LState, text string) int {
 			if span := compiled.FindStringIndex(text); span != nil {
-				return results(L, lua.LNumber(span[0]+1), lua.LNumber(span[1]))
+				return vm.Results(L, lua.LNumber(span[0]+1), lua.LNumber(span[1]))
 			}
-			return results(L, lua.LNil)
+			return vm.Results(L, lua.LNil)
 		}),
 		"replace": method(func(L *lua.LState, text string) int {
-			return results(L, lua.LString(compiled.ReplaceAllString(text, L.CheckString(3))))
+			return vm.Results(L, lua.LString(compiled.ReplaceAllString(text, L.CheckString(3))))
 		}),
 	}))
 }

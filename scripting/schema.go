@@ -13,9 +13,8 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/scripting/vm"
 )
-
-var schemaMismatch = fault.Kind{Name: "schema", Code: 4001, Exit: fault.ExitFailed}
 
 // compileSchema is core.schema(table or JSON text). It returns the schema as text, and a function
 // from an agent's answer to either true and the value in it, or false and what is wrong.
@@ -25,12 +24,12 @@ func compileSchema(L *lua.LState) int {
 		raise(L, fault.Usage.Errorf("the schema cannot be used: %w", err).
 			Try("give a JSON Schema, as a table or as text; an empty list is m.json.array()"))
 	}
-	return results(L, lua.LString(text), L.NewFunction(func(L *lua.LState) int {
+	return vm.Results(L, lua.LString(text), L.NewFunction(func(L *lua.LState) int {
 		value, err := conforming(L.CheckString(1), schema)
 		if err != nil {
-			return results(L, lua.LFalse, lua.LString(err.Error()))
+			return vm.Results(L, lua.LFalse, lua.LString(err.Error()))
 		}
-		return results(L, lua.LTrue, fromJSON(L, gjson.Parse(value), 0))
+		return vm.Results(L, lua.LTrue, fromJSON(L, gjson.Parse(value), 0))
 	}))
 }
 

@@ -9,7 +9,10 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
+	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/store"
+	"meltemi/scripting/vm"
 	"meltemi/sessions"
 )
 
@@ -19,13 +22,13 @@ func runScript(c *commands.Call, path string, args []string) error {
 	if err != nil {
 		return err
 	}
-	s := newState(filepath.Dir(c.Path(path)))
-	j := newJob(s.governing(c))
+	s := newState(filepath.Dir(c.Path(path)), nil)
+	j := newJob(s.governing(c, fspath.Canonical(c.Path(path))))
 	s.home = j
 	err = s.perform(j, func(ctx context.Context) error {
-		table, values := words(s.root, args)
+		table, values := words(s.Root, args)
 		table.RawSetInt(0, lua.LString(path))
-		s.root.SetGlobal("arg", table)
+		s.Root.SetGlobal("arg", table)
 		_, err := s.runChunk(ctx, source, path, values...)
 		return err
 	})
@@ -59,9 +62,9 @@ type Prompt struct {
 
 // NewPrompt makes a Prompt whose verbs run as c.
 func NewPrompt(c *commands.Call) *Prompt {
-	s := newState(c.Dir)
-	s.root.SetGlobal("m", s.module)
-	p := &Prompt{state: s, call: *s.governing(c)}
+	s := newState(c.Dir, nil)
+	s.Root.SetGlobal("m", s.module)
+	p := &Prompt{state: s, call: *s.governing(c, "the = lines of shell "+store.NewID())}
 	p.call.Budget = &sessions.Budget{}
 	s.home = newHome(&p.call)
 	return p
@@ -75,7 +78,7 @@ func (p *Prompt) Eval(ctx context.Context, line string) (string, error) {
 	call.Context = ctx
 	j := newJob(&call)
 	defer j.abort(nil)
-	if _, err := compileProto("return "+line, name); err == nil {
+	if _, err := vm.CompileProto("return "+line, name); err == nil {
 		line = "return " + line
 	}
 	var shown []string

@@ -7,8 +7,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"meltemi/internal/duration"
 	"meltemi/internal/fault"
-	"meltemi/runtime"
+	"meltemi/scripting/vm"
 )
 
 // together is core.together(count, jobs, task). It runs task(1) to task(count), starting them in
@@ -18,9 +19,9 @@ func (s *state) together(L *lua.LState) int {
 	count := L.CheckInt(1)
 	jobs := L.CheckInt(2)
 	task := L.CheckFunction(3)
-	from := s.beside(L)
+	from := s.Beside(L)
 	var failed error
-	s.await(L, func(ctx context.Context) {
+	s.Await(L, func(ctx context.Context) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		var running sync.WaitGroup
@@ -28,15 +29,15 @@ func (s *state) together(L *lua.LState) int {
 		slots := make(chan struct{}, jobs)
 		for i := 1; i <= count; i++ {
 			slots <- struct{}{}
-			if ctx.Err() != nil || s.acquire(ctx) != nil {
+			if ctx.Err() != nil || s.Acquire(ctx) != nil {
 				return
 			}
 			running.Go(func() {
 				defer func() { <-slots }()
-				defer s.release()
+				defer s.Release()
 				defer runHookClock(ctx)()
-				values, err := s.spawn(ctx, from, task, nil, lua.LNumber(i))
-				if ctx.Err() == nil && (err != nil || lua.LVAsBool(first(values))) {
+				values, err := s.Spawn(ctx, from, task, nil, lua.LNumber(i))
+				if ctx.Err() == nil && (err != nil || lua.LVAsBool(vm.First(values))) {
 					failed = err
 					cancel()
 				}
@@ -44,7 +45,7 @@ func (s *state) together(L *lua.LState) int {
 		}
 	})
 	must(L, L.Context().Err())
-	rethrow(L, failed)
+	vm.Rethrow(L, failed)
 	return 0
 }
 
@@ -56,13 +57,13 @@ func (s *state) using(L *lua.LState) int {
 	options := L.Get(2)
 	use := L.CheckFunction(3)
 	end := L.CheckFunction(4)
-	call(L, open, options)
+	vm.Call(L, open, options)
 	opened := L.Get(5)
-	values, err := s.spawn(L.Context(), s.nested(L), use, nil, opened)
-	_, unclean := s.spawn(context.WithoutCancel(L.Context()), s.beside(L), end, nil, opened)
-	rethrow(L, err)
-	rethrow(L, unclean)
-	return results(L, values...)
+	values, err := s.Spawn(L.Context(), s.Nested(L), use, nil, opened)
+	_, unclean := s.Spawn(context.WithoutCancel(L.Context()), s.Beside(L), end, nil, opened)
+	vm.Rethrow(L, err)
+	vm.Rethrow(L, unclean)
+	return vm.Results(L, values...)
 }
 
 // slots is core.slots(count). It returns a function that waits for a free slot, first come first
@@ -72,13 +73,13 @@ func (s *state) slots(L *lua.LState) int {
 	for slot := range cap(free) {
 		free <- slot + 1
 	}
-	return results(L, L.NewFunction(func(L *lua.LState) int {
+	return vm.Results(L, L.NewFunction(func(L *lua.LState) int {
 		use := L.CheckFunction(1)
 		slot := 0
 		select {
 		case slot = <-free:
 		default:
-			s.await(L, func(ctx context.Context) {
+			s.Await(L, func(ctx context.Context) {
 				select {
 				case slot = <-free:
 				case <-ctx.Done():
@@ -89,16 +90,16 @@ func (s *state) slots(L *lua.LState) int {
 			raise(L, L.Context().Err())
 		}
 		defer func() { free <- slot }()
-		values, err := s.spawn(L.Context(), s.nested(L), use, nil, lua.LNumber(slot))
-		rethrow(L, err)
-		return results(L, values...)
+		values, err := s.Spawn(L.Context(), s.Nested(L), use, nil, lua.LNumber(slot))
+		vm.Rethrow(L, err)
+		return vm.Results(L, values...)
 	}))
 }
 
 // sleep is m.sleep(duration).
 func (s *state) sleep(L *lua.LState) int {
-	length := duration(L, L.CheckAny(1))
-	s.await(L, func(ctx context.Context) {
+	length := readDuration(L, L.CheckAny(1))
+	s.Await(L, func(ctx context.Context) {
 		select {
 		case <-time.After(length):
 		case <-ctx.Done():
@@ -108,12 +109,12 @@ func (s *state) sleep(L *lua.LState) int {
 	return 0
 }
 
-// duration reads seconds, or text such as "5m".
-func duration(L *lua.LState, value lua.LValue) time.Duration {
+// readDuration reads seconds, or text such as "5m".
+func readDuration(L *lua.LState, value lua.LValue) time.Duration {
 	if seconds, ok := value.(lua.LNumber); ok && seconds >= 0 {
 		return time.Duration(min(float64(seconds), 1e9) * float64(time.Second))
 	}
-	var length runtime.Duration
+	var length duration.Duration
 	if err := length.Set(value.String()); err != nil {
 		raise(L, fault.Usage.Errorf("%w", err).Try("give a number of seconds, or text with a unit"))
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"meltemi/scripting/vm"
 )
 
 // The verbs' annotations are generated; this holds the others to the module.
@@ -14,14 +16,14 @@ func TestEveryMemberAndEventIsAnnotated(t *testing.T) {
 	for _, path := range []string{"types/meltemi.lua", "types/verbs.lua"} {
 		text, err := os.ReadFile(path)
 		if err == nil {
-			_, err = compileProto(string(text), path)
+			_, err = vm.CompileProto(string(text), path)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 		all += string(text)
 	}
-	members := newState("").memberNames()
+	members := newState("", nil).memberNames()
 	for _, name := range members {
 		if verbNamed(name) == nil && !strings.Contains(all, "function m."+name+"(") &&
 			!strings.Contains(all, "@field "+name+" meltemi.") {
@@ -41,7 +43,7 @@ func TestEveryMemberAndEventIsAnnotated(t *testing.T) {
 }
 
 func TestNoMemberHidesAVerb(t *testing.T) {
-	s := newState("")
+	s := newState("", nil)
 	for _, name := range s.memberNames() {
 		own := inLibrary()[name] != "" || s.module.RawGetString(name).String() != "nil"
 		if own && verbNamed(name) != nil {

@@ -10,6 +10,7 @@ import (
 	"meltemi/commands"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/scripting/vm"
 )
 
 // FunctionName is a verb's name in Lua.
@@ -75,21 +76,21 @@ func (s *state) method(L *lua.LState) int {
 	name := L.Get(2).String()
 	switch verb := verbNamed(name); {
 	case name == "ask":
-		return results(L, s.loadLibrary(L, "ask").RawGetString("turn"))
+		return vm.Results(L, s.loadLibrary(L, "ask").RawGetString("turn"))
 	case name == "exec", verb != nil && TakesSession(verb):
-		return results(L, L.GetField(s.module, name))
+		return vm.Results(L, L.GetField(s.module, name))
 	}
-	s.missed = miss{name, s.position(L)}
-	return results(L, lua.LNil)
+	s.missed = miss{name, s.Position(L)}
+	return vm.Results(L, lua.LNil)
 }
 
 // miss is a field that a handle did not have.
 type miss struct{ name, where string }
 
 // explain rewords the failure to call a misspelt method, which gopher-lua does not name.
-func (m miss) explain(failed *failure) {
-	text, _ := failed.value.(lua.LString)
-	if m.where != failed.where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
+func (m miss) explain(failed *vm.Failure) {
+	text, _ := failed.Value.(lua.LString)
+	if m.where != failed.Where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
 		return
 	}
 	methods := []string{"ask", "exec"}
@@ -98,8 +99,8 @@ func (m miss) explain(failed *failure) {
 			methods = append(methods, FunctionName(verb))
 		}
 	}
-	if nearest := fault.Suggest(m.name, methods); strings.HasSuffix(nearest, "?") {
-		failed.value = lua.LString(fmt.Sprintf("%s: a session has no method %q; %s", m.where, m.name, nearest))
+	if nearest, found := fault.Nearest(m.name, methods); found {
+		failed.Value = lua.LString(fmt.Sprintf("%s: a session has no method %q; %s", m.where, m.name, nearest))
 	}
 }
 
@@ -107,7 +108,7 @@ func (m miss) explain(failed *failure) {
 // options by name. Handles become their sessions' ids.
 func flatten(L *lua.LState) (positional []lua.LValue, options *lua.LTable) {
 	options = L.NewTable()
-	positional = arguments(L, 1)
+	positional = vm.Arguments(L, 1)
 	for len(positional) > 0 && positional[len(positional)-1] == lua.LNil {
 		positional = positional[:len(positional)-1]
 	}
@@ -136,24 +137,27 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	j := s.jobOf(L)
 	positional, options := flatten(L)
 	must(L, checkOptions(FunctionName(verb), options, optionNames(verb)...))
-	must(L, s.checkCall(j, verb, options))
+	if s.defining {
+		raise(L, fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).
+			Try("call it from m.command, from a handler or from a script"))
+	}
 	callbacks := s.takeCallbacks(L, options)
 	params, err := verbParams(verb, positional, options)
 	must(L, err)
 	var result any
-	s.await(L, func(ctx context.Context) {
+	s.Await(L, func(ctx context.Context) {
 		c := j.call
 		handled := s.events.any()
 		c.Context = ctx
-		s.events.credit(&c.Caller)
-		finish := callbacks.attach(&c.Caller)
+		s.events.credit(&c)
+		finish := callbacks.attach(&c)
 		result, err = c.Invoke(verb.Name, params)
 		finish()
 		if handled {
 			s.catchUp(ctx, verb, result, err)
 		}
 	})
-	rethrow(L, callbacks.failure())
+	vm.Rethrow(L, callbacks.failure())
 	must(L, err)
 	if verb.Watch != commands.WatchTurn || len(positional) > 0 {
 		// Here, to name this line; a session that has just opened must reach whoever closes it.
@@ -161,20 +165,7 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	}
 	value, err := toLua(L, result)
 	must(L, err)
-	return results(L, asHandles(L, value))
-}
-
-func (s *state) checkCall(j *job, verb *commands.Verb, options *lua.LTable) error {
-	switch {
-	case s.defining:
-		return fault.Usage.Errorf("m.%s cannot run while init.lua loads", FunctionName(verb)).
-			Try("call it from m.command, from a handler or from a script")
-	case lua.LVAsBool(options.RawGetString("detach")) &&
-		((len(s.hooks.all()) > 0 && len(j.call.Hooks) > 0) || j.call.Budget.Limit() > 0):
-		return fault.Refused.Errorf("a detached session would outlive this script's hooks and budget").
-			Try("leave out detach, or use init.lua for the hooks and max_cost for the budget")
-	}
-	return nil
+	return vm.Results(L, asHandles(L, value))
 }
 
 func verbParams(verb *commands.Verb, positional []lua.LValue, options *lua.LTable) (map[string]jsonx.Raw, error) {

@@ -36,7 +36,7 @@ func (a Announced) Write(all Options) {
 	}
 }
 
-func (s *Session) rememberOptions() { s.spec.Announced.Write(s.Options()) }
+func (s *Session) rememberOptions() { s.config.Announced.Write(s.Options()) }
 
 // WriteModels replaces only the models in the cache.
 func (a Announced) WriteModels(models []Choice) {

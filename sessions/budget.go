@@ -1,102 +1,132 @@
 package sessions
 
 import (
+	"cmp"
+	"fmt"
+	"os"
 	"slices"
 	"sync"
+
+	"meltemi/internal/claim"
+	"meltemi/internal/fault"
 )
 
-// Budget is a cost limit that several sessions share. A nil Budget, like a zero one, limits nothing.
+// Budget is a cost limit that several sessions share. A zero one limits nothing.
+//
+// Its lock comes after a session's. Once it has a ledger, other processes may draw on it too.
 type Budget struct {
 	// Ceiling, if set, is a limit that SetLimit cannot raise.
 	Ceiling float64
 
 	mu      sync.Mutex
-	limit   float64
-	spent   *float64
+	balance balance
+	ledger  string // the file that holds the balance, if any
 	covered []*Session
 }
 
-// Limit is the limit in force, in dollars, or 0 for none.
-func (b *Budget) Limit() float64 {
-	if b == nil {
-		return 0
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.Ceiling > 0 && (b.limit == 0 || b.Ceiling < b.limit) {
-		return b.Ceiling
-	}
-	return b.limit
+// balance is what a ledger holds.
+type balance struct {
+	Limit float64  `json:"limit_usd"`
+	Spent *float64 `json:"spent_usd"`
 }
 
-// Spent is the cost that its sessions have reported, or nil if none has.
-func (b *Budget) Spent() *float64 {
+// OpenBudget returns the budget whose ledger is at path.
+func OpenBudget(path string) (*Budget, error) {
+	if _, err := os.Stat(path); err != nil {
+		return nil, err
+	}
+	b := &Budget{ledger: path}
+	if b.current().Limit == 0 {
+		return nil, fmt.Errorf("%s is damaged", path)
+	}
+	return b, nil
+}
+
+// Keep gives the budget a ledger at path, unless it has one, and returns the path of its ledger.
+func (b *Budget) Keep(path string) string {
+	b.mu.Lock()
+	b.ledger = cmp.Or(b.ledger, path)
+	kept := b.ledger
+	b.mu.Unlock()
+	b.current()
+	return kept
+}
+
+// change applies edit to the latest balance and returns the result. If the ledger cannot be used, this
+// process goes on counting alone; a later resume then finds none, and refuses.
+func (b *Budget) change(edit func(*balance)) balance {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.spent
+	apply := sync.OnceFunc(func() {
+		edit(&b.balance)
+		if b.Ceiling > 0 && (b.balance.Limit == 0 || b.Ceiling < b.balance.Limit) {
+			b.balance.Limit = b.Ceiling
+		}
+	})
+	if b.ledger == "" || claim.Update(b.ledger, &b.balance, apply) != nil {
+		apply()
+	}
+	return b.balance
 }
+
+// current returns the latest balance.
+func (b *Budget) current() balance { return b.change(func(*balance) {}) }
+
+// Limit is the limit in force, in dollars, or 0 for none.
+func (b *Budget) Limit() float64 { return b.current().Limit }
+
+// Spent is the cost that its sessions have reported, or nil if none has.
+func (b *Budget) Spent() *float64 { return b.current().Spent }
 
 // SetLimit changes the limit. What has been spent already counts against it.
 func (b *Budget) SetLimit(usd float64) {
-	b.mu.Lock()
-	b.limit = usd
-	b.mu.Unlock()
+	b.change(func(now *balance) { now.Limit = usd })
 	b.enforce()
 }
 
-// Cover has a session that was started with this budget stopped when another session passes it.
-func (b *Budget) Cover(s *Session) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.covered = append(slices.DeleteFunc(b.covered, func(s *Session) bool { return s.ctx.Err() != nil }), s)
+// Admit refuses another prompt once the budget is used up.
+func (b *Budget) Admit() error {
+	now := b.current()
+	if now.Limit == 0 || now.Spent == nil || *now.Spent < now.Limit {
+		return nil
+	}
+	return fault.LimitReached.Errorf("the script's sessions have cost $%g, and its budget is $%g",
+		*now.Spent, now.Limit).
+		Try("raise the amount given to m.budget or to run --max-cost")
 }
 
-func (b *Budget) passed() bool {
-	limit := b.Limit()
-	spent := b.Spent()
-	return limit > 0 && spent != nil && *spent > limit
+// cover has s stopped when another session passes the budget.
+func (b *Budget) cover(s *Session) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.covered = append(slices.DeleteFunc(b.covered, (*Session).Ending), s)
 }
+
+func (b balance) passed() bool { return b.Limit > 0 && b.Spent != nil && *b.Spent > b.Limit }
 
 // spend reports whether the budget is now passed. The caller holds its session's lock.
 func (b *Budget) spend(usd float64) bool {
-	if b == nil {
-		return false
+	passed := b.change(func(now *balance) { now.Spent = addCost(now.Spent, &usd) }).passed()
+	if passed {
+		go b.enforce()
 	}
-	b.mu.Lock()
-	b.spent = addCost(b.spent, &usd)
-	b.mu.Unlock()
-	if !b.passed() {
-		return false
-	}
-	go b.enforce()
-	return true
+	return passed
 }
 
 // enforce brings the covered sessions in line with the limit.
 func (b *Budget) enforce() {
+	passed := b.current().passed()
 	b.mu.Lock()
 	covered := slices.Clone(b.covered)
 	b.mu.Unlock()
 	for _, s := range covered {
 		s.mu.Lock()
-		if warning := s.meter.warning(); warning != "" && s.ctx.Err() == nil {
+		if warning := s.meter.warning(); warning != "" && !s.Ending() {
 			s.Notice(warning)
 		}
-		if s.current != nil && b.passed() {
+		if s.current != nil && passed {
 			s.current.cancel(stopped(StopBudget))
 		}
 		s.mu.Unlock()
 	}
-}
-
-func (b *Budget) admit() error {
-	limit := b.Limit()
-	if limit == 0 {
-		return nil
-	}
-	if spent := b.Spent(); spent != nil && *spent >= limit {
-		return LimitReached.Errorf("the script's sessions have cost $%g, and its budget is $%g", *spent, limit).
-			Try("raise the amount given to m.budget or to run --max-cost")
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"regexp"
 	"strings"
 	"sync"
@@ -27,18 +28,34 @@ const (
 	codeAuthRequired = -32000
 )
 
+// Process is an agent's process, with all that it starts.
+type Process interface {
+	// Pipes returns what the agent writes, which the caller closes, and what it reads.
+	Pipes() (output io.ReadCloser, input io.Writer)
+	// Stop closes its input, gives it grace to leave, and then ends it.
+	Stop(grace time.Duration)
+	// Status is its exit status, once it has stopped.
+	Status() int
+	// Stderr returns the end of its standard error.
+	Stderr() string
+}
+
+// Starter starts an agent's process.
+type Starter func(scope.Command) (Process, error)
+
 // Connection is a running agent that speaks ACP. Every agent is started through it.
 type Connection struct {
 	name    string
 	launch  fleet.Launch
-	process *scope.Process
+	process Process
+	output  io.Closer
 	peer    *rpc.Peer
-	// Hello is the agent's answer to initialize.
-	Hello Hello
+	// Introduction is the agent's answer to initialize.
+	Introduction Introduction
 }
 
-// Hello is an agent's answer to initialize. Sign-in methods stay raw: the SDK drops dialects it does not know.
-type Hello struct {
+// Introduction is an agent's answer to initialize. Sign-in methods stay raw: the SDK drops dialects it does not know.
+type Introduction struct {
 	ProtocolVersion int                   `json:"protocolVersion"`
 	Info            acp.Implementation    `json:"agentInfo"`
 	Capabilities    acp.AgentCapabilities `json:"agentCapabilities"`
@@ -46,17 +63,19 @@ type Hello struct {
 }
 
 // Connect starts the agent called name. The caller must Close it.
-func Connect(name string, launch fleet.Launch, handler rpc.Handler) (*Connection, error) {
-	process, err := scope.Start(launch.Command)
+func Connect(name string, launch fleet.Launch, start Starter, handler rpc.Handler) (*Connection, error) {
+	process, err := start(launch.Command)
 	if err != nil {
 		return nil, fault.Refused.Errorf("%w", err).
 			Try("check that %s exists, and that this user may start processes", launch.Command.Dir)
 	}
+	output, input := process.Pipes()
 	return &Connection{
 		name:    name,
 		launch:  launch,
 		process: process,
-		peer:    rpc.New(process.Stdout, process.Stdin, handler),
+		output:  output,
+		peer:    rpc.New(output, input, handler),
 	}, nil
 }
 
@@ -65,19 +84,19 @@ const clientCapabilities = `{"fs":{"readTextFile":false,"writeTextFile":false},"
 	`"auth":{"terminal":true},"elicitation":{"form":{}},"session":{"notices":{},"configOptions":{"boolean":{}}},` +
 	`"_meta":{"terminal-auth":true}}`
 
-// Initialize negotiates the protocol and fills in Hello.
+// Initialize negotiates the protocol and fills in Introduction.
 func (c *Connection) Initialize(ctx context.Context) error {
 	request := struct {
 		ProtocolVersion int                `json:"protocolVersion"`
 		Capabilities    jsonx.Raw          `json:"clientCapabilities"`
 		Info            acp.Implementation `json:"clientInfo"`
 	}{acpVersion, jsonx.Raw(clientCapabilities), acp.Implementation{Name: "meltemi", Version: version.Number}}
-	if err := c.Call(ctx, acp.AgentMethodInitialize, request, &c.Hello); err != nil {
+	if err := c.Call(ctx, acp.AgentMethodInitialize, request, &c.Introduction); err != nil {
 		return err
 	}
-	if c.Hello.ProtocolVersion != acpVersion {
+	if c.Introduction.ProtocolVersion != acpVersion {
 		return fault.Refused.Errorf("%s speaks ACP version %d, and Meltemi speaks version %d",
-			c.name, c.Hello.ProtocolVersion, acpVersion).
+			c.name, c.Introduction.ProtocolVersion, acpVersion).
 			Try("update meltemi or the agent")
 	}
 	return nil
@@ -134,12 +153,7 @@ func (c *Connection) explain(err error) error {
 		Try("that is the agent's own error: try again, or check it outside meltemi")
 }
 
-func (c *Connection) redact(text string) string {
-	for _, secret := range worthHiding(c.launch.Secrets) {
-		text = strings.ReplaceAll(text, secret, redacted)
-	}
-	return text
-}
+func (c *Connection) redact(text string) string { return c.launch.Secrets.Hide(text) }
 
 // crash describes an agent whose output has ended.
 func (c *Connection) crash() error {
@@ -154,6 +168,9 @@ func (c *Connection) crash() error {
 
 // exitedIdle is crash for an agent that owed no answer, for which a clean exit is no failure.
 func (c *Connection) exitedIdle() error {
+	if err := c.peer.Err(); fault.Bug.Is(err) {
+		return err
+	}
 	if err := c.crash(); c.process.Status() != 0 {
 		return err
 	}
@@ -168,6 +185,6 @@ func (c *Connection) Close() {
 	case <-time.After(time.Second): // a process that escaped still holds the pipe
 	}
 	c.peer.Close()
-	_ = c.process.Stdout.Close()
+	_ = c.output.Close()
 	c.peer.Finish()
 }

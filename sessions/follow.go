@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,45 +10,38 @@ import (
 	"meltemi/internal/rpc"
 )
 
-// Started returns the position in the log at which this run of the session began.
+// Started returns the cursor at which this run of the session began.
 func (s *Session) Started() int64 { return s.started }
 
-// Logged returns the position in the log at which the next record will start.
+// Logged returns the cursor at which the next record will start.
 func (s *Session) Logged() int64 {
 	size, _ := s.log.position()
 	return size
 }
 
 // Opening passes on what has been logged since this run began, without waiting for more.
-func (s *Session) Opening(sink Sink) error {
-	cursor, err := s.spec.Log.Open(s.started)
-	if err != nil {
-		return err
-	}
-	defer cursor.Close()
-	return cursor.Drain(func(events []Event) { sink(s.spec.Header.Label(events)) })
-}
+func (s *Session) Opening(sink Sink) error { return s.config.Log.Replay(s.Header(), s.started, sink) }
 
-// Follow passes the log from offset on to sink, as it grows, until the session ends or ctx does.
-func (s *Session) Follow(ctx context.Context, offset int64, sink Sink) error {
-	return s.follow(ctx, offset, func(events []Event) bool {
+// Follow passes the log from cursor on to sink, as it grows, until the session ends or ctx does.
+func (s *Session) Follow(ctx context.Context, cursor int64, sink Sink) error {
+	return s.follow(ctx, cursor, func(events []Event) bool {
 		sink(events)
 		return true
 	})
 }
 
-func (s *Session) follow(ctx context.Context, offset int64, take func([]Event) (more bool)) error {
-	cursor, err := s.spec.Log.Open(offset)
+func (s *Session) follow(ctx context.Context, cursor int64, take func([]Event) (more bool)) error {
+	reader, err := s.config.Log.Open(cursor)
 	if err != nil {
 		return err
 	}
-	defer cursor.Close()
+	defer reader.Close()
 	for ended := false; ctx.Err() == nil; {
 		_, grown := s.log.position()
-		events, err := cursor.Next()
+		events, err := reader.Next()
 		switch {
 		case err == nil:
-			if len(events) > 0 && !take(s.spec.Header.Label(events)) {
+			if len(events) > 0 && !take(s.config.Header.Label(events)) {
 				return nil
 			}
 		case !errors.Is(err, io.EOF):
@@ -91,7 +85,7 @@ func (s *Session) Await(ctx context.Context, turn *Turn, sink Sink) (Result, err
 	if sink != nil {
 		begun := false
 		over := false
-		err := s.follow(present, turn.offset, func(events []Event) bool {
+		err := s.follow(present, turn.cursor, func(events []Event) bool {
 			events = slices.DeleteFunc(events, func(e Event) bool {
 				mine := e.Turn == turn.Number
 				begun = begun || (mine && e.Type == RecordTurn)
@@ -108,7 +102,7 @@ func (s *Session) Await(ctx context.Context, turn *Turn, sink Sink) (Result, err
 	}
 	select {
 	case <-turn.done:
-		return turn.Outcome()
+		return turn.Result()
 	case <-present.Done():
 		return Result{}, rpc.ErrClosed
 	}
@@ -122,4 +116,21 @@ func (r *Record) concernsEveryone() bool {
 		return true
 	}
 	return r.Type == RecordUpdate && r.UpdateKind() == "notice"
+}
+
+// Ask sends a prompt and waits for its turn, as Await does. attended says that a person sees the events.
+func (s *Session) Ask(ctx context.Context, prompt Prompt, sink Sink, attended bool) (Result, error) {
+	if attended {
+		defer s.Attend()()
+	}
+	turn, err := s.Enqueue(prompt)
+	if errors.Is(err, ErrEnding) {
+		// A session that fails to open does so at once, perhaps before its first prompt is queued.
+		<-s.Done()
+		err = cmp.Or(s.Ready(ctx), err)
+	}
+	if err != nil {
+		return s.Header().Blank(), err
+	}
+	return s.Await(ctx, turn, sink)
 }

@@ -11,12 +11,9 @@ import (
 	"meltemi/internal/jsonx"
 )
 
-// NotResumable is the failure of a session whose conversation cannot be had again.
-var NotResumable = fault.Kind{Name: "not_resumable", Code: 2008, Exit: fault.ExitRefused}
-
 // open starts the agent and brings it to the point where a prompt may be sent.
 func (s *Session) open() error {
-	for _, note := range s.spec.Launch.Notes {
+	for _, note := range s.config.Launch.Notes {
 		s.Notice(note)
 	}
 	err := s.handshake()
@@ -29,17 +26,17 @@ func (s *Session) open() error {
 }
 
 func (s *Session) handshake() (err error) {
-	s.agent, err = Connect(s.spec.Header.Agent, s.spec.Launch, s.handler())
+	s.agent, err = Connect(s.config.Header.Agent, s.config.Launch, s.config.Start, s.handler())
 	if err != nil {
 		return err
 	}
 	if err := s.inTime(acp.AgentMethodInitialize, s.agent.Initialize); err != nil {
 		return err
 	}
-	if err := checkMCP(s.spec.Header.Agent, s.spec.Launch.MCP, s.agent.Hello.Capabilities.McpCapabilities); err != nil {
+	if err := checkMCP(s.config.Header.Agent, s.config.Launch.MCP, s.agent.Introduction.Capabilities.McpCapabilities); err != nil {
 		return err
 	}
-	if err := s.spec.Workspace.Ready(s.ctx); err != nil {
+	if err := s.config.Workspace.Ready(s.ctx); err != nil {
 		return err
 	}
 	earlier := s.earlierConversation()
@@ -51,7 +48,8 @@ func (s *Session) handshake() (err error) {
 	}
 	s.mu.Lock()
 	records := []Record{{Type: RecordOpened, Opened: &Opened{
-		AgentSession: string(s.remoteID), AgentVersion: s.agent.Hello.Info.Version, Resumed: earlier != "",
+		Agent: s.config.Header.Agent, Entry: s.config.Header.Entry, Account: s.config.Header.Account,
+		AgentSession: string(s.remoteID), AgentVersion: s.agent.Introduction.Info.Version, Resumed: earlier != "",
 		Model: s.options.model(), Effort: s.options.effort(),
 	}}}
 	s.mu.Unlock()
@@ -73,13 +71,13 @@ func (s *Session) earlierConversation() string {
 	if s.past.Turns > 0 || s.past.Opened.Resumed {
 		return s.past.Opened.AgentSession
 	}
-	return s.spec.Adopt
+	return s.config.Adopt
 }
 
 // converse opens a new conversation, or takes up the earlier one.
 func (s *Session) converse(earlier acp.SessionId) error {
-	header := &s.spec.Header
-	can := s.agent.Hello.Capabilities
+	header := &s.config.Header
+	can := s.agent.Introduction.Capabilities
 	method := acp.AgentMethodSessionNew
 	switch {
 	case earlier == "":
@@ -88,18 +86,18 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	case can.LoadSession:
 		method = acp.AgentMethodSessionLoad
 	default:
-		return NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
+		return fault.NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
 			Try("%s", startAfresh(header))
 	}
 	request := struct {
 		SessionID acp.SessionId   `json:"sessionId,omitzero"`
 		Cwd       string          `json:"cwd"`
 		MCP       []acp.McpServer `json:"mcpServers"`
-	}{earlier, header.Dir, s.spec.Launch.MCP}
+	}{earlier, header.Dir, s.config.Launch.MCP}
 	var answer jsonx.Raw
 	err := s.inTime(method, func(ctx context.Context) error { return s.agent.Call(ctx, method, request, &answer) })
 	if earlier != "" && fault.Agent.Is(err) {
-		return NotResumable.Errorf("%s cannot be resumed, because the agent no longer has its conversation: %w",
+		return fault.NotResumable.Errorf("%s cannot be resumed, because the agent no longer has its conversation: %w",
 			header.Name, err).
 			Try("%s", startAfresh(header))
 	}
@@ -127,7 +125,7 @@ func startAfresh(h *Header) string {
 
 // inTime runs one step of the handshake under its time limit.
 func (s *Session) inTime(method string, step func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(s.ctx, s.spec.HandshakeWait)
+	ctx, cancel := context.WithTimeout(s.ctx, s.config.HandshakeWait)
 	defer cancel()
 	err := step(ctx)
 	if err == nil || ctx.Err() == nil || s.ctx.Err() != nil {
@@ -138,6 +136,6 @@ func (s *Session) inTime(method string, step func(context.Context) error) error 
 		said = "; the end of its standard error:\n" + said
 	}
 	return fault.Refused.Errorf("%s did not answer %s within %s%s",
-		s.spec.Header.Agent, method, s.spec.HandshakeWait, said).
+		s.config.Header.Agent, method, s.config.HandshakeWait, said).
 		Try("check that its command starts an ACP agent; for a slow one, raise handshake-wait under [sessions]")
 }

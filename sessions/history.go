@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"meltemi/internal/jsonx"
+	"meltemi/internal/prose"
 )
 
 // History is what a log says about a session's past.
@@ -21,50 +22,88 @@ type History struct {
 	Last     *Result // of the latest turn that ended, without its text
 	// RunningCost is the agent's own running cost, as it last reported it.
 	RunningCost float64
+	// Governance is the latest. Its grants end when the session is closed, but outlive a crash.
+	Governance Governance
+
+	cursor int64 // how far the log has been read
+}
+
+// Latest returns header with the agent, account and settings that the session last had.
+func (h *History) Latest(header Header) *Header {
+	header.Settings = h.Settings
+	if h.Opened.Agent != "" {
+		header.Agent = h.Opened.Agent
+		header.Entry = h.Opened.Entry
+		header.Account = h.Opened.Account
+	}
+	return &header
 }
 
 // History reads the whole log but for its updates.
-func (l Log) History() (History, error) {
-	var h History
-	err := l.Each(func(r *Record) {
-		switch r.Type {
-		case RecordHeader:
-			h.Settings = r.Header.Settings
-		case RecordSettings:
-			h.Settings = *r.Settings
-		case RecordOpened:
-			h.Opened = *r.Opened
-		case RecordPrompt:
-			h.Prompts = r.Turn
-			h.Unsent = append(h.Unsent, Queued{r.Turn, *r.Prompt})
-		case RecordTurn:
-			h.Turns++
-			fallthrough
-		case RecordDropped:
-			h.Unsent = slices.DeleteFunc(h.Unsent, func(q Queued) bool { return q.Turn == r.Turn })
-		case RecordUsage:
-			h.Cost = addCost(h.Cost, r.Usage.Cost)
-			if r.Usage.Running != nil {
-				h.RunningCost = *r.Usage.Running
-			}
-		case RecordResult:
-			h.Last = r.Result
-			h.Opened.Model = r.Result.Model
-			h.Opened.Effort = r.Result.Effort
+func (l Log) History() (History, error) { return l.continueHistory(History{}) }
+
+// continueHistory adds to h what has been logged since it was read.
+func (l Log) continueHistory(h History) (_ History, err error) {
+	h.cursor, err = l.EachFrom(h.cursor, h.add)
+	return h, err
+}
+
+func (h *History) add(r *Record) {
+	leaveQueue := func() { h.Unsent = slices.DeleteFunc(h.Unsent, func(q Queued) bool { return q.Turn == r.Turn }) }
+	switch r.Type {
+	case RecordHeader:
+		h.Settings = r.Header.Settings
+	case RecordSettings:
+		h.Settings = *r.Settings
+	case RecordGovernance:
+		h.Governance = *r.Governance
+	case RecordOpened:
+		h.Opened = *r.Opened
+	case RecordPrompt:
+		h.Prompts = r.Turn
+		h.Unsent = append(h.Unsent, Queued{r.Turn, *r.Prompt})
+	case RecordTurn:
+		h.Turns++
+		leaveQueue()
+	case RecordDropped:
+		leaveQueue()
+	case RecordUsage:
+		h.Cost = addCost(h.Cost, r.Usage.Cost)
+		if r.Usage.Running != nil {
+			h.RunningCost = *r.Usage.Running
+		}
+	case RecordResult:
+		h.Last = r.Result
+		h.Opened.Model = r.Result.Model
+		h.Opened.Effort = r.Result.Effort
+	case RecordEnd:
+		if r.End.State == Closed {
+			h.Governance.Grants = nil
+		}
+	}
+}
+
+// PromptLines returns the first line of each prompt, by number. They serve as labels, so a log that
+// cannot be read gives fewer.
+func (l Log) PromptLines() map[int]string {
+	lines := map[int]string{}
+	_ = l.Each(func(r *Record) {
+		if r.Type == RecordPrompt {
+			lines[r.Turn] = prose.FirstLine(r.Prompt.Text)
 		}
 	})
-	return h, err
+	return lines
 }
 
 // eachLine visits the log's lines unparsed, with their positions.
 func (l Log) eachLine(visit func(offset int64, line []byte) error) error {
-	cursor, err := l.Open(0)
+	reader, err := l.Open(0)
 	if err != nil {
 		return err
 	}
-	defer cursor.Close()
+	defer reader.Close()
 	for offset := int64(0); ; {
-		batch, err := cursor.lines.Next()
+		batch, err := reader.lines.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -84,8 +123,8 @@ func isRecord(line []byte, t RecordType) bool {
 	return len(rest) > len(t) && rest[len(t)] == '"' && string(rest[:len(t)]) == string(t)
 }
 
-// TurnOffset returns the position of the nth turn from the end, at its prompt, or 0 if there are no more than n.
-func (l Log) TurnOffset(n int) (int64, error) {
+// TurnCursor returns the cursor before the nth turn from the end, at its prompt, or 0 if there are no more than n.
+func (l Log) TurnCursor(n int) (int64, error) {
 	prompts := map[int]int64{}
 	var starts []int64
 	err := l.eachLine(func(offset int64, line []byte) error {
@@ -116,14 +155,14 @@ func (l Log) LastResult() (*Result, error) {
 	}); err != nil {
 		return nil, err
 	}
-	cursor, err := l.Open(start)
+	reader, err := l.Open(start)
 	if err != nil {
 		return nil, err
 	}
-	defer cursor.Close()
+	defer reader.Close()
 	var last *Result
 	var text answer
-	err = cursor.Drain(func(events []Event) {
+	err = reader.Drain(func(events []Event) {
 		for i := range events {
 			switch r := &events[i].Record; r.Type {
 			case RecordUpdate:

@@ -25,20 +25,19 @@ type Inquiry struct {
 // Inquire starts an agent, which has wait to answer each question. If heard is set, it gets each line
 // that the agent writes for a person. The caller must Close the result.
 func Inquire(
-	ctx context.Context, name string, launch fleet.Launch, wait time.Duration, heard func(line string),
+	ctx context.Context, name string, launch fleet.Launch, start Starter, wait time.Duration, heard func(line string),
 ) (*Inquiry, error) {
 	var handler rpc.Handler
 	if heard != nil {
 		launch.Command.MergeStderr = true
-		secrets := Connection{launch: launch}
-		handler.Noise = func(line []byte) { heard(secrets.redact(string(line[:min(len(line), maxNoise)]))) }
+		handler.Noise = func(line []byte) { heard(launch.Secrets.Hide(string(line[:min(len(line), maxNoise)]))) }
 		handler.Notify = func(_ string, params jsonx.Raw) {
 			if text := gjson.GetBytes(params, "update.content.text").Str; text != "" {
 				handler.Noise([]byte(text))
 			}
 		}
 	}
-	connection, err := Connect(name, launch, handler)
+	connection, err := Connect(name, launch, start, handler)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +84,7 @@ const mostNative = 1000
 
 // Conversations lists the agent's own sessions in its working directory, newest first.
 func (q *Inquiry) Conversations(ctx context.Context) ([]Summary, error) {
-	if q.Hello.Capabilities.SessionCapabilities.List == nil {
+	if q.Introduction.Capabilities.SessionCapabilities.List == nil {
 		return nil, fault.Refused.Errorf("%s cannot list its sessions", q.name).
 			Try("find the id with the agent itself, and pass it to `meltemi session -a %s --adopt ID`", q.name)
 	}

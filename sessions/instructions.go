@@ -11,11 +11,11 @@ func (s *Session) instructed(p Prompt) Prompt {
 	s.mu.Lock()
 	first := s.turns == 0
 	s.mu.Unlock()
-	if !first || s.spec.Adopt != "" {
+	if !first || s.config.Adopt != "" {
 		return p
 	}
 	p.Files = slices.Clone(p.Files)
-	for _, path := range s.spec.Launch.Instructions {
+	for _, path := range s.config.Launch.Instructions {
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !slices.Contains(p.Files, path) {
 			p.Files = append(p.Files, path)
 		}

@@ -12,10 +12,8 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/internal/prose"
 )
-
-// LeverRefusal is the failure of a session whose agent did not take the model or effort asked for.
-var LeverRefusal = fault.Kind{Name: "lever_refused", Code: 2007, Exit: fault.ExitRefused}
 
 // Lever is a choice that a session keeps across resumes. Its option is found by category, never by id.
 type Lever struct{ Name, category string }
@@ -41,7 +39,7 @@ const methodSetModel = "session/set_model"
 type request struct{ agent, what, value string }
 
 func (r request) refuse(format string, args ...any) *fault.Error {
-	return LeverRefusal.Errorf("%s did not take %s %q: %s", r.agent, r.what, r.value, fmt.Sprintf(format, args...))
+	return fault.LeverRefused.Errorf("%s did not take %s %q: %s", r.agent, r.what, r.value, fmt.Sprintf(format, args...))
 }
 
 // check refuses a value that option does not offer.
@@ -54,14 +52,14 @@ func (r request) check(option Option) error {
 	case len(words) == 0:
 		return r.refuse("it announced no values for that").Try("choose it in the agent's own settings")
 	default:
-		remedy := fault.Suggest(r.value, words)
-		if !strings.HasSuffix(remedy, "?") {
+		remedy, found := fault.Nearest(r.value, words)
+		if !found {
 			remedy = "use one of those"
 			if option.Category == categoryModel {
 				remedy += "; `meltemi models " + r.agent + "` lists them all"
 			}
 		}
-		return r.refuse("it offers %s", fault.List(words)).Try("%s", remedy)
+		return r.refuse("it offers %s", prose.List(words)).Try("%s", remedy)
 	}
 }
 
@@ -82,7 +80,7 @@ func (s *Session) applyLevers() error {
 	for _, lever := range levers { // setting one may have undone the other
 		value := *lever.in(&wanted)
 		if left := s.options.all.Current(lever); value != "" && left != value {
-			return request{s.spec.Header.Agent, lever.Name, value}.refuse("once both levers were set, it had left %q",
+			return request{s.config.Header.Agent, lever.Name, value}.refuse("once both levers were set, it had left %q",
 				left).
 				Try("choose a model and an effort that go together")
 		}
@@ -90,7 +88,7 @@ func (s *Session) applyLevers() error {
 	s.options.governs = true
 	for _, lever := range levers {
 		if s.settledAtLaunch(lever) {
-			*lever.in(&s.options.settled) = *lever.in(&s.spec.Header.Settings)
+			*lever.in(&s.options.settled) = *lever.in(&s.config.Header.Settings)
 		}
 	}
 	return nil
@@ -98,28 +96,28 @@ func (s *Session) applyLevers() error {
 
 // launched returns the levers in the agent's own words, which the launch may have changed or dropped.
 func (s *Session) launched() Settings {
-	return Settings{Model: s.spec.Launch.Model, Effort: s.spec.Launch.Effort}
+	return Settings{Model: s.config.Launch.Model, Effort: s.config.Launch.Effort}
 }
 
 // settledAtLaunch reports whether the launch was built around a lever's value, as a provider's is
 // around its model. Such a lever cannot move.
 func (s *Session) settledAtLaunch(lever Lever) bool {
 	launched := s.launched()
-	return *lever.in(&launched) != *lever.in(&s.spec.Header.Settings)
+	return *lever.in(&launched) != *lever.in(&s.config.Header.Settings)
 }
 
 // withWayOut adds to the refusal of a resume, where no flag can change the lever.
 func (s *Session) withWayOut(lever Lever, err error) error {
-	if s.past.Prompts == 0 || !LeverRefusal.Is(err) {
+	if s.past.Prompts == 0 || !fault.LeverRefused.Is(err) {
 		return err
 	}
 	return fault.From(err).
 		Try("choose another with `meltemi set-option %s %s VALUE`, then prompt it again",
-			s.spec.Header.Name, lever.Name)
+			s.config.Header.Name, lever.Name)
 }
 
 func (s *Session) setLever(lever Lever, value string, opened *optionSet) error {
-	asked := request{s.spec.Header.Agent, lever.Name, value}
+	asked := request{s.config.Header.Agent, lever.Name, value}
 	all := s.Options()
 	found := all.Of(lever)
 	byID := "leave out --" + lever.Name +
@@ -134,11 +132,11 @@ func (s *Session) setLever(lever Lever, value string, opened *optionSet) error {
 			where = " for " + model
 		}
 		return asked.refuse("it announced no option of category %s%s, only %s",
-			lever.category, where, fault.List(all.ids())).
+			lever.category, where, prose.List(all.ids())).
 			Try("%s", byID)
 	case len(found) > 1:
 		return asked.refuse("it announced %d options of category %s: %s",
-			len(found), lever.category, fault.List(found.ids())).
+			len(found), lever.category, prose.List(found.ids())).
 			Try("%s", byID)
 	case found[0].Current == value && !found[0].offers(value):
 		return nil // the launch passed it on, and the agent reports that it holds
@@ -154,17 +152,17 @@ var errNoAnswer = errors.New("no answer")
 
 // setVerified sets an option, and succeeds only if the agent then holds that value and its gate is as before.
 func (s *Session) setVerified(asked request, option Option, before *optionSet) error {
-	ctx, cancel := context.WithTimeoutCause(s.ctx, s.spec.LeverWait, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(s.ctx, s.config.LeverWait, errNoAnswer)
 	defer cancel()
 	err := s.sendOption(ctx, option, asked.value)
 	switch {
 	case errors.Is(err, errNoAnswer):
-		return LeverRefusal.Errorf("%s did not take %s %q: %w within %s",
-			asked.agent, asked.what, asked.value, errNoAnswer, s.spec.LeverWait).
+		return fault.LeverRefused.Errorf("%s did not take %s %q: %w within %s",
+			asked.agent, asked.what, asked.value, errNoAnswer, s.config.LeverWait).
 			Try("for a slow agent, raise lever-wait under [sessions]")
 	case fault.Agent.Is(err):
 		return asked.refuse("it answered: %s", strings.TrimPrefix(err.Error(), asked.agent+": ")).
-			Try("choose another value; it offers %s", fault.List(option.Words()))
+			Try("choose another value; it offers %s", prose.List(option.Words()))
 	case err != nil:
 		return err
 	}
@@ -173,11 +171,11 @@ func (s *Session) setVerified(asked request, option Option, before *optionSet) e
 		return asked.refuse("it moved its %s, which may stop it from asking", moved).Try("choose another value")
 	}
 	if left, still := after.all.byID(option.ID); !still {
-		return asked.refuse("its answer no longer has that option, only %s", fault.List(after.all.ids())).
+		return asked.refuse("its answer no longer has that option, only %s", prose.List(after.all.ids())).
 			Try("choose another value")
 	} else if left.Current != asked.value {
 		return asked.refuse("its answer left %q", left.Current).
-			Try("choose another value; it offers %s", fault.List(left.Words()))
+			Try("choose another value; it offers %s", prose.List(left.Words()))
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

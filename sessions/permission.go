@@ -7,6 +7,7 @@ import (
 
 	"meltemi/internal/jsonx"
 	"meltemi/internal/rpc"
+	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
 )
 
@@ -28,17 +29,17 @@ const (
 
 // Decision records how a request was settled, and by whom.
 type Decision struct {
-	Request int             `json:"request,omitzero"` // its id in the tray, if it got that far
-	Outcome Outcome         `json:"outcome"`
-	By      string          `json:"by"`
-	Title   string          `json:"title"`
-	Reason  string          `json:"reason,omitzero"`
-	Call    *policy.Call    `json:"call,omitzero"`
-	Actions []policy.Action `json:"actions,omitempty"`
+	Request int               `json:"request,omitzero"` // its id in the tray, if it got that far
+	Outcome Outcome           `json:"outcome"`
+	By      string            `json:"by"`
+	Title   string            `json:"title"`
+	Reason  string            `json:"reason,omitzero"`
+	Call    *dialect.ToolCall `json:"call,omitzero"`
+	Actions []policy.Action   `json:"actions,omitempty"`
 }
 
 type permissionParams struct {
-	Call    policy.Call `json:"toolCall"`
+	Call    dialect.ToolCall `json:"toolCall"`
 	Options []struct {
 		ID   acp.PermissionOptionId   `json:"optionId"`
 		Kind acp.PermissionOptionKind `json:"kind"`
@@ -67,7 +68,7 @@ func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Repl
 	defer s.mu.Unlock()
 	merged := s.mergeCall(request.Call)
 	merged.asked = true
-	request.Call = merged.Call
+	request.Call = merged.ToolCall
 	described := merged.whenDescribed()
 	return s.withinTurn(ctx, func(ctx context.Context) any {
 		if described != nil {
@@ -90,7 +91,7 @@ func (s *Session) takePermission(ctx context.Context, params jsonx.Raw) rpc.Repl
 
 // decide is the one way a permission is decided: the policy first, then a person.
 func (s *Session) decide(ctx context.Context, request *permissionParams) Decision {
-	ruling := s.spec.Policy().Decide(ctx, request.Call)
+	ruling := s.config.Policy().Decide(ctx, request.Call)
 	if _, once := request.option(acp.PermissionOptionKindAllowOnce); !once && ruling.Verdict == policy.Allow {
 		ruling.Opinion = policy.Opinion{
 			Verdict: policy.Ask,
@@ -119,11 +120,15 @@ func (s *Session) decide(ctx context.Context, request *permissionParams) Decisio
 
 // settle logs a decision and returns what the agent is to be told. What cannot be logged is denied.
 func (s *Session) settle(d Decision) Outcome {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.record(Record{Type: RecordDecision, Decision: &d}) != nil {
+	err := s.record(Record{Type: RecordDecision, Decision: &d})
+	if err == nil && d.By == ByPerson { // the policy's can be worked out again
+		err = s.save()
+	}
+	if err != nil {
 		d.Outcome = Denied
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.current != nil && d.Outcome == Denied {
 		s.current.denied++
 		if d.By == ByNobody {

@@ -2,7 +2,6 @@ package sessions
 
 import (
 	"encoding/base64"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 )
 
 // MaxPrompt is the largest prompt, with its files, in bytes. In base 64 it still fits the 10 MiB
@@ -21,6 +21,8 @@ const MaxPrompt = 7 << 20
 type Prompt struct {
 	Text  string   `json:"text"`
 	Files []string `json:"files,omitempty"` // absolute paths of attachments
+	// Timeout is the turn's limit in seconds, if it is not the session's own.
+	Timeout float64 `json:"timeout,omitzero"`
 }
 
 // Queued is a prompt that has not been sent.
@@ -65,7 +67,7 @@ func (p Prompt) blocks(can acp.PromptCapabilities) ([]acp.ContentBlock, error) {
 		if err != nil {
 			return nil, fault.Refused.Errorf("cannot attach a file: %w", err).Try("check the path given to --file")
 		}
-		uri := (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+		uri := fspath.URL(path)
 		switch image := imageTypes[strings.ToLower(filepath.Ext(path))]; {
 		case image != "" && !can.Image:
 			return nil, fault.Refused.Errorf("this agent does not take images, so %s cannot be attached", path).

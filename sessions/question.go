@@ -11,6 +11,7 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/internal/prose"
 	"meltemi/internal/rpc"
 )
 
@@ -150,5 +151,5 @@ func (f Field) choose(text string) (string, error) {
 		return f.Choices[n-1], nil
 	}
 	return "", fault.Usage.Errorf("%q is not a choice for %s", text, f.Name).
-		Try("use one of: %s", fault.List(f.Choices))
+		Try("use one of: %s", prose.List(f.Choices))
 }

@@ -13,7 +13,7 @@ import (
 type Turn struct {
 	Number int
 
-	offset  int64 // a position in the log before all of its records
+	cursor  int64 // before all of its records
 	prompt  Prompt
 	timeout time.Duration
 	ctx     context.Context // ends when the turn is to stop
@@ -38,8 +38,8 @@ func (t *Turn) settle(result Result, err *fault.Error) {
 	close(t.done)
 }
 
-// Outcome waits for the turn to end. A failure carries what was done so far.
-func (t *Turn) Outcome() (Result, error) {
+// Result waits for the turn to end. A failure carries what was done so far.
+func (t *Turn) Result() (Result, error) {
 	<-t.done
 	if t.err != nil {
 		return t.outcome, t.err.After(t.outcome)
@@ -47,8 +47,8 @@ func (t *Turn) Outcome() (Result, error) {
 	return t.outcome, nil
 }
 
-// Enqueue accepts a prompt: when it returns, the prompt is in the log. A timeout of 0 leaves the session's own.
-func (s *Session) Enqueue(prompt Prompt, timeout time.Duration) (*Turn, error) {
+// Enqueue accepts a prompt: when it returns, the prompt is in the log.
+func (s *Session) Enqueue(prompt Prompt) (*Turn, error) {
 	if err := prompt.Check(); err != nil {
 		return nil, err
 	}
@@ -60,11 +60,11 @@ func (s *Session) Enqueue(prompt Prompt, timeout time.Duration) (*Turn, error) {
 	if err := s.meter.admit(s.turns + len(s.queue)); err != nil {
 		return nil, err
 	}
-	timeout = cmp.Or(timeout, time.Duration(s.spec.Header.Settings.Timeout*float64(time.Second)))
+	timeout := time.Duration(cmp.Or(prompt.Timeout, s.config.Header.Settings.Timeout) * float64(time.Second))
 	turn := &Turn{Number: s.prompts + 1, prompt: prompt, timeout: timeout, done: make(chan struct{})}
-	turn.offset, _ = s.log.position()
+	turn.cursor, _ = s.log.position()
 	if s.prompts == s.past.Prompts {
-		turn.offset = s.started // whoever sends the first prompt also sees what was said at the opening
+		turn.cursor = s.started // whoever sends the first prompt also sees what was said at the opening
 	}
 	if err := s.record(Record{Type: RecordPrompt, Turn: turn.Number, Prompt: &prompt}); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"strconv"
 
@@ -16,48 +17,66 @@ import (
 // Log is the path of a session's log, live or ended. Reading it never disturbs the owner.
 type Log string
 
-// Cursor reads a log onwards from a position, and can go on when it has grown.
-type Cursor struct {
+// Reader reads a log onwards from a cursor, and can go on when the log has grown.
+type Reader struct {
 	file   *os.File
 	lines  rpc.Lines
 	events []Event
-	// Offset is the position after the last batch.
-	Offset int64
+	// Cursor is the position after the last batch.
+	Cursor int64
 	// SkipUpdates passes over updates, which are nearly all of a long log, without parsing them.
 	SkipUpdates bool
 }
 
-// Open returns a cursor at offset, which must be the start of a line.
-func (l Log) Open(offset int64) (*Cursor, error) {
+// Open returns a reader at cursor, which must be the start of a line.
+func (l Log) Open(cursor int64) (*Reader, error) {
 	file, err := os.Open(string(l))
 	if err != nil {
 		return nil, err
 	}
-	return &Cursor{file: file, Offset: offset, lines: rpc.Lines{From: io.NewSectionReader(file, offset, 1<<62)}}, nil
+	rest := io.NewSectionReader(file, cursor, math.MaxInt64-cursor)
+	return &Reader{file: file, Cursor: cursor, lines: rpc.Lines{From: rest}}, nil
+}
+
+// CheckCursor refuses a position that no event of this log has.
+func (l Log) CheckCursor(cursor int64) error {
+	file, err := os.Open(string(l))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	before := []byte{'\n'}
+	if cursor > 0 {
+		_, err = file.ReadAt(before, cursor-1)
+	}
+	if err != nil || before[0] != '\n' {
+		return fault.Usage.Errorf("%d is not a cursor of this session", cursor).
+			Try("give the cursor of one of its events")
+	}
+	return nil
 }
 
 // Close releases the file.
-func (c *Cursor) Close() { _ = c.file.Close() }
+func (r *Reader) Close() { _ = r.file.Close() }
 
 // Next returns the next batch, valid until the next call, or io.EOF. Damaged lines are skipped.
-func (c *Cursor) Next() ([]Event, error) {
-	batch, err := c.lines.Next()
-	c.events = c.events[:0]
-	if !c.SkipUpdates {
+func (r *Reader) Next() ([]Event, error) {
+	batch, err := r.lines.Next()
+	r.events = r.events[:0]
+	if !r.SkipUpdates {
 		batch = bytes.Clone(batch) // updates point into it
 	}
 	for line := range bytes.Lines(batch) {
-		start := c.Offset
-		c.Offset += int64(len(line))
-		if c.SkipUpdates && isRecord(line, RecordUpdate) {
+		r.Cursor += int64(len(line))
+		if r.SkipUpdates && isRecord(line, RecordUpdate) {
 			continue
 		}
-		c.events = append(c.events, Event{Offset: start})
-		if r := &c.events[len(c.events)-1].Record; !parseRecord(line, r) {
-			c.events = c.events[:len(c.events)-1]
+		r.events = append(r.events, Event{Cursor: r.Cursor})
+		if last := len(r.events) - 1; !parseRecord(line, &r.events[last].Record) {
+			r.events = r.events[:last]
 		}
 	}
-	return c.events, err
+	return r.events, err
 }
 
 // parseRecord also rejects a record that lacks the field its type promises.
@@ -75,6 +94,8 @@ func parseRecord(line []byte, r *Record) bool {
 		return r.Opened != nil
 	case RecordSettings:
 		return r.Settings != nil
+	case RecordGovernance:
+		return r.Governance != nil
 	case RecordPrompt:
 		return r.Prompt != nil
 	case RecordRequest:
@@ -91,7 +112,7 @@ func parseRecord(line []byte, r *Record) bool {
 	return r.Type != ""
 }
 
-// parseUpdate takes apart a line as journal.buffer writes it, which is far quicker than decoding it.
+// parseUpdate takes apart a line as logWriter.buffer writes it, which is far quicker than decoding it.
 func parseUpdate(line []byte, r *Record) bool {
 	rest, opens := bytes.CutPrefix(line, []byte(updateOpening))
 	rest, closes := bytes.CutSuffix(rest, []byte(updateClosing))
@@ -110,9 +131,9 @@ func parseUpdate(line []byte, r *Record) bool {
 }
 
 // Drain passes everything up to the present end of the log to sink.
-func (c *Cursor) Drain(sink Sink) error {
+func (r *Reader) Drain(sink Sink) error {
 	for {
-		events, err := c.Next()
+		events, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -125,17 +146,34 @@ func (c *Cursor) Drain(sink Sink) error {
 
 // Each visits every record but the updates.
 func (l Log) Each(visit func(*Record)) error {
-	cursor, err := l.Open(0)
+	_, err := l.EachFrom(0, visit)
+	return err
+}
+
+// EachFrom is Each from a cursor on. It returns the cursor that it reached.
+func (l Log) EachFrom(cursor int64, visit func(*Record)) (int64, error) {
+	reader, err := l.Open(cursor)
 	if err != nil {
-		return err
+		return cursor, err
 	}
-	defer cursor.Close()
-	cursor.SkipUpdates = true
-	return cursor.Drain(func(events []Event) {
+	defer reader.Close()
+	reader.SkipUpdates = true
+	err = reader.Drain(func(events []Event) {
 		for i := range events {
 			visit(&events[i].Record)
 		}
 	})
+	return reader.Cursor, err
+}
+
+// Replay passes what the log holds from a cursor on to sink, as events of the session with that header.
+func (l Log) Replay(header *Header, cursor int64, sink Sink) error {
+	reader, err := l.Open(cursor)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	return reader.Drain(func(events []Event) { sink(header.Label(events)) })
 }
 
 // Header reads the log's first line.
@@ -189,7 +227,7 @@ func (l Log) Summary() (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	summary := header.Summary(Interrupted)
+	summary := past.Latest(*header).Summary(Interrupted)
 	summary.Turns = past.Turns
 	summary.Queued = len(past.Unsent)
 	summary.Cost = past.Cost
@@ -220,13 +258,16 @@ func readEnd(file *os.File) *Summary {
 
 // Amend appends to the log of a session that has ended, leaving its state as it is.
 func (l Log) Amend(records ...Record) error {
-	j, err := openJournal(string(l))
+	w, err := openWriter(string(l))
 	if err != nil {
 		return err
 	}
-	defer j.close()
-	if end := readEnd(j.file); end != nil {
+	defer w.close()
+	if end := readEnd(w.file); end != nil {
 		records = append(records, Record{Type: RecordEnd, End: end})
 	}
-	return j.append(records...)
+	if err := w.append(records...); err != nil {
+		return err
+	}
+	return w.sync()
 }

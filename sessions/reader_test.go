@@ -45,7 +45,7 @@ func FuzzLog(f *testing.F) {
 		log := writeLog(t, text)
 		_, _ = log.Summary()
 		_, _ = log.LastResult()
-		if offset, err := log.TurnOffset(1); err != nil || offset > log.Size() {
+		if offset, err := log.TurnCursor(1); err != nil || offset > log.Size() {
 			t.Errorf("offset %d, %v", offset, err)
 		}
 		if err := log.CopyTo(io.Discard); err != nil {

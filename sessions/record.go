@@ -1,10 +1,13 @@
 package sessions
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"meltemi/fleet"
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 )
@@ -17,39 +20,41 @@ type RecordType string
 
 // The types of record. A reader skips those it does not know.
 const (
-	RecordHeader   RecordType = "header"   // Header; the first line
-	RecordOpened   RecordType = "opened"   // Opened; an agent is ready, at the start and on each resume
-	RecordSettings RecordType = "settings" // Settings; they changed, and a resume uses these
-	RecordPrompt   RecordType = "prompt"   // Prompt; accepted into the queue
-	RecordDropped  RecordType = "dropped"  // a queued prompt will never be sent
-	RecordTurn     RecordType = "turn"     // a prompt left the queue
-	RecordUpdate   RecordType = "update"   // Update
-	RecordRequest  RecordType = "request"  // Request; a person is needed
-	RecordDecision RecordType = "decision" // Decision
-	RecordUnasked  RecordType = "unasked"  // Decision; the agent acted without asking
-	RecordResult   RecordType = "result"   // Result, without its text; the turn is over
-	RecordUsage    RecordType = "usage"    // Usage; cost or tokens, each counted once
-	RecordNotice   RecordType = "notice"   // Text for the person
-	RecordNoise    RecordType = "noise"    // Text from the agent that is not part of the protocol
-	RecordEnd      RecordType = "end"      // End; the owner let go
+	RecordHeader     RecordType = "header"     // Header; the first line
+	RecordOpened     RecordType = "opened"     // Opened; an agent is ready, at the start and on each resume
+	RecordSettings   RecordType = "settings"   // Settings; they changed, and a resume uses these
+	RecordGovernance RecordType = "governance" // Governance; it changed, and a resume must restore it
+	RecordPrompt     RecordType = "prompt"     // Prompt; accepted into the queue
+	RecordDropped    RecordType = "dropped"    // a queued prompt will never be sent
+	RecordTurn       RecordType = "turn"       // a prompt left the queue
+	RecordUpdate     RecordType = "update"     // Update
+	RecordRequest    RecordType = "request"    // Request; a person is needed
+	RecordDecision   RecordType = "decision"   // Decision
+	RecordUnasked    RecordType = "unasked"    // Decision; the agent acted without asking
+	RecordResult     RecordType = "result"     // Result, without its text; the turn is over
+	RecordUsage      RecordType = "usage"      // Usage; cost or tokens, each counted once
+	RecordNotice     RecordType = "notice"     // Text for the person
+	RecordNoise      RecordType = "noise"      // Text from the agent that is not part of the protocol
+	RecordEnd        RecordType = "end"        // End; the owner let go
 )
 
 // Record is one line of a session's log. Type is written first, so a reader can skip lines unparsed.
 type Record struct {
-	Type     RecordType `json:"type"`
-	Time     int64      `json:"t"` // Unix milliseconds
-	Turn     int        `json:"turn,omitzero"`
-	Header   *Header    `json:"header,omitzero"`
-	Opened   *Opened    `json:"opened,omitzero"`
-	Settings *Settings  `json:"settings,omitzero"`
-	Prompt   *Prompt    `json:"prompt,omitzero"`
-	Update   jsonx.Raw  `json:"update,omitzero"` // an ACP session update, as the agent sent it
-	Request  *Request   `json:"request,omitzero"`
-	Decision *Decision  `json:"decision,omitzero"`
-	Result   *Result    `json:"result,omitzero"`
-	Usage    *Usage     `json:"usage,omitzero"`
-	Text     string     `json:"text,omitzero"`
-	End      *Summary   `json:"end,omitzero"`
+	Type       RecordType  `json:"type"`
+	Time       int64       `json:"t"` // Unix milliseconds
+	Turn       int         `json:"turn,omitzero"`
+	Header     *Header     `json:"header,omitzero"`
+	Opened     *Opened     `json:"opened,omitzero"`
+	Settings   *Settings   `json:"settings,omitzero"`
+	Governance *Governance `json:"governance,omitzero"`
+	Prompt     *Prompt     `json:"prompt,omitzero"`
+	Update     jsonx.Raw   `json:"update,omitzero"` // an ACP session update, as the agent sent it
+	Request    *Request    `json:"request,omitzero"`
+	Decision   *Decision   `json:"decision,omitzero"`
+	Result     *Result     `json:"result,omitzero"`
+	Usage      *Usage      `json:"usage,omitzero"`
+	Text       string      `json:"text,omitzero"`
+	End        *Summary    `json:"end,omitzero"`
 }
 
 // UpdateKind returns the kind of an update record, such as "agent_message_chunk".
@@ -60,37 +65,55 @@ func (r *Record) ChunkText() string { return gjson.GetBytes(r.Update, "content.t
 
 // Header is what a session is. Resume rebuilds the launch from it, so it holds no environment.
 type Header struct {
-	Version  int       `json:"version"`
-	ID       string    `json:"id"`
-	Name     string    `json:"name"`
-	Created  time.Time `json:"created"`
-	Agent    string    `json:"agent"`            // the id or profile that was asked for
-	Entry    string    `json:"entry"`            // the catalog or custom id behind Agent
-	Level    int       `json:"level,omitzero"`   // the integration level; at 3 the agent has no permission channel
-	Account  string    `json:"account,omitzero"` // the profile, if Agent is one
-	Project  string    `json:"project"`          // the main tree
-	Tree     string    `json:"tree"`             // the root of the files it works on
-	Dir      string    `json:"dir"`              // the agent's working directory, in Tree
-	Worktree *Worktree `json:"worktree,omitzero"`
-	Settings Settings  `json:"settings"`
+	Version  int         `json:"version"`
+	ID       string      `json:"id"`
+	Name     string      `json:"name"`
+	Created  time.Time   `json:"created"`
+	Agent    string      `json:"agent"`            // the id or profile that was asked for
+	Entry    string      `json:"entry"`            // the catalog or custom id behind Agent
+	Level    fleet.Level `json:"level,omitzero"`   // the integration level; at 3 the agent has no permission channel
+	Account  string      `json:"account,omitzero"` // the profile, if Agent is one
+	Project  string      `json:"project"`          // the main tree
+	Tree     string      `json:"tree"`             // the root of the files it works on
+	Dir      string      `json:"dir"`              // the agent's working directory, in Tree
+	Worktree *Worktree   `json:"worktree,omitzero"`
+	Settings Settings    `json:"settings"`
 	// MayWrite, if set, is the only file or folder of Tree that the session may write.
 	MayWrite string `json:"may_write,omitzero"`
+	// Parents are the sessions whose agents opened this one, by id, with their own parents.
+	Parents []string `json:"parents,omitempty"`
 }
 
 // Settings are the choices that a session keeps across resumes.
 type Settings struct {
-	Model     string  `json:"model,omitzero"`
-	Effort    string  `json:"effort,omitzero"`
-	Provider  string  `json:"provider,omitzero"`
-	Autonomy  string  `json:"autonomy,omitzero"`
-	NoProject bool    `json:"no_project,omitzero"`
-	MaxCost   float64 `json:"max_cost,omitzero"`
-	MaxTurns  int     `json:"max_turns,omitzero"`
-	Timeout   float64 `json:"timeout,omitzero"` // seconds for each turn
+	Model     string         `json:"model,omitzero"`
+	Effort    string         `json:"effort,omitzero"`
+	Provider  string         `json:"provider,omitzero"`
+	Autonomy  autonomy.Level `json:"autonomy,omitzero"`
+	NoProject bool           `json:"no_project,omitzero"`
+	MaxCost   float64        `json:"max_cost,omitzero"`
+	MaxTurns  int            `json:"max_turns,omitzero"`
+	Timeout   float64        `json:"timeout,omitzero"` // seconds for each turn
 }
 
-// Opened records a finished handshake.
+// Governance is what restricts or frees a session, beside its settings and the files of its policy.
+type Governance struct {
+	Scripts []string `json:"scripts,omitempty"` // the Lua whose permission hooks judge its requests
+	Budgets []string `json:"budgets,omitempty"` // the ids of the shared cost limits that it draws on
+	Grants  []string `json:"grants,omitempty"`  // the rules of `allow --session`, as TOML
+}
+
+func (g Governance) equal(other Governance) bool {
+	return slices.Equal(g.Scripts, other.Scripts) && slices.Equal(g.Budgets, other.Budgets) &&
+		slices.Equal(g.Grants, other.Grants)
+}
+
+// Opened records a finished handshake, with which a run of the session begins.
 type Opened struct {
+	// Agent, Entry and Account are as in the header. Where they are missing, the header's hold.
+	Agent        string `json:"agent,omitzero"`
+	Entry        string `json:"entry,omitzero"`
+	Account      string `json:"account,omitzero"`
 	AgentSession string `json:"agent_session"` // the agent's own id for the conversation
 	AgentVersion string `json:"agent_version,omitzero"`
 	Resumed      bool   `json:"resumed,omitzero"`
@@ -135,6 +158,8 @@ type Summary struct {
 	Cancelling bool         `json:"cancelling,omitzero"`
 	Title      string       `json:"title,omitzero"` // of an agent's own session
 	Error      *fault.Error `json:"error,omitzero"`
+	// PendingFrom is a cursor from which the log holds all those requests.
+	PendingFrom int64 `json:"-"`
 }
 
 // Summary describes the session as far as its header can.
@@ -149,7 +174,8 @@ func (h *Header) Summary(state State) Summary {
 type Event struct {
 	Session string `json:"session"`
 	Name    string `json:"name"`
-	Offset  int64  `json:"-"` // where its line starts in the log
+	// Cursor is where its line ends in the log. Reading from there gives exactly the events after it.
+	Cursor int64 `json:"cursor,omitzero"`
 	Record
 }
 

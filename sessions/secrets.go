@@ -7,24 +7,16 @@ import (
 	"github.com/tidwall/gjson"
 
 	"meltemi/internal/jsonx"
+	"meltemi/internal/redact"
 )
 
 const (
-	redacted = "[redacted]"
 	// tellingStart is how much of a secret's start makes a chunk wait for the next one. Less would
 	// hold up ordinary text, so that much of a secret that arrives letter by letter is logged.
 	tellingStart = 4
 	// mostHeld bounds the text that waits, however often it ends like a secret's start.
 	mostHeld = 16 << 10
 )
-
-// worthHiding leaves out the values that would match ordinary text: short ones, and plain words
-// such as the "postgres" of a development database.
-func worthHiding(secrets []string) []string {
-	return slices.DeleteFunc(slices.Clone(secrets), func(secret string) bool {
-		return len(secret) < 8 || (len(secret) <= 10 && strings.Trim(secret, "abcdefghijklmnopqrstuvwxyz") == "")
-	})
-}
 
 // splitSecrets finds the secrets that a model spells out over several chunks, which no one record shows.
 type splitSecrets struct {
@@ -79,10 +71,10 @@ func (s *splitSecrets) hide(text string) string {
 		for i := range len(s.passed) {
 			rest, began := strings.CutPrefix(secret, s.passed[i:])
 			if began && rest != "" && strings.HasPrefix(text, rest) {
-				text = redacted + text[len(rest):]
+				text = redact.Mark + text[len(rest):]
 			}
 		}
-		text = strings.ReplaceAll(text, secret, redacted)
+		text = strings.ReplaceAll(text, secret, redact.Mark)
 	}
 	return text
 }

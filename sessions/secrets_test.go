@@ -7,25 +7,26 @@ import (
 	"testing"
 
 	"meltemi/internal/jsonx"
+	"meltemi/internal/redact"
 )
 
 // logged streams text in chunks of the given size, and returns the answer that the log then holds.
 func logged(t *testing.T, secrets []string, text string, size int) string {
 	t.Helper()
 	log := writeLog(t, "")
-	j, err := openJournal(string(log))
+	w, err := openWriter(string(log))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer j.close()
-	j.hide(secrets)
+	defer w.close()
+	w.hide(redact.New(secrets...))
 	for chunk := range slices.Chunk([]byte(text), size) {
-		j.buffer(1,
+		w.buffer(1,
 			jsonx.Raw(fmt.Sprintf(`{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":%q}}`,
 				chunk)))
-		_ = j.append()
+		_ = w.append()
 	}
-	if err := j.append(Record{Type: RecordResult, Result: &Result{}}); err != nil {
+	if err := w.append(Record{Type: RecordResult, Result: &Result{}}); err != nil {
 		t.Fatal(err)
 	}
 	last, err := log.LastResult()
@@ -45,9 +46,9 @@ func TestASecretIsHiddenHoweverItIsCutIntoChunks(t *testing.T) {
 		}
 		got := logged(t, secrets, "use "+key+key+" now", size)
 		for _, start := range []string{"sk-", "sk", "s"} {
-			got = strings.ReplaceAll(got, start+redacted, redacted)
+			got = strings.ReplaceAll(got, start+redact.Mark, redact.Mark)
 		}
-		if got != "use "+redacted+redacted+" now" {
+		if got != "use "+redact.Mark+redact.Mark+" now" {
 			t.Errorf("in chunks of %d, the log has %q", size, got)
 		}
 	}

@@ -13,22 +13,27 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/fleet"
+	"meltemi/internal/crash"
 	"meltemi/internal/fault"
+	"meltemi/internal/redact"
 	"meltemi/sessions/policy"
 )
 
-// Spec is all that a session needs from its owner.
-type Spec struct {
-	Header    Header
-	Log       Log
+// Config is all that a session needs from its owner.
+type Config struct {
+	Header Header
+	Log    Log
+	// Past is what the owner has read of the log of a session that is resumed.
+	Past      History
 	Launch    fleet.Launch
+	Start     Starter
 	Workspace Workspace
 	// Adopt is the agent's own id of a conversation to continue in a new session.
 	Adopt string
 	// Policy returns the policy in force; it may change while the session lives.
-	Policy func() *policy.Policy
-	Asking Asking
-	Budget *Budget // shared with other sessions, if set
+	Policy  func() *policy.Policy
+	Asking  Asking
+	Budgets []*Budget // shared with other sessions
 
 	// Announced is where the agent's options are remembered, for completion.
 	Announced Announced
@@ -43,8 +48,8 @@ type Spec struct {
 
 // Session is a live conversation. Its methods are safe for concurrent use.
 type Session struct {
-	spec    Spec
-	log     *journal
+	config  Config
+	log     *logWriter
 	past    History
 	agent   *Connection
 	ctx     context.Context // ends when the session is to end
@@ -54,23 +59,24 @@ type Session struct {
 	done    chan struct{}
 	started int64 // where this run's records begin in the log
 
-	mu       sync.Mutex
-	opened   bool
-	draining bool     // end when the queue is empty
-	end      *Summary // set once it accepts no more prompts
-	changed  chan struct{}
-	remoteID acp.SessionId
-	prompts  int
-	turns    int
-	queue    []*Turn
-	current  *Turn
-	last     *Turn
-	prompted bool // a prompt has been sent to this process; until then, conversation updates are a replay
-	calls    map[string]*toolCall
-	commands []Command
-	tray     tray
-	options  optionSet
-	meter    meter
+	mu         sync.Mutex
+	opened     bool
+	draining   bool     // end when the queue is empty
+	end        *Summary // set once it accepts no more prompts
+	changed    chan struct{}
+	remoteID   acp.SessionId
+	prompts    int
+	turns      int
+	queue      []*Turn
+	current    *Turn
+	last       *Turn
+	prompted   bool // a prompt has been sent to this process; until then, conversation updates are a replay
+	calls      map[string]*trackedCall
+	commands   []Command
+	tray       tray
+	options    optionSet
+	meter      meter
+	governance Governance // as last logged
 }
 
 // errClosed is the cause of an end that was asked for.
@@ -79,53 +85,70 @@ var errClosed = errors.New("the session was closed")
 // ErrEnding says that a session takes no more prompts. Once it is Done, it can be resumed.
 var ErrEnding = errors.New("the session is ending")
 
-// Start opens the session in spec.Log, or resumes it if that log has content. It returns before the
-// agent is up: prompts queue meanwhile.
-func Start(spec Spec) (*Session, error) {
-	log, err := openJournal(string(spec.Log))
+// New opens the session in config.Log, or resumes it if that log has content. It starts nothing and
+// tells nobody: the caller must call Start.
+func New(config Config) (*Session, error) {
+	log, err := openWriter(string(config.Log))
 	if err != nil {
 		return nil, err
 	}
-	log.hide(spec.Launch.Secrets)
+	log.hide(config.Launch.Secrets)
 	s := &Session{
-		spec:    spec,
+		config:  config,
 		log:     log,
 		started: log.size,
-		calls:   map[string]*toolCall{},
+		calls:   map[string]*trackedCall{},
 		wake:    make(chan struct{}, 1),
 		ready:   make(chan struct{}),
 		done:    make(chan struct{}),
 		changed: make(chan struct{}),
 	}
 	if log.size == 0 {
-		err = log.append(Record{Type: RecordHeader, Header: &spec.Header})
+		err = log.append(Record{Type: RecordHeader, Header: &config.Header})
 	} else {
-		s.past, err = spec.Log.History()
-		s.prompts = s.past.Prompts
-		s.turns = s.past.Turns
+		s.past, err = config.Log.continueHistory(config.Past)
 	}
 	if err != nil {
 		log.close()
 		return nil, err
 	}
-	if spec.Asking.Attended {
+	s.prompts = s.past.Prompts
+	s.turns = s.past.Turns
+	s.governance = s.past.Governance
+	if config.Asking.Attended {
 		s.tray.attendants++
 	}
-	s.meter = newMeter(&s.spec, s.past)
+	s.meter = newMeter(&s.config, s.past)
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	s.update(func() {})
-	go s.run()
+	for _, budget := range config.Budgets {
+		budget.cover(s)
+	}
 	return s, nil
 }
 
-func (s *Session) run() {
-	err := s.open()
-	if err == nil {
-		s.update(func() { s.opened = true })
-		close(s.ready)
-		err = s.work()
+// Start starts the agent, and returns before it is up. Prompts queue meanwhile.
+func (s *Session) Start() {
+	s.announce()
+	go func() { s.finish(crash.Guard(s.run)) }()
+}
+
+// Govern logs what governs the session, if that has changed. The session ends if it cannot be logged.
+func (s *Session) Govern(now Governance) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !now.equal(s.governance) {
+		s.governance = now
+		_ = s.record(Record{Type: RecordGovernance, Governance: &now})
 	}
-	s.finish(err)
+}
+
+func (s *Session) run() error {
+	if err := s.open(); err != nil {
+		return err
+	}
+	s.update(func() { s.opened = true })
+	close(s.ready)
+	return s.work()
 }
 
 // work runs prompts until the session is to end.
@@ -136,8 +159,8 @@ func (s *Session) work() error {
 			continue
 		}
 		var idle <-chan time.Time
-		if s.spec.IdleClose > 0 {
-			idle = time.After(s.spec.IdleClose)
+		if s.config.IdleClose > 0 {
+			idle = time.After(s.config.IdleClose)
 		}
 		select {
 		case <-s.wake:
@@ -160,14 +183,14 @@ func (s *Session) finish(cause error) {
 	if cause != nil && !errors.Is(cause, errClosed) {
 		state = Failed
 		failure = fault.From(cause)
-		if LeverRefusal.Is(cause) {
+		if fault.LeverRefused.Is(cause) {
 			state = LeverRefused
 		}
 	}
 	if s.agent != nil {
 		s.agent.Close()
 	}
-	if err := s.spec.Workspace.Close(); err != nil {
+	if err := s.config.Workspace.Close(); err != nil {
 		s.Notice(err.Error())
 	}
 
@@ -178,12 +201,15 @@ func (s *Session) finish(cause error) {
 	end.Pending = nil
 	s.end = &end
 	unsent := s.queue
+	if s.current != nil { // only a panic leaves a turn unsettled
+		unsent = append(unsent, s.current)
+	}
 	s.queue = nil
 	s.mu.Unlock()
 
 	_ = s.log.append(Record{Type: RecordEnd, End: &end}) // without it the session lists as interrupted
 	s.log.close()
-	s.update(func() {})
+	s.announce()
 	for _, turn := range unsent {
 		turn.settle(s.result(turn, StopCancelled), failure)
 	}
@@ -198,11 +224,14 @@ func (s *Session) update(change func()) {
 	s.announceLocked()
 }
 
+// announce tells them of a change that has been made.
+func (s *Session) announce() { s.update(func() {}) }
+
 func (s *Session) announceLocked() {
 	close(s.changed)
 	s.changed = make(chan struct{})
-	if s.spec.Changed != nil {
-		s.spec.Changed(s.summaryLocked())
+	if s.config.Changed != nil {
+		s.config.Changed(s.summaryLocked())
 	}
 }
 
@@ -215,14 +244,23 @@ func (s *Session) record(records ...Record) error {
 	return err
 }
 
+// save waits until the log is on the disk, and ends the session if it cannot be.
+func (s *Session) save() error {
+	err := s.log.sync()
+	if err != nil {
+		s.stop(err)
+	}
+	return err
+}
+
 // Notice says something to whoever watches the session, and logs it.
 func (s *Session) Notice(text string) { _ = s.record(Record{Type: RecordNotice, Text: text}) }
 
 // Header returns what the session is.
-func (s *Session) Header() *Header { return &s.spec.Header }
+func (s *Session) Header() *Header { return &s.config.Header }
 
 // Log returns the session's log.
-func (s *Session) Log() Log { return s.spec.Log }
+func (s *Session) Log() Log { return s.config.Log }
 
 // Summary describes the session now.
 func (s *Session) Summary() Summary {
@@ -235,8 +273,11 @@ func (s *Session) summaryLocked() Summary {
 	if s.end != nil {
 		return *s.end
 	}
-	summary := s.spec.Header.Summary(Idle)
+	summary := s.config.Header.Summary(Idle)
 	summary.Pending = s.tray.ids()
+	if len(s.tray.waiting) > 0 {
+		summary.PendingFrom = s.tray.waiting[0].cursor
+	}
 	switch {
 	case len(summary.Pending) > 0:
 		summary.State = Waiting
@@ -276,6 +317,22 @@ func (s *Session) Ready(ctx context.Context) error {
 
 // Done is closed once the agent has ended and the log is closed.
 func (s *Session) Done() <-chan struct{} { return s.done }
+
+// Ended reports whether Done is closed.
+func (s *Session) Ended() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Ending reports whether the session takes no more prompts or changes.
+func (s *Session) Ending() bool { return s.ctx.Err() != nil }
+
+// Secrets are the values that the session keeps out of its log.
+func (s *Session) Secrets() redact.Secrets { return s.config.Launch.Secrets }
 
 // Close cancels any turn, ends the agent and waits. Queued prompts stay in the log, unsent.
 func (s *Session) Close() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // findSettable returns the option that id names, unless it is missing or locked.
@@ -16,10 +17,10 @@ func (r request) findSettable(all Options) (Option, error) {
 	case len(all) == 0:
 		return option, r.refuse("it announced no options").Try("choose it in the agent's own settings")
 	case !found:
-		return option, r.refuse("it announced no such option, only %s", fault.List(all.ids())).
+		return option, r.refuse("it announced no such option, only %s", prose.List(all.ids())).
 			Try("%s", fault.Suggest(r.what, all.ids()))
 	case option.Locked:
-		return option, LeverRefusal.Errorf(
+		return option, fault.LeverRefused.Errorf(
 			"%s's option %s is locked: it bears on whether the agent asks, and what it does not ask, no rule can stop",
 			r.agent, option.ID).
 			Try("allow more with rules or --autonomy; for planning, open a session with --autonomy read-only")
@@ -42,7 +43,7 @@ func (s *Session) SetOption(ctx context.Context, id, value string, waiting func(
 	if err := s.Ready(ctx); err != nil {
 		return cmp.Or(ctx.Err(), ErrEnding)
 	}
-	asked := request{s.spec.Header.Agent, id, value}
+	asked := request{s.config.Header.Agent, id, value}
 	if option, err := asked.findSettable(s.Options()); option.Locked {
 		return err
 	}
@@ -58,7 +59,7 @@ func (s *Session) SetOption(ctx context.Context, id, value string, waiting func(
 	}
 	for _, lever := range levers {
 		if option.Category == lever.category && s.settledAtLaunch(lever) {
-			return fixedLever(&s.spec.Header, lever)
+			return fixedLever(&s.config.Header, lever)
 		}
 	}
 	if err := asked.check(option); err != nil {
@@ -95,14 +96,14 @@ func (s *Session) change(asked request, option Option, before *optionSet) error 
 	s.options.all = before.all // what the session ran with
 	err = fault.From(err).
 		Try("the session has ended, so that no prompt goes astray; `meltemi direct %s` resumes it as it was",
-			s.spec.Header.Name)
+			s.config.Header.Name)
 	s.stop(err)
 	return err
 }
 
 // keepLevers logs what a resume must set again, now that changed has a new value.
 func (s *Session) keepLevers(changed Option, before *optionSet) error {
-	past, err := s.spec.Log.History()
+	past, err := s.config.Log.History()
 	if err != nil {
 		return err
 	}
@@ -120,7 +121,7 @@ func (s *Session) keepLevers(changed Option, before *optionSet) error {
 		case *kept == "":
 		case len(found) == 1 && found[0].offers(*kept) && lever == EffortLever && changed.Category == categoryModel:
 			// A new model starts at its own default effort.
-			if err := s.change(request{s.spec.Header.Agent, lever.Name, *kept}, found[0], before); s.ctx.Err() != nil {
+			if err := s.change(request{s.config.Header.Agent, lever.Name, *kept}, found[0], before); s.ctx.Err() != nil {
 				return err
 			}
 		}
@@ -183,9 +184,9 @@ func (s *Session) awaitOptions(turn *Turn) error {
 		return err
 	}
 	s.Drain()
-	return LeverRefusal.Errorf("after an option was set, %s moved its %s, which may stop it from asking",
-		s.spec.Header.Agent, moved).
-		Try("no prompt was sent, and the session is closing; `meltemi direct %s` resumes it", s.spec.Header.Name)
+	return fault.LeverRefused.Errorf("after an option was set, %s moved its %s, which may stop it from asking",
+		s.config.Header.Agent, moved).
+		Try("no prompt was sent, and the session is closing; `meltemi direct %s` resumes it", s.config.Header.Name)
 }
 
 // Options describes an ended session's options, given those that its agent last announced.
@@ -250,6 +251,3 @@ func (l Log) SetLever(announced Options, id, value string) error {
 	return fault.Refused.Errorf("%s has ended, and only its model and effort last across a resume", header.Name).
 		Try("resume it with `meltemi direct %s --no-wait PROMPT` or in the shell, and set %s then", header.Name, id)
 }
-
-// Ending reports whether the session takes no more prompts or changes.
-func (s *Session) Ending() bool { return s.ctx.Err() != nil }

@@ -33,7 +33,7 @@ type SignIn struct {
 }
 
 // SignIns lists the methods that the agent advertises.
-func (h *Hello) SignIns() (methods []SignIn) {
+func (h *Introduction) SignIns() (methods []SignIn) {
 	for _, raw := range h.AuthMethods {
 		if method := readSignIn(raw); method.ID != "" {
 			methods = append(methods, method)

@@ -9,20 +9,31 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 	"meltemi/internal/rpc"
+	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
 )
 
 // Request is a permission request, or a question, that waits for a person.
 type Request struct {
-	ID      int             `json:"id"`
-	Session string          `json:"session"`
-	Name    string          `json:"name"`
-	Title   string          `json:"title"`           // what is asked, in full
-	Reason  string          `json:"reason,omitzero"` // why the policy left it to a person
-	Source  string          `json:"source,omitzero"`
-	Call    *policy.Call    `json:"call,omitzero"`
-	Actions []policy.Action `json:"actions,omitempty"`
-	Fields  []Field         `json:"fields,omitempty"` // of a question
+	ID      int               `json:"id"`
+	Session string            `json:"session"`
+	Name    string            `json:"name"`
+	Title   string            `json:"title"`           // what is asked, in full
+	Reason  string            `json:"reason,omitzero"` // why the policy left it to a person
+	Source  string            `json:"source,omitzero"`
+	Call    *dialect.ToolCall `json:"call,omitzero"`
+	Actions []policy.Action   `json:"actions,omitempty"`
+	Fields  []Field           `json:"fields,omitempty"` // of a question
+	// Project is its session's, in a listing that was made for another project.
+	Project string `json:"project,omitzero"`
+}
+
+// SeenFrom returns r, a request in project, as it is listed in the project at root.
+func (r Request) SeenFrom(root, project string) Request {
+	if project != root {
+		r.Project = project
+	}
+	return r
 }
 
 // Asking says how a session reaches a person.
@@ -33,8 +44,6 @@ type Asking struct {
 	Attended bool
 	// NextID numbers a request, uniquely among all sessions.
 	NextID func() (int, error)
-	// Offer, if set, shows a request to people elsewhere until ctx ends, attending for as long as they are there.
-	Offer func(ctx context.Context, s *Session, r Request)
 }
 
 // tray holds the requests that wait. The session's lock guards it, but for open.
@@ -46,6 +55,7 @@ type tray struct {
 
 type waiting struct {
 	Request
+	cursor   int64 // before its record
 	answered bool
 	answer   chan personsAnswer
 	settled  chan Decision
@@ -114,31 +124,29 @@ func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (conte
 	d.Outcome = Denied
 	d.By = ByNobody
 	s.mu.Lock()
-	reachable := s.tray.attendants > 0 || s.spec.Asking.Wait > 0
+	reachable := s.tray.attendants > 0 || s.config.Asking.Wait > 0
 	s.mu.Unlock()
 	if !reachable {
 		return nil
 	}
-	id, err := s.spec.Asking.NextID()
+	id, err := s.config.Asking.NextID()
 	if err != nil {
 		d.Reason = err.Error()
 		return nil
 	}
 	r.ID = id
-	r.Session = s.spec.Header.ID
-	r.Name = s.spec.Header.Name
+	r.Session = s.config.Header.ID
+	r.Name = s.config.Header.Name
 	d.Request = id
 	w := &waiting{Request: *r, answer: make(chan personsAnswer, 1), settled: make(chan Decision, 1)}
-	s.update(func() { s.tray.waiting = append(s.tray.waiting, w) })
+	// It is announced before it is logged, so that whoever sees it can answer it.
+	s.update(func() {
+		w.cursor = s.Logged()
+		s.tray.waiting = append(s.tray.waiting, w)
+	})
 	if s.record(Record{Type: RecordRequest, Request: r}) != nil {
 		return nil
 	}
-	if offer := s.spec.Asking.Offer; offer != nil {
-		offered, withdraw := context.WithCancel(ctx)
-		defer withdraw()
-		go offer(offered, s, *r)
-	}
-
 	var expired <-chan time.Time
 	for {
 		s.mu.Lock()
@@ -148,7 +156,7 @@ func (s *Session) askPerson(ctx context.Context, r *Request, d *Decision) (conte
 		if attended {
 			expired = nil
 		} else if expired == nil {
-			expired = time.After(s.spec.Asking.Wait)
+			expired = time.After(s.config.Asking.Wait)
 		}
 		select {
 		case <-changed:

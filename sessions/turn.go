@@ -78,7 +78,7 @@ func (h *Header) Blank() Result {
 }
 
 func (s *Session) result(turn *Turn, reason string) Result {
-	r := s.spec.Header.Blank()
+	r := s.config.Header.Blank()
 	r.Turn = turn.Number
 	r.StopReason = reason
 	return r
@@ -100,28 +100,37 @@ func (s *Session) runTurn(turn *Turn) {
 	s.tray.open.Wait() // requests that the agent left open are logged before the result
 
 	var unknown error
-	result.Changes, unknown = s.spec.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number)
+	result.Changes, unknown = s.config.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number)
 	if unknown != nil {
 		s.Notice("what the turn changed is not known: " + unknown.Error())
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.settleUsage(reply, &result)
-	result.Model = s.options.model()
-	result.Effort = s.options.effort()
-	result.Denied = turn.denied
-	result.Unanswered = turn.unanswered
-	result.Unasked = turn.unasked
-	if err := s.record(Record{Type: RecordResult, Turn: turn.Number, Result: &result}); err != nil {
+	if err := cmp.Or(s.logResult(turn, reply, &result), s.save()); err != nil {
 		result.StopReason = StopError
 		result.Failure = fault.From(err)
 	}
-	result.Text = turn.text.String()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.current = nil
 	s.last = turn
 	clear(s.calls)
 	s.announceLocked()
 	turn.settle(result, result.Failure)
+}
+
+// logResult completes a turn's result with what was counted while it ran, and logs it without its text.
+func (s *Session) logResult(turn *Turn, reply jsonx.Raw, result *Result) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settleUsage(reply, result)
+	result.Model = s.options.model()
+	result.Effort = s.options.effort()
+	result.Denied = turn.denied
+	result.Unanswered = turn.unanswered
+	result.Unasked = turn.unasked
+	err := s.record(Record{Type: RecordResult, Turn: turn.Number, Result: result})
+	result.Text = turn.text.String()
+	return err
 }
 
 // exchange sends the prompt and waits for the agent's reply.
@@ -177,11 +186,11 @@ func (s *Session) prepare(turn *Turn) ([]acp.ContentBlock, error) {
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := s.instructed(turn.prompt).blocks(s.agent.Hello.Capabilities.PromptCapabilities)
+	blocks, err := s.instructed(turn.prompt).blocks(s.agent.Introduction.Capabilities.PromptCapabilities)
 	if err != nil {
 		return nil, err
 	}
-	return blocks, s.spec.Workspace.BeforeTurn(turn.ctx, turn.Number)
+	return blocks, s.config.Workspace.BeforeTurn(turn.ctx, turn.Number)
 }
 
 func stopReason(turn *Turn) string {
@@ -192,7 +201,7 @@ func stopReason(turn *Turn) string {
 
 // interrupt asks the agent to stop, and ends it if it will not.
 func (s *Session) interrupt(answered <-chan error) error {
-	s.update(func() {})
+	s.announce()
 	grace, cancel := context.WithTimeout(context.Background(), cancelGrace)
 	defer cancel()
 	_ = s.agent.peer.Notify(grace, acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: s.remoteID})
@@ -203,7 +212,7 @@ func (s *Session) interrupt(answered <-chan error) error {
 	}
 	s.Notice(fmt.Sprintf(
 		"%s was still working %s after the cancel, so it was ended; the next prompt resumes the session",
-		s.spec.Header.Agent, cancelGrace))
+		s.config.Header.Agent, cancelGrace))
 	s.stop(errClosed)
 	s.agent.process.Stop(0)
 	s.agent.Close()

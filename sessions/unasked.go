@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"meltemi/internal/jsonx"
+	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
 )
 
@@ -15,19 +16,19 @@ const RecordObserved RecordType = "observed"
 // argumentsWait is how long a request that names no subject waits for the update that does.
 const argumentsWait = 500 * time.Millisecond
 
-// toolCall is a call of the current turn. The session's lock guards it.
-type toolCall struct {
-	policy.Call
+// trackedCall is a call of the current turn. The session's lock guards it.
+type trackedCall struct {
+	dialect.ToolCall
 	asked     bool
 	over      bool          // it has finished, or stood in for a call that has
 	early     bool          // its last update was a placeholder
 	described chan struct{} // closed when its arguments come, if a request waits for them
 }
 
-func (s *Session) mergeCall(later policy.Call) *toolCall {
+func (s *Session) mergeCall(later dialect.ToolCall) *trackedCall {
 	call := s.calls[later.ID]
 	if call == nil {
-		call = &toolCall{}
+		call = &trackedCall{}
 		s.calls[later.ID] = call
 	}
 	call.Merge(later)
@@ -35,15 +36,15 @@ func (s *Session) mergeCall(later policy.Call) *toolCall {
 }
 
 // whenDescribed returns nil if the call has its arguments, and otherwise what says that they came.
-func (c *toolCall) whenDescribed() <-chan struct{} {
+func (c *trackedCall) whenDescribed() <-chan struct{} {
 	if (c.early || c.Bare()) && c.described == nil {
 		c.described = make(chan struct{})
 	}
 	return c.described
 }
 
-func (s *Session) awaitArguments(ctx context.Context, call *toolCall, described <-chan struct{}) policy.Call {
-	if !s.spec.Policy().Subject.TitleIsCommand { // such an agent never sends any
+func (s *Session) awaitArguments(ctx context.Context, call *trackedCall, described <-chan struct{}) dialect.ToolCall {
+	if !s.config.Policy().Subject.Dialect.TitleIsCommand { // such an agent never sends any
 		select {
 		case <-described:
 		case <-ctx.Done():
@@ -54,12 +55,12 @@ func (s *Session) awaitArguments(ctx context.Context, call *toolCall, described 
 	defer s.mu.Unlock()
 	call.early = false
 	call.described = nil
-	return call.Call
+	return call.ToolCall
 }
 
 // takeToolCall runs under the session's lock, in the read loop.
 func (s *Session) takeToolCall(update jsonx.Raw) {
-	var later policy.Call
+	var later dialect.ToolCall
 	if jsonx.Unmarshal(update, &later) != nil {
 		return
 	}
@@ -72,20 +73,21 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 	if !call.Finished() || call.over {
 		return
 	}
-	call.Call = call.Outline()
+	call.ToolCall = call.Outline()
 	call.over = true
 	// A command that fails has still run, unless the turn was being cancelled. Another tool that fails did nothing.
-	ran := call.Status == "completed" ||
-		(call.Kind == policy.Execute && s.current != nil && s.current.ctx.Err() == nil && !s.deniedByAgent(update))
+	turnGoesOn := s.current != nil && s.current.ctx.Err() == nil
+	failedCommand := call.Kind == dialect.Execute && turnGoesOn && !dialect.Of(s.config.Launch.Quirks).NeverRan(update)
+	ran := call.Status == "completed" || failedCommand
 	if ran && !call.asked {
-		s.review(call.Call)
+		s.review(call.ToolCall)
 	}
 }
 
 // review judges a call that finished without a request. The rules speak at once, so that the turn is
 // stopped before its end can arrive; hooks may wait, so they speak from another goroutine.
-func (s *Session) review(call policy.Call) {
-	p := s.spec.Policy()
+func (s *Session) review(call dialect.ToolCall) {
+	p := s.config.Policy()
 	turn := s.current
 	ruling := p.ReviewByRules(call)
 	if !ruling.Ordinary(&p.Subject) && s.askedUnderAnotherID(p, &call, ruling.Summary) {
@@ -109,9 +111,9 @@ func (s *Session) review(call policy.Call) {
 }
 
 // askedUnderAnotherID finds, and uses up, a request for the same thing that no finished call has claimed.
-func (s *Session) askedUnderAnotherID(p *policy.Policy, call *policy.Call, summary string) bool {
+func (s *Session) askedUnderAnotherID(p *policy.Policy, call *dialect.ToolCall, summary string) bool {
 	for _, other := range s.calls {
-		if other.asked && !other.over && other.ID != call.ID && p.ReviewByRules(other.Call).Summary == summary {
+		if other.asked && !other.over && other.ID != call.ID && p.ReviewByRules(other.ToolCall).Summary == summary {
 			other.over = true
 			return true
 		}
@@ -119,7 +121,7 @@ func (s *Session) askedUnderAnotherID(p *policy.Policy, call *policy.Call, summa
 	return false
 }
 
-func (s *Session) logUnasked(turn *Turn, subject *policy.Subject, call *policy.Call, ruling *policy.Ruling) {
+func (s *Session) logUnasked(turn *Turn, subject *policy.Subject, call *dialect.ToolCall, ruling *policy.Ruling) {
 	r := Record{Type: RecordObserved, Decision: &Decision{
 		Outcome: Allowed,
 		By:      ruling.Source,

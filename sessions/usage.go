@@ -3,6 +3,7 @@ package sessions
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -10,9 +11,6 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 )
-
-// LimitReached refuses a prompt because of --max-cost, --max-turns or a shared budget.
-var LimitReached = fault.Kind{Name: "budget", Code: 2020, Exit: fault.ExitRefused}
 
 // Tokens is what was used, as the agent reported it.
 type Tokens struct {
@@ -35,7 +33,7 @@ type Usage struct {
 
 // meter counts each reported cost and token once. The session's lock guards it.
 type meter struct {
-	spec    *Spec
+	config  *Config
 	cost    *float64 // of the session, across resumes
 	turn    Usage    // since the last turn ended
 	running float64  // the agent's running cost
@@ -44,54 +42,60 @@ type meter struct {
 	warned  bool     // that a cost limit cannot work
 }
 
-// newMeter adds any warning about the session's limits to the notes of spec's launch.
-func newMeter(spec *Spec, past History) meter {
-	m := meter{spec: spec, cost: past.Cost}
-	if spec.Launch.Quirks.Cost != "process" {
+// newMeter adds any warning about the session's limits to the notes of config's launch.
+func newMeter(config *Config, past History) meter {
+	m := meter{config: config, cost: past.Cost}
+	if config.Launch.Quirks.Cost != "process" {
 		m.running = past.RunningCost
 		adoptedEarlier := past.Turns == 0 && past.Opened.Resumed
-		m.adopted = m.running == 0 && (spec.Adopt != "" || adoptedEarlier)
+		m.adopted = m.running == 0 && (config.Adopt != "" || adoptedEarlier)
 	}
 	if warning := m.warning(); warning != "" {
-		spec.Launch.Notes = append(spec.Launch.Notes, warning)
+		config.Launch.Notes = append(config.Launch.Notes, warning)
 	}
 	return m
 }
 
 func (m *meter) limited() bool {
-	return m.spec.Header.Settings.MaxCost > 0 || m.spec.Budget.Limit() > 0
+	hasLimit := func(b *Budget) bool { return b.Limit() > 0 }
+	return m.config.Header.Settings.MaxCost > 0 || slices.ContainsFunc(m.config.Budgets, hasLimit)
 }
 
 // warning says, once, that the agent is not known to report what a cost limit counts.
 func (m *meter) warning() string {
-	if m.warned || !m.limited() || m.spec.Launch.Quirks.Cost != "" || m.cost != nil {
+	if m.warned || !m.limited() || m.config.Launch.Quirks.Cost != "" || m.cost != nil {
 		return ""
 	}
 	m.warned = true
-	return m.spec.Header.Agent +
+	return m.config.Header.Agent +
 		" is not known to report cost, so the cost limit may never stop it; --max-turns and --timeout hold for " +
 		"every agent"
 }
 
 // admit refuses another prompt when a limit has been reached; turns have been sent so far.
 func (m *meter) admit(turns int) error {
-	name := m.spec.Header.Name
-	limits := m.spec.Header.Settings
+	name := m.config.Header.Name
+	limits := m.config.Header.Settings
 	switch {
 	case limits.MaxTurns > 0 && turns >= limits.MaxTurns:
-		return LimitReached.Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).
-			Try("%s", startAfresh(&m.spec.Header))
+		return fault.LimitReached.Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).
+			Try("%s", startAfresh(&m.config.Header))
 	case limits.MaxCost > 0 && m.cost != nil && *m.cost >= limits.MaxCost:
-		return LimitReached.Errorf("%s has cost $%g, and its --max-cost is $%g", name, *m.cost, limits.MaxCost).
-			Try("%s", startAfresh(&m.spec.Header))
+		return fault.LimitReached.Errorf("%s has cost $%g, and its --max-cost is $%g", name, *m.cost, limits.MaxCost).
+			Try("%s", startAfresh(&m.config.Header))
 	}
-	return m.spec.Budget.admit()
+	for _, budget := range m.config.Budgets {
+		if err := budget.Admit(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // observe reads a usage update, or a message chunk without text. Before this process has been
 // prompted, an agent only restates the past.
 func (m *meter) observe(update jsonx.Raw, prompted bool) (used Usage) {
-	if m.spec.Launch.Quirks.Tokens == "chunks" && prompted {
+	if m.config.Launch.Quirks.Tokens == "chunks" && prompted {
 		used.Tokens = parseTokens(gjson.GetBytes(update, "_meta.usage"))
 	}
 	cost := gjson.GetBytes(update, "cost")
@@ -123,7 +127,7 @@ func (m *meter) settle(reply jsonx.Raw) Usage {
 	if tokens == nil {
 		return Usage{}
 	}
-	switch m.spec.Launch.Quirks.Tokens {
+	switch m.config.Launch.Quirks.Tokens {
 	case "chunks":
 		if m.turn.Tokens != nil {
 			return Usage{}
@@ -155,9 +159,14 @@ func (s *Session) count(used Usage) {
 	if used.Cost == nil {
 		return
 	}
-	shared := s.spec.Budget.spend(*used.Cost)
-	own := s.spec.Header.Settings.MaxCost
-	if s.current != nil && (shared || (own > 0 && *m.cost > own)) {
+	own := s.config.Header.Settings.MaxCost
+	passed := own > 0 && *m.cost > own
+	for _, budget := range s.config.Budgets {
+		if budget.spend(*used.Cost) {
+			passed = true
+		}
+	}
+	if s.current != nil && passed {
 		s.current.cancel(stopped(StopBudget))
 	}
 	s.announceLocked()
@@ -174,7 +183,7 @@ func (s *Session) settleUsage(reply jsonx.Raw, result *Result) {
 	if free && result.Tokens != nil && m.limited() && !m.warned {
 		m.warned = true
 		s.Notice(fmt.Sprintf("%s used tokens but reported no price for them, so the cost limit has nothing to count",
-			s.spec.Header.Agent))
+			s.config.Header.Agent))
 	}
 }
 

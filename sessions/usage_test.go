@@ -29,11 +29,11 @@ func TestRunningCostIsCountedOnce(t *testing.T) {
 		{"adopted, counting from zero", "process", 0, "| 0.5", "0.5"},
 		{"nonsense", "session", 0, `| -1 "1" null 1e300 1,"currency":"EUR" 1,"currency":"usd"`, "- - - - - 1"},
 	} {
-		spec := &Spec{Launch: fleet.Launch{Quirks: fleet.Quirks{Cost: c.quirk}}}
+		config := &Config{Launch: fleet.Launch{Quirks: fleet.Quirks{Cost: c.quirk}}}
 		if strings.HasPrefix(c.name, "adopted") {
-			spec.Adopt = "theirs"
+			config.Adopt = "theirs"
 		}
-		m := newMeter(spec, History{RunningCost: c.logged})
+		m := newMeter(config, History{RunningCost: c.logged})
 		var got []string
 		prompted := false
 		for reading := range strings.FieldsSeq(c.readings) {
@@ -61,7 +61,7 @@ func TestTokensAreCountedOnce(t *testing.T) {
 		"cumulative": {Input: 300, Output: 30},
 		"chunks":     {Input: 200, Output: 20},
 	} {
-		m := newMeter(&Spec{Launch: fleet.Launch{Quirks: fleet.Quirks{Tokens: quirk}}}, History{})
+		m := newMeter(&Config{Launch: fleet.Launch{Quirks: fleet.Quirks{Tokens: quirk}}}, History{})
 		var total *Tokens
 		for _, answer := range []int{100, 300} {
 			for range 2 {

@@ -12,7 +12,7 @@ import (
 // the agent's text as it was written, and everything else in code blocks.
 func ExportMarkdown(w io.Writer, each func(sessions.Sink) error) error {
 	doc := &document{to: w}
-	transcript := Transcript{Answer: &Stream{To: prose{doc}}, Aside: &Stream{To: code{doc}}, Failures: true}
+	transcript := Transcript{Answer: &Stream{To: speech{doc}}, Aside: &Stream{To: code{doc}}, Failures: true}
 	prompts := map[int]*sessions.Prompt{}
 	err := each(func(events []sessions.Event) {
 		shown := 0
@@ -66,11 +66,11 @@ func (d *document) put(isCode bool, text Styled) {
 }
 
 type (
-	prose struct{ *document }
-	code  struct{ *document }
+	speech struct{ *document }
+	code   struct{ *document }
 )
 
-func (p prose) Write(text []byte) (int, error) {
+func (p speech) Write(text []byte) (int, error) {
 	p.put(false, Styled(text))
 	return len(text), nil
 }

@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
+	"meltemi/sessions/dialect"
 )
 
 // Request shows everything that a person needs in order to decide: the whole command, or the diff.
@@ -14,6 +15,9 @@ func Request(r *sessions.Request) Styled {
 	title := Styled(strings.ReplaceAll(string(Visible(r.Title)), "\n", "\n    "))
 	out := Sprintf("%s %s wants to %s\n", Yellow(Bold(fmt.Sprintf("? %d", r.ID))), Bold(r.Name), title)
 	var details []Styled
+	if r.Project != "" {
+		details = append(details, Dim("in "+ShortPath(r.Project)))
+	}
 	if r.Reason != "" {
 		details = append(details, Dim(Sprintf("%s (%s)", r.Reason, ShortPath(r.Source))))
 	}
@@ -35,7 +39,7 @@ func Request(r *sessions.Request) Styled {
 }
 
 // callDetails is a call's diffs or, where title does not already say it all, its input.
-func callDetails(call *policy.Call, title string) Styled {
+func callDetails(call *dialect.ToolCall, title string) Styled {
 	var diffs []Styled
 	for _, content := range call.Content {
 		if content.Type == "diff" {
@@ -99,7 +103,7 @@ var shortEndings = map[string]string{
 // Ending says how a turn ended, and what it changed. The verbs that it suggests come after prefix.
 func Ending(r *sessions.Result, prefix string) Styled {
 	var out Styled
-	switch took := Seconds(r.Seconds); r.StopReason {
+	switch took := prose.Seconds(r.Seconds); r.StopReason {
 	case sessions.StopEndTurn:
 		out = Sprintf("%s %s finished in %s", Green("✓"), Bold(r.Name), took)
 	case sessions.StopCancelled:
@@ -119,7 +123,7 @@ func Ending(r *sessions.Result, prefix string) Styled {
 	}
 	if r.Unanswered > 0 {
 		out += Sprintf("  %s\n",
-			Yellow(Count(r.Unanswered, "request")+
+			Yellow(prose.Count(r.Unanswered, "request")+
 				" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
 	}
 	if r.Changes != nil {
@@ -149,7 +153,7 @@ func Changes(c *sessions.Changes) Styled {
 		return ""
 	}
 	return Sprintf("%s %s %s",
-		Count(c.Files, "file"), Green(fmt.Sprintf("+%d", c.Added)), Red(fmt.Sprintf("-%d", c.Removed)))
+		prose.Count(c.Files, "file"), Green(fmt.Sprintf("+%d", c.Added)), Red(fmt.Sprintf("-%d", c.Removed)))
 }
 
 // Failure says what happened and what to do.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
+
+	"meltemi/internal/prose"
 
 	"github.com/charmbracelet/x/ansi"
 )
@@ -25,30 +25,7 @@ type Styled string
 func Clean(text string) Styled { return Visible(strings.ReplaceAll(text, "\r\n", "\n")) }
 
 // Visible is Clean for text on which someone will decide: it shows every carriage return.
-func Visible(text string) Styled {
-	if !strings.ContainsFunc(text, hazardous) {
-		return Styled(text)
-	}
-	var b strings.Builder
-	for _, r := range text {
-		switch {
-		case !hazardous(r) || r == utf8.RuneError:
-			b.WriteRune(r)
-		case r < ' ':
-			b.WriteRune('␀' + r)
-		default:
-			fmt.Fprintf(&b, `\u%04x`, r)
-		}
-	}
-	return Styled(b.String())
-}
-
-func hazardous(r rune) bool {
-	if r < 0x7f {
-		return r < ' ' && r != '\n' && r != '\t'
-	}
-	return r <= 0x9f || r == utf8.RuneError || unicode.Is(unicode.Bidi_Control, r)
-}
+func Visible(text string) Styled { return Styled(prose.Visible(text)) }
 
 // Text renders any value, cleaning all but a Styled.
 func Text(value any) Styled {
@@ -155,14 +132,6 @@ var homeFolders = sync.OnceValue(func() []string {
 	return []string{home, resolved}
 })
 
-// Count writes a number with its noun: "1 file", "2 files".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Cost writes dollars, or nothing when the agent reported none.
 func Cost(usd *float64) string {
 	switch {
@@ -172,20 +141,6 @@ func Cost(usd *float64) string {
 		return fmt.Sprintf("$%.4f", *usd)
 	}
 	return fmt.Sprintf("$%.2f", *usd)
-}
-
-// Seconds writes a length of time to the precision that a person cares about.
-func Seconds(s float64) string {
-	switch whole := int(s + 0.5); {
-	case s < 9.95:
-		return fmt.Sprintf("%.1fs", s)
-	case whole < 60:
-		return fmt.Sprintf("%ds", whole)
-	case whole < 3600:
-		return fmt.Sprintf("%dm%02ds", whole/60, whole%60)
-	default:
-		return fmt.Sprintf("%dh%02dm", whole/3600, whole/60%60)
-	}
 }
 
 // Age writes how old something is, in its largest unit.

@@ -7,8 +7,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"meltemi/internal/jsonx"
+	"meltemi/internal/prose"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
+	"meltemi/sessions/dialect"
 )
 
 // previewLines is how much of a tool's output, or of an allowed diff, a transcript shows.
@@ -41,7 +42,7 @@ type Transcript struct {
 }
 
 type shownCall struct {
-	policy.Call
+	dialect.ToolCall
 	announced, diffShown, refused bool
 }
 
@@ -135,7 +136,7 @@ func (t *Transcript) update(r *sessions.Record) {
 		}
 		t.text(chunk, kind == "agent_thought_chunk")
 	case "tool_call", "tool_call_update":
-		var later policy.Call
+		var later dialect.ToolCall
 		if jsonx.Unmarshal(r.Update, &later) == nil {
 			t.tool(later)
 		}
@@ -175,7 +176,7 @@ func (t *Transcript) call(id string) *shownCall {
 }
 
 // tool shows a call when it ends. One that needed a decision has been announced by that.
-func (t *Transcript) tool(later policy.Call) {
+func (t *Transcript) tool(later dialect.ToolCall) {
 	t.endText()
 	call := t.call(later.ID)
 	call.Merge(later)
@@ -212,7 +213,7 @@ func preview(text string, most int, render func(string) Styled) Styled {
 	lines := strings.SplitAfterN(strings.TrimRight(text, "\n"), "\n", most+1)
 	var more Styled
 	if len(lines) > most {
-		more = Dim("… " + Count(strings.Count(lines[most], "\n")+1, "more line"))
+		more = Dim("… " + prose.Count(strings.Count(lines[most], "\n")+1, "more line"))
 		lines = lines[:most]
 	}
 	for i, line := range lines {

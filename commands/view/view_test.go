@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"meltemi/internal/prose"
 )
 
 func render(pieces ...string) (out Styled) {
@@ -43,7 +45,7 @@ func FuzzOnlyOurOwnStylesReachTheTerminal(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, out := range []Styled{render(text), Patch(text), Sprintf("%s", text)} {
 			if strings.ContainsFunc(styles.ReplaceAllString(string(out), ""), func(r rune) bool {
-				return hazardous(r) && r != '\ufffd'
+				return prose.Hazardous(r) && r != '\ufffd'
 			}) {
 				t.Errorf("%q gave %q", text, out)
 			}

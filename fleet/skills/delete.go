@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // Contents is what a copy holds.
@@ -64,7 +65,7 @@ func (i Inventory) Deletable(skill Skill) (Copy, error) {
 		return c, fault.Refused.Errorf("%s belongs to the plugin %s, so it is protected", c.Path, c.Plugin).
 			Try("remove the whole plugin: meltemi plugins uninstall %s", c.Plugin)
 	case c.Protected:
-		return c, fault.Refused.Errorf("%s is built into %s, so it is protected", c.Path, fault.List(c.Agents)).
+		return c, fault.Refused.Errorf("%s is built into %s, so it is protected", c.Path, prose.List(c.Agents)).
 			Try("switch it off in that agent's own settings")
 	}
 	for _, other := range i.allCopies {

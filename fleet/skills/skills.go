@@ -267,7 +267,7 @@ func (i Inventory) Find(name, path string) (Skill, error) {
 }
 
 func nearest(word string, known []string, otherwise string) string {
-	if remedy := fault.Suggest(word, known); strings.HasSuffix(remedy, "?") {
+	if remedy, found := fault.Nearest(word, known); found {
 		return remedy
 	}
 	return otherwise

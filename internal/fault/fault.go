@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"syscall"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Exit statuses of the program.
@@ -21,30 +18,6 @@ const (
 	ExitUnanswered = 5   // a request was denied because nobody could be asked
 	ExitCancelled  = 130 // cancelled
 	ExitUnread     = 141 // the output's reader left, as `head` does
-)
-
-// Kind is a class of failure. Its name and code are stable: scripts branch on them.
-type Kind struct {
-	Name string
-	Code int
-	Exit int
-}
-
-// The kinds that several packages raise. A package with a failure of its own declares its own Kind.
-var (
-	Failed       = Kind{"failed", 1000, ExitFailed}
-	Usage        = Kind{"usage", 1001, ExitUsage}
-	NotFound     = Kind{"not_found", 1002, ExitFailed}
-	Config       = Kind{"config", 1003, ExitRefused}
-	Refused      = Kind{"refused", 1004, ExitRefused}
-	TooLarge     = Kind{"too_large", 1005, ExitRefused}
-	Cancelled    = Kind{"cancelled", 1006, ExitCancelled}
-	UnknownAgent = Kind{"unknown_agent", 2000, ExitRefused}
-	MissingAgent = Kind{"missing_agent", 2001, ExitRefused}
-	SignedOut    = Kind{"signed_out", 2002, ExitFailed}
-	Crash        = Kind{"crash", 2003, ExitFailed}
-	RateLimit    = Kind{"rate_limit", 2004, ExitFailed}
-	Agent        = Kind{"agent_error", 2005, ExitFailed}
 )
 
 // Error is a failure with a remedy. It keeps its shape across the socket and into Lua.
@@ -119,32 +92,4 @@ func generalRemedy(err error) string {
 		return "check the path"
 	}
 	return "run `meltemi doctor` to check this machine"
-}
-
-// Suggest returns a remedy for a word that is none of known: the nearest one, or else the list.
-func Suggest(word string, known []string) string {
-	best := ""
-	least := max(2, len(word)/3) + 1
-	for _, candidate := range known {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < least {
-			best = candidate
-			least = d
-		}
-	}
-	switch {
-	case best != "":
-		return fmt.Sprintf("did you mean %q?", best)
-	case len(known) == 0:
-		return "leave it out"
-	}
-	return "use one of: " + List(known)
-}
-
-// List joins at most twenty values, and says how many more there are.
-func List(values []string) string {
-	const most = 20
-	if len(values) <= most {
-		return strings.Join(values, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(values[:most], ", "), len(values)-most)
 }

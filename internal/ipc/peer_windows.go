@@ -17,3 +17,6 @@ func PeerPID(conn net.Conn) (int, error) {
 	err := windows.GetNamedPipeClientProcessId(windows.Handle(pipe.Fd()), &pid)
 	return int(pid), err
 }
+
+// AwaitHangUp reports false: a pipe does not tell a client that has gone from one that has only stopped sending.
+func AwaitHangUp(net.Conn) bool { return false }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 
+	"meltemi/internal/crash"
 	"meltemi/internal/jsonx"
 )
 
@@ -36,6 +37,9 @@ type Handler struct {
 	Noise func(line []byte)
 	// Drained is called when all input so far has been handled: the moment to flush.
 	Drained func()
+	// MaxCalls, if set, is how many requests may await their answers at once. It bounds what a sender
+	// that reads nothing can cost.
+	MaxCalls int
 }
 
 type answer struct {
@@ -46,13 +50,17 @@ type answer struct {
 // Peer is one end of a connection. Its methods are safe for concurrent use.
 type Peer struct {
 	handler Handler
-	outbox  chan []byte
+	outbox  chan parcel
 	ctx     context.Context
 	close   context.CancelCauseFunc
 	replies sync.WaitGroup
 	ended   chan struct{} // input has ended
 	written chan struct{} // the writer has stopped
 	readErr error
+
+	slots     chan struct{} // holds a value for each request that MaxCalls counts
+	saturated bool          // the latest request found no slot; only the read loop uses it
+	answering sync.Mutex    // held while an answer is encoded and queued, so that large ones never pile up
 
 	mu      sync.Mutex
 	lastID  int
@@ -63,7 +71,7 @@ type Peer struct {
 // New starts a peer. The caller keeps r and w, and closes them after Close.
 func New(r io.Reader, w io.Writer, h Handler) *Peer {
 	p := &Peer{
-		handler: h, outbox: make(chan []byte, 128),
+		handler: h, outbox: make(chan parcel, 128), slots: make(chan struct{}, h.MaxCalls),
 		ended: make(chan struct{}), written: make(chan struct{}),
 		calls: map[string]chan answer{}, serving: map[string]context.CancelFunc{},
 	}
@@ -76,7 +84,7 @@ func New(r io.Reader, w io.Writer, h Handler) *Peer {
 // Ended is closed once the other side has stopped sending and all it sent has been handled.
 func (p *Peer) Ended() <-chan struct{} { return p.ended }
 
-// Err says why input ended: ErrClosed or ErrLineTooLong. It is valid after Ended.
+// Err says why input ended: ErrClosed, ErrLineTooLong, or a handler's panic. It is valid after Ended.
 func (p *Peer) Err() error { return p.readErr }
 
 // Close abandons the requests being served and stops writing, after what is already queued.
@@ -165,14 +173,33 @@ func (p *Peer) takeCall(id jsonx.Raw) chan answer {
 // Reject tells the other side that something it sent could not be read as a request.
 func (p *Peer) Reject(e *Error) { _ = p.send(p.ctx, response(jsonx.Raw("null"), nil, e)) }
 
+// largeAnswer is the size from which an answer is written out before the next one is encoded.
+const largeAnswer = 64 << 10
+
+// parcel is a line on its way out. written, if set, is closed once it has gone.
+type parcel struct {
+	line    []byte
+	written chan struct{}
+}
+
 func (p *Peer) send(ctx context.Context, m outgoing) error {
 	m.Version = "2.0"
 	line, err := jsonx.Marshal(&m)
 	if err != nil {
 		return err
 	}
+	next := parcel{line: append(line, '\n')}
+	if m.Method == "" && len(line) > largeAnswer {
+		next.written = make(chan struct{})
+	}
 	select {
-	case p.outbox <- append(line, '\n'):
+	case p.outbox <- next:
+		if next.written != nil {
+			select {
+			case <-next.written:
+			case <-p.written:
+			}
+		}
 		return nil
 	case <-p.ctx.Done():
 		return ErrClosed
@@ -187,9 +214,16 @@ func (p *Peer) write(w io.Writer) {
 	out := bufio.NewWriter(w)
 	for p.ctx.Err() == nil || len(p.outbox) > 0 {
 		select {
-		case line := <-p.outbox:
-			if _, err := out.Write(line); err != nil || (len(p.outbox) == 0 && out.Flush() != nil) {
+		case next := <-p.outbox:
+			_, err := out.Write(next.line)
+			if err == nil && len(p.outbox) == 0 {
+				err = out.Flush()
+			}
+			if err != nil {
 				return
+			}
+			if next.written != nil {
+				close(next.written)
 			}
 		case <-p.ctx.Done():
 		}
@@ -198,6 +232,7 @@ func (p *Peer) write(w io.Writer) {
 
 func (p *Peer) read(r io.Reader) {
 	defer close(p.ended)
+	defer crash.Recover(&p.readErr)
 	lines := Lines{From: r}
 	for p.readErr == nil {
 		batch, err := lines.Next()
@@ -257,25 +292,4 @@ func (p *Peer) dispatch(m *incoming) {
 	case p.handler.Notify != nil:
 		p.handler.Notify(m.Method, m.Params)
 	}
-}
-
-func (p *Peer) serve(id jsonx.Raw, method string, params jsonx.Raw) {
-	ctx, cancel := context.WithCancel(p.ctx)
-	p.mu.Lock()
-	p.serving[key(id)] = cancel
-	p.mu.Unlock()
-	reply := Fail(NoMethod(method))
-	if p.handler.Request != nil {
-		reply = p.handler.Request(ctx, method, params)
-	}
-	p.replies.Go(func() {
-		defer cancel()
-		result, err := reply()
-		p.mu.Lock()
-		delete(p.serving, key(id))
-		p.mu.Unlock()
-		if err := p.send(p.ctx, response(id, result, err)); err != nil {
-			_ = p.send(p.ctx, response(id, nil, err)) // the result could not be encoded
-		}
-	})
 }

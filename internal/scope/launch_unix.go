@@ -11,7 +11,7 @@ import (
 // launch starts the supervisor, which holds the far end of a lifeline. When the near end closes,
 // on purpose or because this process died, the supervisor ends the tree.
 func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error) {
-	self, err := selfPath()
+	self, err := runningBinary()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -20,7 +20,7 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 		return nil, nil, err
 	}
 	defer watched.Close()
-	supervisor, err := os.StartProcess(self, append([]string{supervisorName}, c.Argv...), &os.ProcAttr{
+	supervisor, err := os.StartProcess(self, append([]string{supervisorName, c.Label}, c.Argv...), &os.ProcAttr{
 		Dir: c.Dir, Env: c.Env, Files: append(stdio, watched), Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {

@@ -6,8 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// identify returns a process's parent and its argv[0]. That of another user's process is hidden.
-func identify(pid int) (parent int, name string, exists bool) {
+// identify returns a process's parent and its arguments, each ended by a NUL. Those of another
+// user's process are hidden.
+func identify(pid int) (parent int, arguments string, exists bool) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return 0, "", false
@@ -15,8 +16,7 @@ func identify(pid int) (parent int, name string, exists bool) {
 	// The arguments come as their count in four bytes, the program's path, padding, and then argv.
 	if args, err := unix.SysctlRaw("kern.procargs2", pid); err == nil && len(args) > 4 {
 		_, argv, _ := bytes.Cut(args[4:], []byte{0})
-		first, _, _ := bytes.Cut(bytes.TrimLeft(argv, "\x00"), []byte{0})
-		name = string(first)
+		arguments = string(bytes.TrimLeft(argv, "\x00"))
 	}
-	return int(info.Eproc.Ppid), name, true
+	return int(info.Eproc.Ppid), arguments, true
 }

@@ -2,18 +2,21 @@
 
 package scope
 
-// Owners returns the processes that own the scopes which pid is in, innermost first. A process that
-// has gone may have been in any, and gives the owner 0.
-func Owners(pid int) (owners []int) {
+import "strings"
+
+// Enclosing returns the scopes that pid is in, innermost first. A process that has gone may have
+// been in any, and gives one whose owner is not known.
+func Enclosing(pid int) (scopes []Scope) {
 	for pid > 1 {
-		parent, name, exists := identify(pid)
+		parent, arguments, exists := identify(pid)
 		if !exists {
-			return append(owners, 0)
+			return append(scopes, Scope{})
 		}
-		if name == supervisorName {
-			owners = append(owners, parent)
+		if rest, supervises := strings.CutPrefix(arguments, supervisorName+"\x00"); supervises {
+			label, _, _ := strings.Cut(rest, "\x00")
+			scopes = append(scopes, Scope{Owner: parent, Label: label})
 		}
 		pid = parent
 	}
-	return owners
+	return scopes
 }

@@ -33,26 +33,26 @@ func markScoped(process windows.Handle) error {
 	return windows.AssignProcessToJobObject(job, process)
 }
 
-// Owners returns the processes that own the scopes which pid is in. A process that has gone may have
-// been in any, and gives the owner 0.
-func Owners(pid int) (owners []int) {
+// Enclosing returns the scopes that pid is in, without labels. A process that has gone may have been
+// in any, and gives one whose owner is not known.
+func Enclosing(pid int) (scopes []Scope) {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
 	if err != nil {
-		return []int{0}
+		return []Scope{{}}
 	}
 	defer func() { _ = windows.CloseHandle(process) }()
 	snapshot, err := windows.CreateToolhelp32Snapshot(windows.TH32CS_SNAPPROCESS, 0)
 	if err != nil {
-		return []int{0}
+		return []Scope{{}}
 	}
 	defer func() { _ = windows.CloseHandle(snapshot) }()
 	entry := windows.ProcessEntry32{Size: uint32(unsafe.Sizeof(windows.ProcessEntry32{}))}
 	for err = windows.Process32First(snapshot, &entry); err == nil; err = windows.Process32Next(snapshot, &entry) {
 		if inMark(process, int(entry.ProcessID)) {
-			owners = append(owners, int(entry.ProcessID))
+			scopes = append(scopes, Scope{Owner: int(entry.ProcessID)})
 		}
 	}
-	return owners
+	return scopes
 }
 
 func inMark(process windows.Handle, owner int) bool {

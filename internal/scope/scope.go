@@ -24,6 +24,14 @@ type Command struct {
 	WindowsLine string
 	// MergeStderr sends standard error to Stdout.
 	MergeStderr bool
+	// Label is what Enclosing reports for the command and for all that it starts.
+	Label string
+}
+
+// Scope is one scope that a process is in.
+type Scope struct {
+	Owner int    // the process that started it, or 0 if that is not known
+	Label string // empty if it has none, or the system cannot tell
 }
 
 // Process is a running command and everything it starts. The caller must Stop it.
@@ -92,6 +100,9 @@ func closeAll(files ...*os.File) {
 		_ = f.Close()
 	}
 }
+
+// Pipes returns Stdout and Stdin.
+func (p *Process) Pipes() (output io.ReadCloser, input io.Writer) { return p.Stdout, p.Stdin }
 
 // Exited is closed once the command, and all it started, has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// supervisorName is the supervisor's argv[0]. It is not the program's own name, so that killing
-// every meltemi by name leaves the supervisors to clean up.
+// supervisorName is the supervisor's argv[0], which the scope's label and the command follow. It is
+// not the program's own name, so that killing every meltemi by name leaves the supervisors to clean up.
 const supervisorName = "agent-scope"
 
 const (
@@ -22,8 +22,8 @@ const (
 
 // Any binary that links this package can be its own supervisor, test binaries included.
 func init() {
-	if len(os.Args) > 1 && os.Args[0] == supervisorName {
-		syscall.Exit(supervise(os.Args[1:]))
+	if len(os.Args) > 2 && os.Args[0] == supervisorName {
+		syscall.Exit(supervise(os.Args[2:]))
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func selfPath() (string, error) { return os.Executable() }
-
 // adoptOrphans has nothing to ask for: macOS hands every orphan to launchd.
 func adoptOrphans() error { return nil }
 

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// selfPath names the running binary even after an upgrade has replaced its file.
-func selfPath() (string, error) { return "/proc/self/exe", nil }
+// runningBinary names this program even after an upgrade has replaced or deleted its file.
+func runningBinary() (string, error) { return "/proc/self/exe", nil }
 
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 

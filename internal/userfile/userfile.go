@@ -76,3 +76,12 @@ func Replace(path string, data []byte, perm fs.FileMode) error {
 	}
 	return err
 }
+
+// ReadOptional is Read for a file that need not exist. A missing one is empty.
+func ReadOptional(path string) (string, error) {
+	text, err := Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return text, err
+}

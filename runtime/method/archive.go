@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/runtime/worktree"
@@ -49,22 +50,22 @@ type Archiving struct {
 }
 
 // Archive folds a finished change into the living specs and moves it to the archive, all or nothing.
-func (c *Change) Archive(caller *runtime.Caller, options Archiving) (a Archival, err error) {
+func (c *Change) Archive(ctx context.Context, caller *runtime.Caller, options Archiving) (a Archival, err error) {
 	a = Archival{Change: c.Name, DryRun: options.DryRun}
-	if err := c.admit(caller.Context, &a, options); err != nil {
+	if err := c.admit(ctx, &a, options); err != nil {
 		return a, err
 	}
-	if err := c.requireVerified(caller, &a, options.Checking); err != nil {
+	if err := c.requireVerified(ctx, caller, &a, options.Checking); err != nil {
 		return a, err
 	}
 	verified := c.scenarios()
 	// The check may have run for minutes, without the lock.
 	err = c.update(func() error {
-		if err := c.admit(caller.Context, &a, options); err != nil {
+		if err := c.admit(ctx, &a, options); err != nil {
 			return err
 		}
 		if !slices.Equal(verified, c.scenarios()) {
-			return Unverified.Errorf("the scenarios of %s changed while it was being verified", c.Name).
+			return fault.UnverifiedChange.Errorf("the scenarios of %s changed while it was being verified", c.Name).
 				Try("run `archive %s` again", c.Name)
 		}
 		return c.fold(&a)
@@ -79,16 +80,16 @@ func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) erro
 	a.Findings = slices.Concat(c.findings, stale)
 	switch {
 	case len(c.findings) > 0:
-		return Invalid.Errorf("%s is not valid", c.Name).
+		return fault.InvalidChange.Errorf("%s is not valid", c.Name).
 			Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
 	case stale != nil:
-		return Stale.Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
+		return fault.StaleChange.Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
 			Try("`review %s` shows each one against today's text", c.Name).After(*a)
 	case rejected >= 0:
-		return Rejected.Errorf("%q was rejected in review", c.Items[rejected].Name).
+		return fault.RejectedChange.Errorf("%q was rejected in review", c.Items[rejected].Name).
 			Try("take it out of the change, or `review %s %d --approve`", c.Name, rejected+1)
 	case c.cycle.blocks():
-		return Rejected.Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
+		return fault.RejectedChange.Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
 			Try("approve every item with `review %s`", c.Name)
 	case options.Yes:
 		return nil
@@ -113,7 +114,7 @@ func (c *Change) requireCommitted(ctx context.Context) error {
 		}
 		kept := committed[file][spec.Key(item.livingName)]
 		if kept == nil || spec.Digest(kept.Text) != spec.Digest(item.Before) {
-			return Uncommitted.Errorf("the text of %q in %s is not committed, and archiving would replace it",
+			return fault.UncommittedSpec.Errorf("the text of %q in %s is not committed, and archiving would replace it",
 				item.livingName, file).
 				Try("commit that file first, or add --yes")
 		}
@@ -121,32 +122,32 @@ func (c *Change) requireCommitted(ctx context.Context) error {
 	return nil
 }
 
-func (c *Change) requireVerified(caller *runtime.Caller, a *Archival, checking Checking) error {
-	at, err := c.site(caller.Context)
+func (c *Change) requireVerified(ctx context.Context, caller *runtime.Caller, a *Archival, checking Checking) error {
+	at, err := c.standing(ctx)
 	if err != nil {
 		return err
 	}
 	switch pending := at.pending(); {
 	case len(pending) > 0:
-		return Unverified.Errorf("task %s of %s is not done (%d of %d are)",
+		return fault.UnverifiedChange.Errorf("task %s of %s is not done (%d of %d are)",
 			pending[0].ID, c.Name, len(at.tasks)-len(pending), len(at.tasks)).
 			Try("`implement %s` does the rest; or tick them in %s", c.Name, c.Folder+tasksFile)
 	case at.unlanded:
-		return Unverified.Errorf("the work on %s is still in its worktree", c.Name).
+		return fault.UnverifiedChange.Errorf("the work on %s is still in its worktree", c.Name).
 			Try("`land %s` brings it here", at.ref)
 	}
-	v, err := c.evidence(caller, at)
+	v, err := c.evidence(ctx, caller, at)
 	a.Verification = &v
 	if err == nil && v.Unverified > 0 {
-		return Unverified.Errorf("%s has scenarios with no test and no mark: %d of %d",
+		return fault.UnverifiedChange.Errorf("%s has scenarios with no test and no mark: %d of %d",
 			c.Name, v.Unverified, len(v.Scenarios)).
 			Try("write `Scenario: NAME` in a test, or `verify %s --mark NAME --note HOW`", c.Name).After(*a)
 	}
 	if err == nil {
-		err = c.checkVerified(caller, at, &v, checking)
+		err = c.checkVerified(ctx, caller, at, &v, checking)
 	}
-	if err == nil && v.failed() {
-		return Unverified.Errorf("the check failed: %s", v.CheckCommand).
+	if err == nil && v.Failed() {
+		return fault.UnverifiedChange.Errorf("the check failed: %s", v.CheckCommand).
 			Try("fix what it reports, then archive again").After(*a)
 	}
 	return err
@@ -245,7 +246,7 @@ func (c *Change) baseEdits(others []*Change) (edits []edit, err error) {
 }
 
 // archiveFolder is a name that no earlier archive has, so that none is replaced.
-func (p *Project) archiveFolder(name string) string {
+func (p *Documents) archiveFolder(name string) string {
 	stem := p.changeFolder(archiveName + "/" + time.Now().Format(time.DateOnly) + "-" + name)
 	for n, folder := 2, stem; ; n, folder = n+1, fmt.Sprintf("%s-%d", stem, n) {
 		if _, err := os.Lstat(p.abs(folder)); err != nil {

@@ -2,20 +2,20 @@ package method
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
 	"meltemi/sessions"
 )
 
-// Staffing says who does a verb's work.
-type Staffing struct {
+// AgentChoice says who does a verb's work.
+type AgentChoice struct {
 	Agent string `json:"agent,omitzero" short:"a" help:"an agent or a profile; by default agent.id of config.toml" complete:"agent"`
 	runtime.Tuning
 }
@@ -65,12 +65,12 @@ type commission struct {
 }
 
 // author runs a commission on an ordinary session, in place, and closes that session.
-func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission) (d Draft, err error) {
+func (p *Documents) author(ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission) (d Draft, err error) {
 	briefing, err := p.briefing()
 	if err != nil {
 		return d, err
 	}
-	s, err := p.openAuthor(caller, agent, job)
+	s, err := p.openAuthor(ctx, caller, agent, job)
 	if err != nil {
 		return d, err
 	}
@@ -80,10 +80,10 @@ func (p *Project) author(caller *runtime.Caller, agent Staffing, job commission)
 	if err != nil {
 		return d, err
 	}
-	before, err := p.stamps(caller.Context)
+	before, err := p.stamps(ctx)
 	for err == nil {
 		var turn sessions.Result
-		turn, err = p.daemon.Ask(caller, s, sessions.Prompt{Text: prompt}, time.Duration(agent.Timeout))
+		turn, err = caller.Ask(ctx, s, sessions.Prompt{Text: prompt})
 		d.Result = followedBy(d.Result, turn)
 		d.Attempts = d.Attempts + 1
 		if err != nil || job.check == nil {
@@ -115,8 +115,8 @@ func within(file, place string) bool {
 	return place != "" && (file == place || strings.HasPrefix(file, place+"/"))
 }
 
-func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commission) (*sessions.Session, error) {
-	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning}
+func (p *Documents) openAuthor(ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission) (*sessions.Session, error) {
+	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning, Drafting: true}
 	if job.place != "" {
 		place, err := p.resolve(job.place)
 		if err != nil {
@@ -129,11 +129,11 @@ func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commiss
 	}
 	atRoot := *caller
 	atRoot.Dir = p.Root
-	s, err := p.daemon.OpenConfined(&atRoot, options)
+	s, err := p.daemon.Open(ctx, &atRoot, options)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Ready(caller.Context); err != nil {
+	if err := s.Ready(ctx); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -144,8 +144,8 @@ func (p *Project) openAuthor(caller *runtime.Caller, agent Staffing, job commiss
 func draftStem(change string) string { return sessionName(change) + "-draft" }
 
 // asBefore fills in, when no agent is named, the agent and levers that last wrote the change.
-func (c *Change) asBefore(agent Staffing) Staffing {
-	logs, _ := c.project.daemon.Logs(c.project.Root)
+func (c *Change) asBefore(agent AgentChoice) AgentChoice {
+	logs, _ := c.project.daemon.Store.Logs(c.project.Root)
 	for _, stored := range logs {
 		suffix, ours := strings.CutPrefix(stored.Name, draftStem(c.Name))
 		if n, _ := strconv.Atoi(suffix); agent.Agent != "" || !ours || (suffix != "" && n >= 0) {

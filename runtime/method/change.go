@@ -28,7 +28,7 @@ type Change struct {
 	Tasks  []spec.Task
 	Items  []Item
 
-	project  *Project
+	project  *Documents
 	library  *spec.Library
 	deltas   []*spec.Document
 	merged   map[string]string
@@ -45,13 +45,13 @@ type baseState struct {
 }
 
 // ChangeNames lists the open changes.
-func (p *Project) ChangeNames() ([]string, error) {
+func (p *Documents) ChangeNames() ([]string, error) {
 	_, names, err := p.entries(p.changeFolder(""))
 	return slices.DeleteFunc(names, func(name string) bool { return name == archiveName }), err
 }
 
 // Change reads an open change.
-func (p *Project) Change(name string) (*Change, error) {
+func (p *Documents) Change(name string) (*Change, error) {
 	library, err := p.Library()
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (p *Project) Change(name string) (*Change, error) {
 }
 
 // change takes only a name that the folder lists, so no name can lead out of it.
-func (p *Project) change(name string, library *spec.Library) (*Change, error) {
+func (p *Documents) change(name string, library *spec.Library) (*Change, error) {
 	names, err := p.ChangeNames()
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func (p *Project) change(name string, library *spec.Library) (*Change, error) {
 	return nil, notFound("change", name, names, "`propose` starts one")
 }
 
-func (p *Project) openChanges(library *spec.Library) (all []*Change, err error) {
+func (p *Documents) openChanges(library *spec.Library) (all []*Change, err error) {
 	names, err := p.ChangeNames()
 	for _, name := range names {
 		change, err := p.load(name, library)
@@ -88,7 +88,7 @@ func (p *Project) openChanges(library *spec.Library) (all []*Change, err error) 
 	return all, err
 }
 
-func (p *Project) load(name string, library *spec.Library) (*Change, error) {
+func (p *Documents) load(name string, library *spec.Library) (*Change, error) {
 	c := &Change{Name: name, Folder: p.changeFolder(name), project: p, library: library}
 	deltas, strays, err := p.documents(c.Folder+"/specs", spec.ParseDelta)
 	if err != nil {
@@ -287,23 +287,23 @@ type Summary struct {
 }
 
 // Changes describes the open changes. Tasks that are done in a worktree count before they land.
-func (p *Project) Changes(ctx context.Context) (all []Summary, err error) {
+func (p *Documents) Changes(ctx context.Context) (all []Summary, err error) {
 	library, err := p.Library()
 	if err != nil {
 		return nil, err
 	}
 	changes, err := p.openChanges(library)
 	for _, change := range changes {
-		site, err := change.site(ctx)
+		standing, err := change.standing(ctx)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, change.summary(site))
+		all = append(all, change.summary(standing))
 	}
 	return all, err
 }
 
-func (c *Change) summary(at site) Summary {
+func (c *Change) summary(at standing) Summary {
 	s := Summary{
 		Name:         c.Name,
 		Folder:       c.Folder,
@@ -333,7 +333,7 @@ func (c *Change) summary(at site) Summary {
 }
 
 // Archived lists the archived changes, newest first. They are never validated.
-func (p *Project) Archived() (all []Summary, err error) {
+func (p *Documents) Archived() (all []Summary, err error) {
 	_, folders, err := p.entries(p.changeFolder(archiveName))
 	for _, folder := range slices.Backward(folders) {
 		s := Summary{Name: folder, Folder: p.changeFolder(archiveName + "/" + folder)}

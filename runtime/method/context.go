@@ -15,7 +15,7 @@ import (
 var instructionFiles = []string{"AGENTS.md", "CLAUDE.md", "GEMINI.md"}
 
 // principles is the constitution and the direction, as Markdown; empty if there is neither.
-func (p *Project) principles() (string, error) {
+func (p *Documents) principles() (string, error) {
 	var b strings.Builder
 	constitution, err := p.readOwn(constitutionFile)
 	if err != nil {
@@ -51,7 +51,7 @@ func (p *Project) principles() (string, error) {
 
 // contextText is the content of the managed block. With several open changes and no active one,
 // they are only named: none is taken for the active one by chance.
-func (p *Project) contextText(open []*Change, active *Change) (string, error) {
+func (p *Documents) contextText(open []*Change, active *Change) (string, error) {
 	principles, err := p.principles()
 	if err != nil {
 		return "", err
@@ -106,7 +106,7 @@ func (r Projection) ExitStatus() int {
 }
 
 // blockEdits puts the managed block into files, each real file once.
-func (p *Project) blockEdits(
+func (p *Documents) blockEdits(
 	files []string, content func(old string) (string, error),
 ) (edits []edit, report []Projected, err error) {
 	for _, file := range files {
@@ -146,7 +146,7 @@ func (p *Project) blockEdits(
 }
 
 // Project writes the managed block into the instruction files, and into extra ones.
-func (p *Project) Project(change string, extra []string, dryRun bool) (r Projection, err error) {
+func (p *Documents) Project(change string, extra []string, dryRun bool) (r Projection, err error) {
 	files := slices.Clone(instructionFiles)
 	for _, file := range extra {
 		if !filepath.IsLocal(file) {
@@ -196,7 +196,7 @@ func stillActive(text string, open []*Change) *Change {
 }
 
 // refreshEdits brings up to date the instruction files that already have a block. It creates none.
-func (p *Project) refreshEdits(open []*Change) ([]edit, error) {
+func (p *Documents) refreshEdits(open []*Change) ([]edit, error) {
 	files := slices.DeleteFunc(slices.Clone(instructionFiles), func(file string) bool {
 		text, _ := p.readOwn(file)
 		return !spec.HasBlock(text)

@@ -2,6 +2,7 @@ package method
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"path"
@@ -14,14 +15,14 @@ import (
 )
 
 // Explore has an agent answer a question about the project, and fails if any file changes meanwhile.
-func (p *Project) Explore(caller *runtime.Caller, agent Staffing, topic string) (Draft, error) {
-	return p.author(caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) {
+func (p *Documents) Explore(ctx context.Context, caller *runtime.Caller, agent AgentChoice, topic string) (Draft, error) {
+	return p.author(ctx, caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) {
 		return explorePrompt(briefing, topic), nil
 	}})
 }
 
 // reserve keeps two runs from doing the same work on one change at once.
-func (p *Project) reserve(change, work string) (*claim.Claim, error) {
+func (p *Documents) reserve(change, work string) (*claim.Claim, error) {
 	held, err := claim.Take(p.dataPath("."+spec.Digest(change)+"."+work), change)
 	if errors.Is(err, claim.ErrHeld) {
 		return nil, fault.Refused.Errorf("%s is being %s right now", change, work).
@@ -31,7 +32,7 @@ func (p *Project) reserve(change, work string) (*claim.Claim, error) {
 }
 
 // Propose has an agent write a new change's proposal and deltas. An empty name is made from the idea.
-func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name string) (d Draft, err error) {
+func (p *Documents) Propose(ctx context.Context, caller *runtime.Caller, agent AgentChoice, idea, name string) (d Draft, err error) {
 	if strings.TrimSpace(idea) == "" {
 		return d, fault.Usage.Errorf("the idea is empty").Try("say in a sentence what should change")
 	}
@@ -49,12 +50,12 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 	defer held.Release()
 	folder := p.changeFolder(name)
 	if files, folders, err := p.entries(folder); err != nil || len(files)+len(folders) > 0 {
-		return d, ChangeExists.Errorf("the change %s exists already", name).
+		return d, fault.ChangeExists.Errorf("the change %s exists already", name).
 			Try("give another --name, or revise that one with `review %s --comment TEXT`", name)
 	}
 	var made journal
 	defer made.undo() // a draft that wrote nothing leaves nothing
-	d, err = p.author(caller, agent, commission{
+	d, err = p.author(ctx, caller, agent, commission{
 		stem: draftStem(name), place: folder,
 		begin: func(briefing string) (string, error) {
 			made.need(p.abs(folder))
@@ -69,7 +70,7 @@ func (p *Project) Propose(caller *runtime.Caller, agent Staffing, idea, name str
 }
 
 // conclude records what the draft was written against, and describes the change as it now is.
-func (p *Project) conclude(name string, d Draft, failure error) (Draft, error) {
+func (p *Documents) conclude(name string, d Draft, failure error) (Draft, error) {
 	d.Change = name
 	if c, err := p.Change(name); err == nil && d.Attempts > 0 {
 		failure = cmp.Or(failure, c.update(func() error { return c.pin(nil) }))
@@ -83,7 +84,7 @@ func (p *Project) conclude(name string, d Draft, failure error) (Draft, error) {
 }
 
 // checkDraft is `validate`, and what else is asked of an agent: a proposal, and perhaps a plan.
-func (p *Project) checkDraft(name string, planned bool) ([]spec.Finding, error) {
+func (p *Documents) checkDraft(name string, planned bool) ([]spec.Finding, error) {
 	c, err := p.Change(name)
 	if err != nil {
 		return nil, err
@@ -119,7 +120,7 @@ func (p *Project) checkDraft(name string, planned bool) ([]spec.Finding, error) 
 
 // revise has an agent, by default the one that last wrote the change, work on it again.
 func (c *Change) revise(
-	caller *runtime.Caller, agent Staffing, planned bool, prompt func(briefing string) string,
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, planned bool, prompt func(briefing string) string,
 ) (Draft, error) {
 	p := c.project
 	held, err := p.reserve(c.Name, "drafted")
@@ -127,7 +128,7 @@ func (c *Change) revise(
 		return Draft{}, err
 	}
 	defer held.Release()
-	d, err := p.author(caller, c.asBefore(agent), commission{
+	d, err := p.author(ctx, caller, c.asBefore(agent), commission{
 		stem: draftStem(c.Name), place: c.Folder,
 		begin: func(briefing string) (string, error) { return prompt(briefing), nil },
 		check: func() ([]spec.Finding, error) { return p.checkDraft(c.Name, planned) },
@@ -136,17 +137,17 @@ func (c *Change) revise(
 }
 
 // Plan has an agent write the change's design and tasks.
-func (c *Change) Plan(caller *runtime.Caller, agent Staffing, guidance string) (Draft, error) {
-	return c.revise(caller, agent, true, func(briefing string) string { return c.planPrompt(briefing, guidance) })
+func (c *Change) Plan(ctx context.Context, caller *runtime.Caller, agent AgentChoice, guidance string) (Draft, error) {
+	return c.revise(ctx, caller, agent, true, func(briefing string) string { return c.planPrompt(briefing, guidance) })
 }
 
 // SendComments has an agent answer the review's unsent comments. They stay unsent unless its turn finishes.
-func (c *Change) SendComments(caller *runtime.Caller, agent Staffing) (Review, error) {
+func (c *Change) SendComments(ctx context.Context, caller *runtime.Caller, agent AgentChoice) (Review, error) {
 	comments := c.comments()
 	if len(comments) == 0 {
 		return c.Review(), nil
 	}
-	d, err := c.revise(caller, agent, false, func(briefing string) string {
+	d, err := c.revise(ctx, caller, agent, false, func(briefing string) string {
 		return c.redraftPrompt(briefing, comments)
 	})
 	if err == nil && d.Result.ExitStatus() == 0 {
@@ -180,7 +181,7 @@ type Constitution struct {
 func (r Constitution) ExitStatus() int { return Review{Redraft: r.Draft}.ExitStatus() }
 
 // Constitution reads the constitution and any draft of the next.
-func (p *Project) Constitution() (r Constitution, err error) {
+func (p *Documents) Constitution() (r Constitution, err error) {
 	current, err := p.readOwn(constitutionFile)
 	proposed, unread := p.readOwn(constitutionDraft)
 	if strings.TrimSpace(spec.Plain(proposed)) != "" {
@@ -192,12 +193,12 @@ func (p *Project) Constitution() (r Constitution, err error) {
 }
 
 // DraftConstitution has an agent write a draft, which binds nobody until it is adopted.
-func (p *Project) DraftConstitution(
-	caller *runtime.Caller, agent Staffing, guidance string,
+func (p *Documents) DraftConstitution(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, guidance string,
 ) (r Constitution, err error) {
 	var made journal
 	defer made.undo()
-	d, err := p.author(caller, agent, commission{
+	d, err := p.author(ctx, caller, agent, commission{
 		stem: "constitution", place: constitutionDraft,
 		begin: func(briefing string) (string, error) {
 			folder := p.abs(path.Dir(constitutionDraft))
@@ -218,7 +219,7 @@ func (p *Project) DraftConstitution(
 }
 
 // Adopt makes the draft that r shows the constitution.
-func (p *Project) Adopt(r Constitution) (Constitution, error) {
+func (p *Documents) Adopt(r Constitution) (Constitution, error) {
 	err := p.locked(func() error {
 		if now, err := p.Constitution(); err != nil || now.Proposed != r.Proposed {
 			return cmp.Or(err, error(fault.Refused.Errorf("the draft has changed since it was shown").

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
-	"meltemi/runtime"
 	"meltemi/runtime/spec"
 )
 
@@ -21,25 +21,25 @@ const (
 	folderMode = 0o755
 )
 
-func (p *Project) abs(file string) string { return filepath.Join(p.Root, filepath.FromSlash(file)) }
+func (p *Documents) abs(file string) string { return filepath.Join(p.Root, filepath.FromSlash(file)) }
 
 // in returns the project as another checkout has it.
-func (p *Project) in(tree string) *Project {
+func (p *Documents) in(tree string) *Documents {
 	other := *p
 	other.Root = tree
 	return &other
 }
 
-func (p *Project) has(file string) bool {
+func (p *Documents) has(file string) bool {
 	_, err := os.Stat(p.abs(file))
 	return err == nil
 }
 
 // resolve follows links, even to a file that is yet to be made. A repository is not trusted, so a
 // link that leaves the project, or enters .git, is refused.
-func (p *Project) resolve(file string) (string, error) {
+func (p *Documents) resolve(file string) (string, error) {
 	const mostLinks = 40
-	real := runtime.Canonical(p.abs(file))
+	real := fspath.Canonical(p.abs(file))
 	for range mostLinks {
 		target, err := os.Readlink(real)
 		if err != nil {
@@ -48,7 +48,7 @@ func (p *Project) resolve(file string) (string, error) {
 		if !filepath.IsAbs(target) {
 			target = filepath.Join(filepath.Dir(real), target)
 		}
-		real = runtime.Canonical(target)
+		real = fspath.Canonical(target)
 	}
 	inside, err := filepath.Rel(p.Root, real)
 	if err != nil || !filepath.IsLocal(inside) ||
@@ -60,7 +60,7 @@ func (p *Project) resolve(file string) (string, error) {
 }
 
 // readBytes returns a file as it is, or nil if it is missing.
-func (p *Project) readBytes(file string) ([]byte, error) {
+func (p *Documents) readBytes(file string) ([]byte, error) {
 	switch info, err := os.Stat(p.abs(file)); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
@@ -76,7 +76,7 @@ func (p *Project) readBytes(file string) ([]byte, error) {
 }
 
 // read returns a file's text with its byte-order mark and line endings, or "" if it is missing.
-func (p *Project) read(file string) (string, error) {
+func (p *Documents) read(file string) (string, error) {
 	data, err := p.readBytes(file)
 	if err != nil {
 		return "", err
@@ -85,7 +85,7 @@ func (p *Project) read(file string) (string, error) {
 }
 
 // readOwn is read for text that is passed on, to an agent or into another file.
-func (p *Project) readOwn(file string) (string, error) {
+func (p *Documents) readOwn(file string) (string, error) {
 	if _, err := p.resolve(file); err != nil {
 		return "", err
 	}
@@ -100,7 +100,7 @@ type edit struct {
 }
 
 // prepare encodes text as the file is encoded now.
-func (p *Project) prepare(file, text string) (e edit, err error) {
+func (p *Documents) prepare(file, text string) (e edit, err error) {
 	e.file = file
 	e.path, err = p.resolve(file)
 	if err != nil {
@@ -129,7 +129,7 @@ func (e edit) write() error {
 	return userfile.Replace(e.path, e.data, fileMode)
 }
 
-func (p *Project) write(file, text string) error {
+func (p *Documents) write(file, text string) error {
 	e, err := p.prepare(file, text)
 	if err != nil {
 		return err
@@ -138,7 +138,7 @@ func (p *Project) write(file, text string) error {
 }
 
 // readJSON leaves into alone if the file is missing or empty.
-func (p *Project) readJSON(file string, into any) error {
+func (p *Documents) readJSON(file string, into any) error {
 	text, err := p.read(file)
 	text = spec.Plain(text)
 	if err != nil || strings.TrimSpace(text) == "" {

@@ -5,18 +5,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
+	"meltemi/internal/duration"
 	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
+	"meltemi/runtime/work"
 	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
 // Implementing is the options of `implement`.
 type Implementing struct {
-	Staffing
+	AgentChoice
 	Checking
 	Task   string `json:"task,omitzero" help:"stop after the task with this id"`
 	DryRun bool   `json:"dry_run,omitzero" help:"list the tasks, and run nothing"`
@@ -32,7 +33,7 @@ type Progress struct {
 	// Unchanged says that the turn finished and changed nothing, so its commit holds only the tick.
 	Unchanged    bool       `json:"unchanged,omitzero"`
 	Requirements []spec.Ref `json:"requirements"`
-	Checked
+	work.Checked
 }
 
 // Implementation is the result of `implement`. The session's fields are those of its last turn, but
@@ -71,8 +72,16 @@ func (c *Change) pick(tasks []spec.Task, id string) (int, error) {
 	return 0, fault.NotFound.Errorf("%s has no task %q", c.Name, id).Try("`implement %s --dry-run` lists them", c.Name)
 }
 
-// Assignment returns the prompt and the commit message of one task.
-func (c *Change) Assignment(id string) (a Assignment, err error) {
+// AssignmentOf returns the prompt and the commit message of one task of a change in dir's project.
+func AssignmentOf(daemon *runtime.Daemon, dir, change, id string) (a Assignment, err error) {
+	p, err := Open(daemon, dir)
+	if err != nil {
+		return a, err
+	}
+	c, err := p.Change(change)
+	if err != nil {
+		return a, err
+	}
 	i, err := c.pick(c.Tasks, id)
 	if err != nil {
 		return a, err
@@ -84,7 +93,7 @@ func (c *Change) Assignment(id string) (a Assignment, err error) {
 }
 
 // Implement does the unticked tasks in order, one commit each, and stops at the first that fails.
-func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Implementation, err error) {
+func (c *Change) Implement(ctx context.Context, caller *runtime.Caller, options Implementing) (r Implementation, err error) {
 	if !options.DryRun {
 		held, err := c.project.reserve(c.Name, "implemented")
 		if err != nil {
@@ -92,7 +101,7 @@ func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Impl
 		}
 		defer held.Release()
 	}
-	at, err := c.site(caller.Context)
+	at, err := c.standing(ctx)
 	if err != nil {
 		return r, err
 	}
@@ -121,7 +130,7 @@ func (c *Change) Implement(caller *runtime.Caller, options Implementing) (r Impl
 	}
 	undone := func(p Progress) bool { return p.State != "done" }
 	if !options.DryRun && slices.ContainsFunc(r.Tasks[:last+1], undone) {
-		err = c.implement(caller, options, at, &r, last)
+		err = c.implement(ctx, caller, options, at, &r, last)
 	}
 	r.Complete = !slices.ContainsFunc(r.Tasks, undone)
 	if err != nil && r.StopReason != "" {
@@ -136,24 +145,24 @@ type implementer struct {
 	caller       *runtime.Caller
 	session      *sessions.Session
 	work         *worktree.Work
-	tree         *Project // the session's checkout
+	tree         *Documents // the session's checkout
 	checkCommand string
-	timeout      time.Duration
+	timeout      duration.Duration
 }
 
 func (c *Change) implement(
-	caller *runtime.Caller, options Implementing, at site, r *Implementation, last int,
+	ctx context.Context, caller *runtime.Caller, options Implementing, at standing, r *Implementation, last int,
 ) (err error) {
-	im := implementer{Change: c, caller: caller, timeout: time.Duration(options.Timeout)}
+	im := implementer{Change: c, caller: caller, timeout: options.Timeout}
 	noProject := options.NoProject || (at.header != nil && at.header.Settings.NoProject)
 	im.checkCommand, err = c.project.checkCommand(options.Checking, noProject)
 	if err != nil {
 		return err
 	}
-	if err := c.requireCommittable(caller.Context); err != nil {
+	if err := c.requireCommittable(ctx); err != nil {
 		return err
 	}
-	release, err := im.open(options.Staffing, at)
+	release, err := im.open(ctx, options.AgentChoice, at)
 	defer release()
 	if err != nil {
 		return err
@@ -171,7 +180,7 @@ func (c *Change) implement(
 		}
 		caller.Say(c.Name, fmt.Sprintf("task %s (%d of %d): %s", task.ID, i+1, len(at.tasks), task.Title))
 		progress := &r.Tasks[i]
-		turn, err := im.do(task, at.text, progress)
+		turn, err := im.do(ctx, task, at.text, progress)
 		unanswered := r.Unanswered
 		r.Result = followedBy(r.Result, turn)
 		r.Unanswered = r.Unanswered + unanswered
@@ -197,7 +206,7 @@ func (c *Change) requireCommittable(ctx context.Context) error {
 		return fault.Refused.Errorf("implement commits each task, and %s is not a git repository", p.Root).
 			Try("run `git init` there")
 	}
-	repo, err := p.daemon.Repo(ctx, p.Root)
+	repo, err := p.daemon.Files.Repo(ctx, p.Root)
 	if err != nil {
 		return err
 	}

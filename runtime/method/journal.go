@@ -35,10 +35,10 @@ func (s staged) temporary() string {
 
 func fingerprint(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-func (p *Project) journalPath() string { return p.dataPath(".journal") }
+func (p *Documents) journalPath() string { return p.dataPath(".journal") }
 
 // transact moves a folder and makes edits, all or nothing. The caller holds the lock.
-func (p *Project) transact(from, to string, edits []edit) error {
+func (p *Documents) transact(from, to string, edits []edit) error {
 	j := journal{From: from, To: to}
 	j.need(filepath.Dir(to))
 	for _, e := range edits {
@@ -88,7 +88,7 @@ func (s staged) stage(data []byte) error {
 }
 
 // settle finishes or undoes the archive in the journal, if there is one. It can itself be cut short.
-func (p *Project) settle() error {
+func (p *Documents) settle() error {
 	record, err := os.ReadFile(p.journalPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

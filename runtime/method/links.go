@@ -95,7 +95,7 @@ func mentions(line string) []string {
 }
 
 // testLinks maps each scenario that a test among files names to the first such file:line.
-func (p *Project) testLinks(files []string) map[string]string {
+func (p *Documents) testLinks(files []string) map[string]string {
 	links := map[string]string{}
 	for _, file := range files {
 		for i, line := range strings.Split(p.testText(file), "\n") {
@@ -112,7 +112,7 @@ func (p *Project) testLinks(files []string) map[string]string {
 }
 
 // testText returns the text of a file that holds tests and may name scenarios, and otherwise nothing.
-func (p *Project) testText(file string) string {
+func (p *Documents) testText(file string) string {
 	extension := strings.ToLower(path.Ext(file))
 	folders := strings.Split(path.Dir(file), "/")
 	if slices.Contains(proseFiles, extension) || slices.ContainsFunc(folders, p.holdsNoTests) {
@@ -136,7 +136,7 @@ func (p *Project) testText(file string) string {
 }
 
 // holdsNoTests recognises the folders of specs and of other people's code.
-func (p *Project) holdsNoTests(folder string) bool {
+func (p *Documents) holdsNoTests(folder string) bool {
 	holdsSpecs := folder == ownFolder || (folder == openSpecFolder && p.dialect == spec.OpenSpec)
 	return holdsSpecs || slices.Contains(foreignFolders, folder)
 }

@@ -8,12 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"meltemi/internal/fspath"
 	"meltemi/runtime"
+	"meltemi/runtime/store"
 )
 
-func scratchProject(t testing.TB, files map[string]string) *Project {
+func scratchProject(t testing.TB, files map[string]string) *Documents {
 	t.Helper()
-	root := runtime.Canonical(t.TempDir())
+	root := fspath.Canonical(t.TempDir())
 	for file, text := range files {
 		path := filepath.Join(root, file)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -23,7 +25,7 @@ func scratchProject(t testing.TB, files map[string]string) *Project {
 			t.Fatal(err)
 		}
 	}
-	return &Project{Root: root, Folder: ownFolder, daemon: runtime.NewDaemon(runtime.Paths{Data: t.TempDir()})}
+	return &Documents{Root: root, Folder: ownFolder, daemon: runtime.NewDaemon(runtime.Config{Paths: store.Paths{Data: t.TempDir()}})}
 }
 
 func TestScenariosLinkToTestsInAnyLanguage(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 const metadataFile = "/.openspec.yaml"
 
 // describeToOpenSpec gives a new change the metadata that OpenSpec expects, unless it has some.
-func (p *Project) describeToOpenSpec(folder string) error {
+func (p *Documents) describeToOpenSpec(folder string) error {
 	if p.dialect != spec.OpenSpec || p.has(folder+metadataFile) {
 		return nil
 	}

@@ -9,26 +9,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	goruntime "runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 
 	"meltemi/internal/claim"
 	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
-)
-
-// The failures of the method.
-var (
-	ChangeExists = fault.Kind{Name: "change_exists", Code: 3007, Exit: fault.ExitRefused}
-	Uncommitted  = fault.Kind{Name: "uncommitted_spec", Code: 3002, Exit: fault.ExitFailed}
-	Invalid      = fault.Kind{Name: "invalid_change", Code: 3003, Exit: fault.ExitFailed}
-	Rejected     = fault.Kind{Name: "rejected_change", Code: 3004, Exit: fault.ExitFailed}
-	Unverified   = fault.Kind{Name: "unverified_change", Code: 3005, Exit: fault.ExitFailed}
-	Stale        = fault.Kind{Name: "stale_change", Code: 3006, Exit: fault.ExitFailed}
+	"meltemi/runtime/store"
 )
 
 const (
@@ -40,8 +28,8 @@ const (
 	rumboFolder      = ownFolder + "/rumbo"
 )
 
-// Project is the method's files in one project. Paths are relative to Root and use slashes.
-type Project struct {
+// Documents is the method's files in one project. Paths are relative to Root and use slashes.
+type Documents struct {
 	Root    string
 	Folder  string // holds specs and changes
 	dialect spec.Dialect
@@ -50,8 +38,8 @@ type Project struct {
 
 // Open returns the project that dir is in, after settling any archive that was cut short. It uses
 // openspec/ if that exists and .meltemi/ holds neither specs nor changes.
-func Open(daemon *runtime.Daemon, dir string) (*Project, error) {
-	p := &Project{Root: daemon.Root(dir), Folder: ownFolder, daemon: daemon}
+func Open(daemon *runtime.Daemon, dir string) (*Documents, error) {
+	p := &Documents{Root: daemon.Projects.Root(dir), Folder: ownFolder, daemon: daemon}
 	if p.has(openSpecFolder) && !p.has(ownFolder+"/specs") && !p.has(ownFolder+"/changes") {
 		p.Folder = openSpecFolder
 		p.dialect = spec.OpenSpec
@@ -62,12 +50,12 @@ func Open(daemon *runtime.Daemon, dir string) (*Project, error) {
 	return p, nil
 }
 
-func (p *Project) dataPath(suffix string) string {
-	return p.daemon.Paths.InData("method", runtime.ProjectKey(p.Root)+suffix)
+func (p *Documents) dataPath(suffix string) string {
+	return p.daemon.Store.InData("method", store.ProjectKey(p.Root)+suffix)
 }
 
 // locked runs a short update of the project's files while no other process does.
-func (p *Project) locked(update func() error) error {
+func (p *Documents) locked(update func() error) error {
 	lock, err := claim.Wait(p.dataPath(".lock"))
 	if err != nil {
 		return err
@@ -79,14 +67,14 @@ func (p *Project) locked(update func() error) error {
 	return update()
 }
 
-func (p *Project) specFile(capability string) string {
+func (p *Documents) specFile(capability string) string {
 	return path.Join(p.Folder, "specs", capability, "spec.md")
 }
 
-func (p *Project) changeFolder(name string) string { return path.Join(p.Folder, "changes", name) }
+func (p *Documents) changeFolder(name string) string { return path.Join(p.Folder, "changes", name) }
 
 // entries lists a folder without its hidden names; a missing one is empty.
-func (p *Project) entries(folder string) (files, folders []string, err error) {
+func (p *Documents) entries(folder string) (files, folders []string, err error) {
 	all, err := os.ReadDir(p.abs(folder))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, nil
@@ -108,69 +96,8 @@ func (p *Project) entries(folder string) (files, folders []string, err error) {
 	return files, folders, err
 }
 
-// deepestCapability bounds nesting, and so a link that leads back to its own folder.
-const deepestCapability = 6
-
-// documents parses every CAPABILITY/spec.md under folder, in name order. strays are the other
-// Markdown files there.
-func (p *Project) documents(
-	folder string, parse func(capability, file, text string) *spec.Document,
-) (docs []*spec.Document, strays []string, err error) {
-	type part struct {
-		docs   []*spec.Document
-		strays []string
-	}
-	var visit func(into *part, capability string) ([]string, error)
-	visit = func(into *part, capability string) ([]string, error) {
-		files, folders, err := p.entries(path.Join(folder, capability))
-		for _, name := range files {
-			file := path.Join(folder, capability, name)
-			if name == "spec.md" && capability != "" {
-				text, err := p.read(file)
-				if err != nil {
-					return nil, err
-				}
-				into.docs = append(into.docs, parse(capability, file, text))
-			} else if strings.EqualFold(path.Ext(name), ".md") {
-				into.strays = append(into.strays, file)
-			}
-		}
-		if err != nil || capability == "" || strings.Count(capability, "/") == deepestCapability {
-			return folders, err
-		}
-		for _, name := range folders {
-			if _, err := visit(into, capability+"/"+name); err != nil {
-				return nil, err
-			}
-		}
-		return nil, nil
-	}
-	var top part
-	capabilities, err := visit(&top, "")
-	if err != nil {
-		return nil, nil, err
-	}
-	parts := make([]part, len(capabilities))
-	var readers errgroup.Group
-	workers := min(goruntime.GOMAXPROCS(0), 1+len(parts)/64)
-	for worker := range workers {
-		readers.Go(func() (err error) {
-			for i := worker; i < len(parts) && err == nil; i += workers {
-				_, err = visit(&parts[i], capabilities[i])
-			}
-			return err
-		})
-	}
-	err = readers.Wait()
-	for _, part := range append(parts, top) {
-		docs = append(docs, part.docs...)
-		strays = append(strays, part.strays...)
-	}
-	return docs, strays, err
-}
-
 // Library reads the living specs.
-func (p *Project) Library() (*spec.Library, error) {
+func (p *Documents) Library() (*spec.Library, error) {
 	docs, _, err := p.documents(p.Folder+"/specs", spec.ParseLiving)
 	library := &spec.Library{Dialect: p.dialect, Specs: make(map[string]*spec.Document, len(docs))}
 	for _, d := range docs {
@@ -180,7 +107,7 @@ func (p *Project) Library() (*spec.Library, error) {
 }
 
 // rumbo reads the direction documents, in name order.
-func (p *Project) rumbo() (docs []spec.Rumbo, findings []spec.Finding, err error) {
+func (p *Documents) rumbo() (docs []spec.Rumbo, findings []spec.Finding, err error) {
 	files, _, err := p.entries(rumboFolder)
 	for _, name := range files {
 		if path.Ext(name) != ".md" {
@@ -217,7 +144,7 @@ func failedUnless(good bool) int {
 
 // Validate checks the direction documents, and the named change or else the living specs. With all,
 // it checks the living specs and every change.
-func (p *Project) Validate(name string, all bool) (v Validation, err error) {
+func (p *Documents) Validate(name string, all bool) (v Validation, err error) {
 	library, err := p.Library()
 	if err != nil {
 		return v, err
@@ -260,7 +187,7 @@ type Capability struct {
 }
 
 // Capabilities lists the living specs, or the one that is named.
-func (p *Project) Capabilities(name string) (all []Capability, err error) {
+func (p *Documents) Capabilities(name string) (all []Capability, err error) {
 	library, err := p.Library()
 	if err != nil {
 		return nil, err

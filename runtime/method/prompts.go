@@ -55,7 +55,7 @@ Give each a unique id, cover every requirement of the deltas, and keep the tasks
 `
 
 // briefing is what every prompt says about the project.
-func (p *Project) briefing() (string, error) {
+func (p *Documents) briefing() (string, error) {
 	principles, err := p.principles()
 	if principles != "" {
 		principles = "The project's principles bind this work:\n\n" + principles

@@ -13,8 +13,10 @@ import (
 )
 
 // do runs one task. tasks is the text of tasks.md before it. A task that fails without an error has a Reason.
-func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (turn sessions.Result, err error) {
-	ctx := context.WithoutCancel(im.caller.Context)
+func (im *implementer) do(
+	cancellable context.Context, task spec.Task, tasks string, progress *Progress,
+) (turn sessions.Result, err error) {
+	ctx := context.WithoutCancel(cancellable) // the files must be put right however the turn ends
 	file := im.Folder + tasksFile
 	turn = im.session.Header().Blank()
 	prompt, err := im.taskPrompt(task, progress.Requirements, im.checkCommand)
@@ -37,7 +39,7 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 	}
 	takeBack, err := im.lend(ctx, tasks)
 	if err == nil {
-		turn, err = im.project.daemon.Ask(im.caller, im.session, sessions.Prompt{Text: prompt}, im.timeout)
+		turn, err = im.caller.Ask(cancellable, im.session, sessions.Prompt{Text: prompt, Timeout: im.timeout.Seconds()})
 	}
 	err = cmp.Or(err, takeBack())
 	changed, unsettled := im.work.Uncommit(ctx, start)
@@ -52,8 +54,8 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 	case turn.Unanswered > 0 && im.checkCommand == "":
 		progress.Reason = "nobody could answer a request, and there is no --check to show that the work is whole"
 	default:
-		progress.Checked, err = im.check(im.caller, im.work, im.checkCommand)
-		if progress.failed() {
+		progress.Checked, err = im.check(cancellable, im.caller, im.session.Header(), im.checkCommand)
+		if progress.Failed() {
 			progress.Reason = "the check failed"
 		}
 	}
@@ -67,7 +69,7 @@ func (im *implementer) do(task spec.Task, tasks string, progress *Progress) (tur
 	if err != nil {
 		return turn, err
 	}
-	commit, err := im.work.Commit(im.caller.Context, spec.CommitMessage(im.Name, task, progress.Requirements))
+	commit, err := im.work.Commit(cancellable, spec.CommitMessage(im.Name, task, progress.Requirements))
 	if err != nil {
 		return turn, errors.Join(err, tick.undo())
 	}

@@ -11,20 +11,20 @@ import (
 )
 
 // files lists a checkout's files, but for those that git ignores or, outside git, those of other people.
-func (p *Project) files(ctx context.Context) ([]string, error) {
+func (p *Documents) files(ctx context.Context) ([]string, error) {
 	if worktree.IsRepo(p.Root) {
 		return worktree.Files(ctx, p.Root)
 	}
 	return p.walk(ctx, ".")
 }
 
-func (p *Project) walk(ctx context.Context, folder string) (files []string, err error) {
+func (p *Documents) walk(ctx context.Context, folder string) (files []string, err error) {
 	err = fs.WalkDir(os.DirFS(p.Root), folder, func(file string, entry fs.DirEntry, unreadable error) error {
 		switch {
 		case unreadable != nil:
 		case !entry.IsDir():
 			files = append(files, file)
-		case file != folder && (slices.Contains(foreignFolders, entry.Name()) || p.abs(file) == p.daemon.Paths.Data):
+		case file != folder && (slices.Contains(foreignFolders, entry.Name()) || p.abs(file) == p.daemon.Store.Data):
 			return fs.SkipDir
 		}
 		return ctx.Err()
@@ -40,7 +40,7 @@ type stamp struct {
 
 // stamps describes the project's files, and the method's even where git ignores them. It leaves out
 // a file that this process's own output is going to.
-func (p *Project) stamps(ctx context.Context) (map[string]stamp, error) {
+func (p *Documents) stamps(ctx context.Context) (map[string]stamp, error) {
 	files, err := p.files(ctx)
 	for _, folder := range []string{ownFolder, p.changeFolder("")} {
 		own, _ := p.walk(ctx, folder)
@@ -59,7 +59,7 @@ func (p *Project) stamps(ctx context.Context) (map[string]stamp, error) {
 }
 
 // changedSince lists the files that were made, written or deleted after before was taken.
-func (p *Project) changedSince(before map[string]stamp) (changed []string) {
+func (p *Documents) changedSince(before map[string]stamp) (changed []string) {
 	now, err := p.stamps(context.Background()) // a cancelled draft is reported too
 	if err != nil || before == nil {
 		return nil

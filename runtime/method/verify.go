@@ -2,6 +2,7 @@ package method
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"meltemi/internal/jsonx"
 	"meltemi/runtime"
 	"meltemi/runtime/spec"
+	"meltemi/runtime/work"
 )
 
 // How a scenario is verified.
@@ -41,7 +43,7 @@ type Verification struct {
 	Scenarios  []Evidence     `json:"scenarios"`
 	Unverified int            `json:"unverified"`
 	Findings   []spec.Finding `json:"findings"`
-	Checked
+	work.Checked
 	// Marked says that the call only recorded marks, and ran no check.
 	Marked bool `json:"marked,omitzero"`
 }
@@ -124,19 +126,19 @@ func (c *Change) Mark(checked []string, note string, withdrawn []string) error {
 
 // Verify links the change's scenarios to tests and marks, and runs the check: in the change's
 // worktree until that has landed, and then in the project.
-func (c *Change) Verify(caller *runtime.Caller, checking Checking) (Verification, error) {
-	at, err := c.site(caller.Context)
+func (c *Change) Verify(ctx context.Context, caller *runtime.Caller, checking Checking) (Verification, error) {
+	at, err := c.standing(ctx)
 	if err != nil {
 		return Verification{}, err
 	}
-	v, err := c.evidence(caller, at)
+	v, err := c.evidence(ctx, caller, at)
 	if err == nil {
-		err = c.checkVerified(caller, at, &v, checking)
+		err = c.checkVerified(ctx, caller, at, &v, checking)
 	}
 	return v, err
 }
 
-func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error) {
+func (c *Change) evidence(ctx context.Context, caller *runtime.Caller, at standing) (Verification, error) {
 	v := Verification{
 		Change:    c.Name,
 		Dir:       at.tree.Root,
@@ -148,12 +150,12 @@ func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error)
 	if at.unlanded {
 		v.Session = at.ref
 		// Its folder may have been deleted.
-		if _, err := c.project.daemon.WorkDir(caller.Context, at.header); err != nil {
+		if _, err := c.project.daemon.Files.Dir(ctx, at.header); err != nil {
 			return v, err
 		}
 	}
 	marks, err := c.marks()
-	files, unlisted := at.tree.files(caller.Context)
+	files, unlisted := at.tree.files(ctx)
 	if err := cmp.Or(err, unlisted); err != nil {
 		return v, err
 	}
@@ -182,11 +184,11 @@ func (c *Change) evidence(caller *runtime.Caller, at site) (Verification, error)
 	return v, nil
 }
 
-func (c *Change) checkVerified(caller *runtime.Caller, at site, v *Verification, checking Checking) error {
+func (c *Change) checkVerified(ctx context.Context, caller *runtime.Caller, at standing, v *Verification, checking Checking) error {
 	command, err := c.project.checkCommand(checking, false)
 	if err == nil {
-		v.Checked, err = c.check(caller, at.work, command)
+		v.Checked, err = c.check(ctx, caller, at.holder(), command)
 	}
-	v.Verified = err == nil && v.Unverified == 0 && len(v.Findings) == 0 && !v.failed()
+	v.Verified = err == nil && v.Unverified == 0 && len(v.Findings) == 0 && !v.Failed()
 	return err
 }

@@ -2,82 +2,96 @@ package method
 
 import (
 	"cmp"
+	"context"
 
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/runtime"
+	"meltemi/runtime/store"
 	"meltemi/sessions"
-	"meltemi/sessions/policy"
 )
 
 // open gets the session that implements the change. Unlanded work is carried on: by its own session
 // where that is live here or can resume as asked, and otherwise by a new one that inherits it.
 // release closes the session, unless it was open already.
-func (im *implementer) open(agent Staffing, at site) (release func(), err error) {
+func (im *implementer) open(ctx context.Context, agent AgentChoice, at standing) (release func(), err error) {
 	release = func() {}
-	daemon := im.project.daemon
 	caller := *im.caller
 	caller.Dir = im.project.Root
-	var found runtime.Found
 	if at.header != nil {
-		found, err = daemon.At(at.log)
+		earlier, err := im.project.daemon.FindByLog(&caller, at.log)
 		if err != nil {
 			return release, err
 		}
-	}
-	same := at.header != nil && continues(at.header, agent)
-	switch {
-	case found.Local != nil && same:
-		im.session = found.Local
-		return release, cmp.Or(daemon.CheckReach(&caller, at.header), im.settleIn())
-	case !found.Ended():
-		return release, runtime.NameTaken.Errorf("the session %s is open", at.header.Name).
-			Try("`close %s` first; its work is kept", at.header.Name)
-	case same && at.unlanded && at.ref == at.header.Name:
-		im.session, err = daemon.Resume(&caller, found, runtime.Options{Tuning: agent.Tuning})
-		if err == nil {
-			err = im.settleIn()
+		same := continues(at.header, agent)
+		switch live, isOwn := runtime.Own(earlier); {
+		case isOwn && same:
+			im.session = live
+			return release, im.settleIn(ctx)
+		case isOwn || earlier.Found().Owner != "":
+			return release, fault.NameTaken.Errorf("the session %s is open", at.header.Name).
+				Try("`close %s` first; its work is kept", at.header.Name)
+		case same && at.unlanded && at.ref == at.header.Name:
+			err := im.resume(ctx, &caller, earlier.Found(), agent)
 			if err == nil {
 				return im.session.Close, nil
 			}
-			im.session.Close()
-		}
-		if !sessions.NotResumable.Is(err) {
-			return release, err
-		}
-	}
-	agent = agent.inheriting(at.header)
-	if at.unlanded && agent.Agent == at.header.Agent {
-		agent.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
-	}
-	options := runtime.Options{
-		Agent:           agent.Agent,
-		Name:            sessionName(im.Name),
-		Tuning:          agent.Tuning,
-		DefaultAutonomy: policy.Edits,
-	}
-	if at.unlanded {
-		if options.Here {
-			return release, fault.Usage.Errorf("%s has work in a worktree", im.Name).
-				Try("leave out --here, or `land %s` first", at.ref)
-		}
-		options.Base, _, err = at.work.Span(caller.Context)
-		if err != nil {
-			return release, err
+			if !fault.NotResumable.Is(err) {
+				return release, err
+			}
 		}
 	}
-	im.session, err = daemon.Open(&caller, options)
-	if err != nil {
+	if err := im.openAnew(ctx, &caller, agent.inheriting(at.header), at); err != nil {
 		return release, err
 	}
-	err = im.settleIn()
+	err = im.settleIn(ctx)
 	if err == nil && at.unlanded {
-		err = im.work.Inherit(caller.Context, at.work)
+		err = im.work.Inherit(ctx, at.work)
 	}
 	return im.session.Close, err
 }
 
+func (im *implementer) resume(
+	ctx context.Context, caller *runtime.Caller, found store.Found, agent AgentChoice,
+) (err error) {
+	im.session, err = im.project.daemon.Resume(caller, found, runtime.Resumption{AskWait: agent.AskWait})
+	if err != nil {
+		return err
+	}
+	if err := im.settleIn(ctx); err != nil {
+		im.session.Close()
+		return err
+	}
+	return nil
+}
+
+// openAnew opens a session that starts where any unlanded work did.
+func (im *implementer) openAnew(ctx context.Context, caller *runtime.Caller, agent AgentChoice, at standing) (err error) {
+	options := runtime.Options{
+		Agent:           agent.Agent,
+		Name:            sessionName(im.Name),
+		Tuning:          agent.Tuning,
+		DefaultAutonomy: autonomy.Edits,
+	}
+	if at.unlanded {
+		if options.Here {
+			return fault.Usage.Errorf("%s has work in a worktree", im.Name).
+				Try("leave out --here, or `land %s` first", at.ref)
+		}
+		if agent.Agent == at.header.Agent {
+			options.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
+		}
+		options.Base, _, err = at.work.Span(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	im.session, err = im.project.daemon.Open(ctx, caller, options)
+	return err
+}
+
 // continues reports whether a session is as asked; what is not asked for stays as it was.
-func continues(h *sessions.Header, a Staffing) bool {
+func continues(h *sessions.Header, a AgentChoice) bool {
 	was := h.Settings
 	asked := sessions.Settings{
 		Model:     cmp.Or(a.Model, was.Model),
@@ -93,7 +107,7 @@ func continues(h *sessions.Header, a Staffing) bool {
 }
 
 // inheriting fills in, when no agent is named, the agent and levers of an earlier session.
-func (a Staffing) inheriting(h *sessions.Header) Staffing {
+func (a AgentChoice) inheriting(h *sessions.Header) AgentChoice {
 	if h != nil && a.Agent == "" {
 		was := h.Settings
 		a.Agent = h.Agent
@@ -106,13 +120,12 @@ func (a Staffing) inheriting(h *sessions.Header) Staffing {
 }
 
 // settleIn waits for the session's agent and files.
-func (im *implementer) settleIn() (err error) {
-	ctx := im.caller.Context
+func (im *implementer) settleIn(ctx context.Context) (err error) {
 	header := im.session.Header()
 	if err := im.session.Ready(ctx); err != nil {
 		return err
 	}
-	im.work, err = im.project.daemon.Work(ctx, header)
+	im.work, err = im.project.daemon.Files.Of(ctx, header)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,10 @@
 package spec
 
-import "strings"
+import (
+	"strings"
+
+	"meltemi/internal/frontmatter"
+)
 
 // When a direction document is put before an agent. The Spanish words are the format's.
 const (
@@ -19,28 +23,12 @@ type Rumbo struct {
 
 // ParseRumbo reads a direction document and checks its front matter.
 func ParseRumbo(file, text string) (Rumbo, []Finding) {
-	r := Rumbo{File: file, Body: Plain(text)}
-	inclusion := ""
-	inclusionLine := 1
-	closed := false
-	for l := range lines(text) {
-		if fence := strings.TrimSpace(l.text) == "---"; l.number == 1 && !fence {
-			break
-		} else if l.number > 1 && fence {
-			r.Body = Plain(text[l.end:])
-			closed = true
-			break
-		}
-		switch key, value, _ := strings.Cut(l.text, ":"); strings.TrimSpace(key) {
-		case "inclusion":
-			inclusion = Key(unquote(value))
-			inclusionLine = l.number
-		case "fileMatch":
-			r.FileMatch = globs(value)
-		}
-	}
+	header, body := frontmatter.Split(text)
+	r := Rumbo{File: file, Body: Plain(body), FileMatch: globs(header["fileMatch"].Written())}
+	inclusion := Key(header["inclusion"].Text())
+	inclusionLine := max(1, header["inclusion"].Line)
 	switch {
-	case !closed:
+	case header == nil:
 		return r, []Finding{
 			Found(file, 1, "missing-front-matter",
 				"the file must open with an `inclusion:` line between two `---` lines"),

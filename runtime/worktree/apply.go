@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // stagingName is the folder in which files are written whole before they are renamed into place.
@@ -88,7 +89,7 @@ func (c checkout) prepare(ctx context.Context, from, to string) (u update, err e
 }
 
 func errInTheWay(paths []string) error {
-	return Conflict.Errorf("nothing was changed, because this would overwrite %s", fault.List(paths)).
+	return fault.Conflict.Errorf("nothing was changed, because this would overwrite %s", prose.List(paths)).
 		Try("move that out of the way, and try again").After(Conflicts{paths})
 }
 

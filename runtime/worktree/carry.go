@@ -103,7 +103,7 @@ func (c carrying) conclude(ctx context.Context, r *Repo, p *plan) error {
 }
 
 // stageCarried puts a carried folder, which is on disk already, into the user's index.
-func (r *Repo) stageCarried(ctx context.Context, j *journal) error {
+func (r *Repo) stageCarried(ctx context.Context, j *landingRecord) error {
 	if j.Indexed == "" {
 		return nil
 	}

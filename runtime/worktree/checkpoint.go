@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // Why a checkpoint was taken.
@@ -88,7 +90,7 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (d Diff, err error)
 		var ignored []string
 		ignored, err = w.freshlyIgnored(ctx, st)
 		if len(ignored) > 0 {
-			d.Left = append(d.Left, "what git ignores ("+fault.List(ignored)+"), in "+w.Tree)
+			d.Left = append(d.Left, "what git ignores ("+prose.List(ignored)+"), in "+w.Tree)
 		}
 	}
 	return d, err
@@ -153,8 +155,8 @@ func (w *Work) checkpointTree(ctx context.Context, st *state, number int) (strin
 	for _, s := range st.Shifts[c.Epoch:] {
 		merged, conflicts, err := w.repo.merge(ctx, s.From, s.To, c.Tree)
 		if len(conflicts) > 0 {
-			err = Conflict.Errorf("checkpoint %d conflicts with what you have changed since in %s",
-				number, fault.List(conflicts)).
+			err = fault.Conflict.Errorf("checkpoint %d conflicts with what you have changed since in %s",
+				number, prose.List(conflicts)).
 				Try("`git show %s:PATH` prints a file as it was",
 					w.ref(strconv.Itoa(number))).After(Conflicts{conflicts})
 		}
@@ -166,35 +168,32 @@ func (w *Work) checkpointTree(ctx context.Context, st *state, number int) (strin
 	return c.Tree, nil
 }
 
-// Check is Run in the session's folder for a command that judges the work. In a worktree, what the
-// command itself changes is not the session's: it is put aside as a checkpoint.
-func (w *Work) Check(ctx context.Context, line string, limit time.Duration) (Outcome, error) {
-	return locked(ctx, w, w.Idle, func(st *state) (outcome Outcome, err error) {
-		if !w.isolated() {
-			return Run(ctx, w.Dir, line, limit)
-		}
+// Aside runs act on a worktree, and takes what it changes for no work of the session's: that is put
+// aside as a checkpoint.
+func (w *Work) Aside(ctx context.Context, act func() error) error {
+	return w.change(ctx, w.Idle, func(st *state) error {
 		if err := w.ensure(ctx, st, "", nil); err != nil {
-			return outcome, err
+			return err
 		}
 		before, err := w.files.snapshot(ctx)
 		if err != nil {
-			return outcome, err
+			return err
 		}
-		outcome, interrupted := Run(ctx, w.Dir, line, limit)
-		ctx := context.WithoutCancel(ctx)
-		after, err := w.files.snapshot(ctx)
-		if err == nil && after.tree != before.tree {
-			var from, to string
-			from, to, err = w.files.route(ctx, after.tree, before.tree)
-			if err == nil {
-				_, err = w.restore(ctx, st, from, to, AfterCheck)
-			}
-		}
-		if interrupted != nil {
-			return outcome, interrupted
-		}
-		return outcome, err
+		interrupted := act()
+		return cmp.Or(interrupted, w.putBack(context.WithoutCancel(ctx), st, before.tree))
 	})
+}
+
+func (w *Work) putBack(ctx context.Context, st *state, tree string) error {
+	now, err := w.files.snapshot(ctx)
+	if err != nil || now.tree == tree {
+		return err
+	}
+	from, to, err := w.files.route(ctx, now.tree, tree)
+	if err == nil {
+		_, err = w.restore(ctx, st, from, to, AfterCheck)
+	}
+	return err
 }
 
 // CheckSize refuses a project that is too large to take checkpoints of.

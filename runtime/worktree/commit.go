@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
+	"meltemi/internal/prose"
+	"meltemi/runtime/runner"
 )
 
 // Commit is one of a session's commits.
@@ -98,7 +101,7 @@ func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
 // makeCommit commits all of a worktree on top of tip, or in place only the given paths.
 func (w *Work) makeCommit(ctx context.Context, st *state, tip point, paths []string, message string) (*Commit, error) {
 	if !w.repo.HasIdentity(ctx) {
-		return nil, NoIdentity.Errorf("git has no identity to commit with").
+		return nil, fault.NoIdentity.Errorf("git has no identity to commit with").
 			Try("set user.name and user.email with `git config --global`")
 	}
 	if w.isolated() {
@@ -160,8 +163,8 @@ func (w *Work) ownPaths(ctx context.Context, st *state, now string) ([]string, e
 	}
 	own := overlap(pathsOf(uncommitted), pathsOf(changed))
 	if shared := overlap(own, pathsOf(users)); len(shared) > 0 {
-		return nil, Conflict.Errorf("nothing was committed, because you had uncommitted edits in %s",
-			fault.List(shared)).
+		return nil, fault.Conflict.Errorf("nothing was committed, because you had uncommitted edits in %s",
+			prose.List(shared)).
 			Try("commit the changes yourself").After(Conflicts{shared})
 	}
 	return own, nil
@@ -173,7 +176,7 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 	var all, present []string
 	for _, path := range paths {
 		all = append(all, ":(literal)"+path)
-		if exists(w.files.path(path)) {
+		if fspath.Exists(w.files.path(path)) {
 			present = append(present, ":(literal)"+path)
 		}
 	}
@@ -206,13 +209,13 @@ func (w *Work) commit(ctx context.Context, message string, flags ...string) erro
 	}
 	settings := []string{"core.hooksPath=" + dir, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"}
 	args := append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=" + file}, flags...)
-	outcome, err := w.marked(func() (Outcome, error) { return w.files.scoped(ctx, settings, args...) })
+	outcome, err := w.marked(func() (runner.Exit, error) { return w.files.scoped(ctx, settings, args...) })
 	switch {
 	case err != nil:
 	case outcome.Status == 128: // git's own failure; whatever a hook exits with becomes 1
 		return w.files.failure(args, outcome.Status, outcome.Output)
 	case !outcome.OK:
-		return CommitRefused.Errorf("git commit failed:\n%s", strings.TrimRight(outcome.Output, "\n")).
+		return fault.CommitRefused.Errorf("git commit failed:\n%s", strings.TrimRight(outcome.Output, "\n")).
 			Try("the changes are still in %s; have the agent fix them with `direct %s`", w.Tree, w.Name)
 	}
 	return err

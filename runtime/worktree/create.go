@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/runner"
 )
 
 // setupLimit is how long the set-up command may take.
@@ -43,7 +45,7 @@ func (w *Work) Ensure(ctx context.Context, base string, claimed func()) error {
 
 func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func()) error {
 	if w.onDisk(st) {
-		if !exists(w.files.gitDir) {
+		if !fspath.Exists(w.files.gitDir) {
 			return fault.Refused.Errorf("the repository no longer knows the worktree at %s", w.Tree).
 				Try("copy what you need from that folder, and delete it")
 		}
@@ -159,7 +161,7 @@ func (c checkout) fill(ctx context.Context, tree string) error {
 // fillSubmodules checks out the submodules that the user has in source, from their own copies and
 // so without a network. prefix is source's path in the project.
 func (w *Work) fillSubmodules(ctx context.Context, st *state, source checkout, prefix string) error {
-	if !exists(source.path(".gitmodules")) {
+	if !fspath.Exists(source.path(".gitmodules")) {
 		return nil
 	}
 	declared, err := source.optional(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp",
@@ -306,7 +308,7 @@ func (w *Work) runSetup(ctx context.Context, tip point, absorb bool) (point, err
 	if err != nil || line == "" {
 		return tip, err
 	}
-	outcome, err := Run(ctx, w.Tree, line, setupLimit, "MELTEMI_PROJECT="+w.Project)
+	outcome, err := w.files.runner.Run(ctx, setupLimit, runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Project))
 	if err != nil {
 		return tip, err
 	}

@@ -23,35 +23,8 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/scope"
+	"meltemi/runtime/runner"
 )
-
-// The failures of this package.
-var (
-	GitFailed     = fault.Kind{Name: "git", Code: 4100, Exit: fault.ExitFailed}
-	Conflict      = fault.Kind{Name: "conflict", Code: 4101, Exit: fault.ExitFailed}
-	CommitRefused = fault.Kind{Name: "commit_refused", Code: 4102, Exit: fault.ExitFailed}
-	NoIdentity    = fault.Kind{Name: "no_identity", Code: 4103, Exit: fault.ExitFailed}
-	Stale         = fault.Kind{Name: "stale_preview", Code: 4104, Exit: fault.ExitFailed}
-	IndexHeld     = fault.Kind{Name: "index_locked", Code: 4106, Exit: fault.ExitFailed}
-)
-
-// redirecting lists the variables that change which files git acts on, or what it says of them.
-const redirecting = ` GIT_DIR GIT_WORK_TREE GIT_IMPLICIT_WORK_TREE GIT_COMMON_DIR GIT_INDEX_FILE GIT_OBJECT_DIRECTORY` +
-	` GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_QUARANTINE_PATH GIT_NAMESPACE GIT_PREFIX GIT_CONFIG ` +
-	`GIT_CEILING_DIRECTORIES` +
-	` GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE GIT_INTERNAL_SUPER_PREFIX GIT_ATTR_SOURCE GIT_DIFF_OPTS ` +
-	`GIT_EXTERNAL_DIFF` +
-	` GIT_LITERAL_PATHSPECS GIT_GLOB_PATHSPECS GIT_NOGLOB_PATHSPECS GIT_ICASE_PATHSPECS GIT_REDIRECT_STDOUT ` +
-	`GIT_REDIRECT_STDIN `
-
-// Confined returns env without the variables that would send git to another repository than the
-// one that it is run in.
-func Confined(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return strings.Contains(redirecting, " "+strings.ToUpper(name)+" ")
-	})
-}
 
 // pinned are the settings under which plumbing runs, whatever the user's are.
 var pinned = []string{
@@ -71,6 +44,7 @@ type checkout struct {
 	// unpinned leaves the user's settings as they are, for a question about them.
 	unpinned bool
 	known    *atomic.Pointer[indexFacts]
+	runner   runner.Runner // of the session whose files these are, if any
 }
 
 func newCheckout(root, gitDir, scratch string) checkout {
@@ -112,7 +86,7 @@ func (c checkout) temp() string {
 }
 
 func (c checkout) environment() []string {
-	env := Confined(os.Environ())
+	env := runner.Environment()
 	if c.gitDir != "" {
 		env = append(env, "GIT_DIR="+c.gitDir, "GIT_WORK_TREE="+c.root)
 	}
@@ -220,7 +194,7 @@ func (c checkout) failure(args []string, status int, said string) error {
 		verb == "commit-tree" && slices.Contains(args, "-S"):
 		remedy = "the commit could not be signed: check that `git commit` can sign without asking in the terminal"
 	}
-	return GitFailed.Errorf("git %s failed: %w",
+	return fault.Git.Errorf("git %s failed: %w",
 		verb, &exitError{status, cmp.Or(strings.TrimSpace(said), "it gave no reason")}).
 		Try("%s", remedy)
 }
@@ -257,12 +231,12 @@ func splitRecords(out string) []string {
 }
 
 // scoped runs a command that may take long or run the user's programs, so that it ends with this process.
-func (c checkout) scoped(ctx context.Context, settings []string, args ...string) (Outcome, error) {
+func (c checkout) scoped(ctx context.Context, settings []string, args ...string) (runner.Exit, error) {
 	git, err := exec.LookPath("git")
 	if err != nil {
-		return Outcome{}, errNoGit()
+		return runner.Exit{}, errNoGit()
 	}
-	return capture(ctx, scope.Command{
+	return c.runner.Run(ctx, 0, scope.Command{
 		Argv: append([]string{git}, withSettings(settings, args)...),
 		Dir:  c.root,
 		Env:  c.environment(),
@@ -280,7 +254,7 @@ func (c checkout) onIndex(ctx context.Context, args ...string) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return IndexHeld.Errorf("another git process holds the index of %s", c.root).
+			return fault.IndexLocked.Errorf("another git process holds the index of %s", c.root).
 				Try("let it finish and try again; if none is running, remove %s", filepath.Join(c.gitDir, "index.lock"))
 		}
 	}

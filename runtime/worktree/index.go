@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 )
 
 // The most that a repository may hold in files that are neither tracked nor ignored, since a
@@ -79,7 +80,7 @@ func (i *indexCopy) note(records []string) (untracked []string) {
 		if tag == "h" || tag == "s" {
 			i.assumed = append(i.assumed, path)
 		}
-		if (tag == "S" || tag == "s") && exists(i.path(path)) { // one that a sparse checkout leaves out is not deleted
+		if (tag == "S" || tag == "s") && fspath.Exists(i.path(path)) { // one that a sparse checkout leaves out is not deleted
 			i.skipped = append(i.skipped, path)
 		}
 	}

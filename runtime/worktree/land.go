@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"meltemi/internal/consent"
 	"meltemi/internal/fault"
 )
 
 // LandOptions say how to land.
 type LandOptions struct {
-	Consent
+	consent.Confirm
 	// Message makes the landing one commit with this message.
 	Message string
 	// Describe, if set, returns a message for uncommitted changes, given the turns since the last landing.
@@ -50,9 +51,9 @@ type Landing struct {
 	Token   string   `json:"-"`
 }
 
-// journal is a landing that has been decided. It is saved before the user's files are touched, and
+// landingRecord is a landing that has been decided. It is saved before the user's files are touched, and
 // each of its steps can be repeated, so the next Land finishes what a killed one began.
-type journal struct {
+type landingRecord struct {
 	Report Landing `json:"report"`
 	From   string  `json:"from"`
 	To     string  `json:"to"`
@@ -74,7 +75,7 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
 		landing, err := w.land(ctx, st, o, true)
-		landed := err == nil && o.Act
+		landed := err == nil && o.Yes
 		if landed && !o.Keep && st.Present && w.Ended() == nil {
 			s, err := w.tidy(context.WithoutCancel(ctx), st)
 			landing.Removed = err == nil && !s.Present // one that stays is listed by `worktrees`
@@ -94,7 +95,7 @@ func (w *Work) land(ctx context.Context, st *state, o LandOptions, hooks bool) (
 	}
 	defer func() { release() }()
 	if st.Landing != nil {
-		if report, resumed, err := w.resume(ctx, st, o.Act); resumed || err != nil {
+		if report, resumed, err := w.resume(ctx, st, o.Yes); resumed || err != nil {
 			return report, err
 		}
 	}
@@ -102,7 +103,7 @@ func (w *Work) land(ctx context.Context, st *state, o LandOptions, hooks bool) (
 	if err != nil {
 		return Landing{}, err
 	}
-	if !o.Act || p.to == "" {
+	if !o.Yes || p.to == "" {
 		return p.Landing, nil
 	}
 	if err := o.Holds(p.Token); err != nil {
@@ -130,7 +131,7 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 	if o.NoVerify {
 		flags = append(flags, "--no-verify")
 	}
-	if err := w.commitAll(ctx, p.tip, p.steps[len(p.steps)-1].Message, flags...); CommitRefused.Is(err) {
+	if err := w.commitAll(ctx, p.tip, p.steps[len(p.steps)-1].Message, flags...); fault.CommitRefused.Is(err) {
 		return o, fault.From(err).
 			Try("nothing was landed; have the agent fix it with `direct %s`, or pass --no-verify or --no-commit",
 				w.Name)
@@ -142,7 +143,7 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 		return o, err
 	}
 	message := made[0].Message // as the hooks left it
-	o.Token = ""
+	o.Expect = ""
 	o.Describe = func([]int) string { return message }
 	if o.Message != "" {
 		o.Message = message
@@ -152,7 +153,7 @@ func (w *Work) passHooks(ctx context.Context, st *state, p *plan, o LandOptions)
 
 // carryOut makes the plan's commits, which no branch holds yet, and then applies it.
 func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err error) {
-	j := &journal{
+	j := &landingRecord{
 		Report:  p.Landing,
 		From:    p.from,
 		To:      p.to,
@@ -187,7 +188,7 @@ func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (_ Landing, err
 		return Landing{}, err
 	}
 	err = w.finish(context.WithoutCancel(ctx), st, &update)
-	if IndexHeld.Is(err) { // before anything had changed
+	if fault.IndexLocked.Is(err) { // before anything had changed
 		st.Landing = nil
 		err = errors.Join(err, w.save(st))
 	}
@@ -252,7 +253,7 @@ func (w *Work) finish(ctx context.Context, st *state, update *update) error {
 				"meltemi: land "+w.Name, j.Ref, j.New, j.Old)
 		}
 		if err != nil {
-			return GitFailed.Errorf("the landing stopped part way: %w", err).
+			return fault.Git.Errorf("the landing stopped part way: %w", err).
 				Try("remove the cause; `land %s` then finishes it", w.Name)
 		}
 		if j.New != "" {
@@ -289,7 +290,7 @@ func (w *Work) resume(ctx context.Context, st *state, act bool) (report Landing,
 	if j.New == "" || now.head.Commit == "" || !w.repo.isAncestor(ctx, j.New, now.head.Commit) {
 		update, err := w.repo.prepare(ctx, j.From, j.To)
 		defer update.discard()
-		if Conflict.Is(err) || now.ref != j.Ref || now.head.Commit != j.Old {
+		if fault.Conflict.Is(err) || now.ref != j.Ref || now.head.Commit != j.Old {
 			st.Landing = nil
 			return report, false, w.save(st)
 		}

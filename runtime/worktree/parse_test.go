@@ -43,16 +43,6 @@ func TestOverlapCountsFoldersButNotPrefixes(t *testing.T) {
 	}
 }
 
-func TestOnlyTheEndOfLongOutputIsKept(t *testing.T) {
-	var output ending
-	for _, part := range []string{"a", "b", "c", "d"} {
-		_, _ = output.Write([]byte(strings.Repeat(part, MaxOutput-1)))
-	}
-	if got := output.String(); got != "[earlier output left out]\nc"+strings.Repeat("d", MaxOutput-1) {
-		t.Errorf("got %d bytes that start %q", len(got), got[:40])
-	}
-}
-
 func TestTooManyUntrackedFilesAreRefused(t *testing.T) {
 	c := checkout{root: filepath.Join(t.TempDir(), "absent")}
 	paths := make([]string, MaxUntrackedFiles+1)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
+	"meltemi/internal/prose"
 )
 
 // Why a landing commits nothing.
@@ -59,8 +61,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 		return p, err
 	}
 	for _, marker := range unfinished {
-		if exists(filepath.Join(w.repo.gitDir, marker[0])) {
-			return nil, Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).
+		if fspath.Exists(filepath.Join(w.repo.gitDir, marker[0])) {
+			return nil, fault.Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).
 				Try("finish or abort it, then land again")
 		}
 	}
@@ -174,7 +176,7 @@ func (w *Work) touched(
 		paths = append(paths, pathsOf(changes)...)
 		for _, ch := range changes {
 			if ch.new.gitlink() && !ch.old.gitlink() && !slices.Contains(paths, ".gitmodules") {
-				return nil, Conflict.Errorf(
+				return nil, fault.Conflict.Errorf(
 					"nothing was landed, because %s is a git repository of its own, whose files would be left behind",
 					ch.path).
 					Try("delete its .git, or ignore it, in %s", w.Tree).After(Conflicts{[]string{ch.path}})
@@ -303,8 +305,8 @@ func (w *Work) planCommits(ctx context.Context, st *state, p *plan, o LandOption
 func (w *Work) mergeAll(ctx context.Context, st *state, p *plan, ours string) (string, error) {
 	merged, conflicts, err := w.repo.merge(ctx, st.Base.Tree, ours, p.theirs)
 	if len(conflicts) > 0 {
-		return "", Conflict.Errorf("nothing was landed, because %s conflicts with your changes in %s",
-			w.Name, fault.List(conflicts)).
+		return "", fault.Conflict.Errorf("nothing was landed, because %s conflicts with your changes in %s",
+			w.Name, prose.List(conflicts)).
 			Try("make those files agree, here or in %s, then land again", w.Tree).After(Conflicts{conflicts})
 	}
 	return merged, err

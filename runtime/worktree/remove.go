@@ -8,6 +8,10 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"meltemi/internal/consent"
+	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 )
 
 // Status is what a worktree holds.
@@ -85,7 +89,7 @@ func (w *Work) leftOut(ctx context.Context, st *state, now snapshot) (left []str
 		if info, _ := w.files.lstat(sub.Path); info == nil || !info.IsDir() {
 			continue
 		}
-		if !exists(sub.GitDir) { // git does not look inside one that was not checked out
+		if !fspath.Exists(sub.GitDir) { // git does not look inside one that was not checked out
 			if w.writtenSince(st, sub.Path) {
 				left = append(left, "files inside the submodule "+sub.Path)
 			}
@@ -168,7 +172,7 @@ func (w *Work) Remove(ctx context.Context, token string) (kept int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if err := (Consent{Token: token}).Holds(s.Token); err != nil {
+		if err := (consent.Confirm{Expect: token}).Holds(s.Token); err != nil {
 			return 0, err
 		}
 		if len(s.Files)+s.Commits > 0 {
@@ -189,7 +193,7 @@ func (w *Work) Forget(ctx context.Context) error {
 			return err
 		}
 		if s.Unlanded {
-			return Conflict.Errorf("%s has work that has not been landed", w.Name).
+			return fault.Conflict.Errorf("%s has work that has not been landed", w.Name).
 				Try("`land %s`, or `worktrees remove %[1]s`", w.Name)
 		}
 		return w.remove(ctx, st, true)
@@ -197,14 +201,14 @@ func (w *Work) Forget(ctx context.Context) error {
 }
 
 // Orphaned reports whether the repository has forgotten the worktree, so that nothing can be known of its files.
-func (w *Work) Orphaned() bool { return !exists(w.files.gitDir) }
+func (w *Work) Orphaned() bool { return !fspath.Exists(w.files.gitDir) }
 
 // Discard deletes an orphaned worktree, or one whose repository is gone, and what is remembered of it.
-func Discard(data string, site Site) error {
-	if err := removeAll(site.Tree); err != nil {
+func Discard(data string, place Place) error {
+	if err := removeAll(place.Tree); err != nil {
 		return err
 	}
-	return Abandon(data, site.ID)
+	return Abandon(data, place.ID)
 }
 
 // Abandon deletes what is remembered of a session whose repository is gone.

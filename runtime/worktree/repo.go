@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"meltemi/internal/claim"
+	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
 )
 
@@ -26,12 +28,7 @@ type Repo struct {
 // IsRepo reports whether root is the top of a git checkout. It runs no git.
 func IsRepo(root string) bool {
 	info, err := os.Stat(filepath.Join(root, ".git"))
-	return err == nil && (!info.IsDir() || exists(filepath.Join(root, ".git", "HEAD")))
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return err == nil && (!info.IsDir() || fspath.Exists(filepath.Join(root, ".git", "HEAD")))
 }
 
 // Open finds the repository whose top is root. data is Meltemi's data folder.
@@ -46,13 +43,13 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 	out, r.stemTaken = strings.CutPrefix(out, "meltemi\n")
 	// Either path may hold line ends, and the first begins with the second.
 	for at := range len(out) {
-		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && exists(out[at+1:]) {
+		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && fspath.Exists(out[at+1:]) {
 			r.gitDir = filepath.Clean(out[:at])
 			r.common = filepath.Clean(out[at+1:])
 		}
 	}
 	if !filepath.IsAbs(r.gitDir) {
-		return nil, GitFailed.Errorf("git did not say where the repository of %s is", root).
+		return nil, fault.Git.Errorf("git did not say where the repository of %s is", root).
 			Try("upgrade git to 2.38 or later")
 	}
 	return r, r.hideData()
@@ -62,7 +59,7 @@ func Open(ctx context.Context, root, data string) (*Repo, error) {
 func (r *Repo) hideData() error {
 	inside, err := filepath.Rel(r.root, r.data)
 	marker := filepath.Join(r.data, ".gitignore")
-	if err == nil && inside != "." && filepath.IsLocal(inside) && !exists(marker) {
+	if err == nil && inside != "." && filepath.IsLocal(inside) && !fspath.Exists(marker) {
 		return userfile.Replace(marker, []byte("*\n"), 0o600)
 	}
 	return nil

@@ -8,24 +8,9 @@ import (
 	"slices"
 	"strconv"
 
+	"meltemi/internal/consent"
 	"meltemi/internal/fault"
 )
-
-// Consent is how a change that previews is asked for.
-type Consent struct {
-	// Act makes the change; without it, it is only described.
-	Act bool
-	// Token, if set, must be the one that the preview had.
-	Token string
-}
-
-// Holds refuses if the consent was for another preview than the one with this token.
-func (c Consent) Holds(token string) error {
-	if c.Token != "" && c.Token != token {
-		return Stale.Errorf("something has changed since the preview, so nothing was done").Try("run it again")
-	}
-	return nil
-}
 
 // Reversal is what Revert did, or would do.
 type Reversal struct {
@@ -38,7 +23,7 @@ type Reversal struct {
 
 // Revert puts the files back as they were at a checkpoint; 0 means the latest. In a worktree the
 // branch goes back too. In place, only files change.
-func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversal, error) {
+func (w *Work) Revert(ctx context.Context, number int, confirm consent.Confirm) (Reversal, error) {
 	return locked(ctx, w, w.Idle, func(st *state) (r Reversal, err error) {
 		r.Checkpoint = cmp.Or(number, len(st.Checkpoints))
 		if !w.isolated() {
@@ -54,10 +39,10 @@ func (w *Work) Revert(ctx context.Context, number int, consent Consent) (Reversa
 		}
 		r.Token = from + to
 		r.Stat, err = w.repo.stat(ctx, from, to)
-		if err != nil || !consent.Act || from == to {
+		if err != nil || !confirm.Yes || from == to {
 			return r, err
 		}
-		if err := consent.Holds(r.Token); err != nil {
+		if err := confirm.Holds(r.Token); err != nil {
 			return r, err
 		}
 		r.Undo, err = w.goBack(ctx, st, r.Checkpoint, from, to)

@@ -11,26 +11,28 @@ import (
 	"time"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/runner"
 )
 
-// Site says whose files these are, and where.
-type Site struct {
+// Place says whose files these are, and where.
+type Place struct {
 	ID      string `json:"session"`
 	Name    string `json:"name"`
 	Project string `json:"project"`
 	Tree    string `json:"tree"`
 	Dir     string `json:"dir"`             // the agent's working directory, in Tree
 	Branch  string `json:"branch,omitzero"` // empty for a session that works in place
-	// HasWorktree, which Sites sets, says that a worktree was made and has not been removed.
+	// HasWorktree, which Places sets, says that a worktree was made and has not been removed.
 	HasWorktree bool `json:"-"`
 }
 
 // Work is one session's files and their history. All of its state is on disk, so any process may
 // make one, whether the session is live or has ended.
 type Work struct {
-	Site
+	Place
 	// Setup returns the command line that prepares a new worktree, if there is one.
 	Setup func() (string, error)
 	// Idle refuses while the session is in a turn, and Ended while it is live. They are asked under
@@ -43,15 +45,16 @@ type Work struct {
 	heldWork string
 }
 
-// Work returns the work at site. It reads and creates nothing.
-func (r *Repo) Work(site Site) *Work {
+// Work returns the work at a place. It reads and creates nothing.
+func (r *Repo) Work(place Place) *Work {
 	none := func() error { return nil }
-	w := &Work{Site: site, Idle: none, Ended: none, Setup: func() (string, error) {
+	w := &Work{Place: place, Idle: none, Ended: none, Setup: func() (string, error) {
 		return "", nil
 	}, repo: r, files: r.checkout}
 	if w.isolated() {
-		w.files = newCheckout(site.Tree, filepath.Join(r.common, "worktrees", filepath.Base(site.Tree)), r.scratch)
+		w.files = newCheckout(place.Tree, filepath.Join(r.common, "worktrees", filepath.Base(place.Tree)), r.scratch)
 	}
+	w.files.runner = runner.Runner{Session: place.ID}
 	return w
 }
 
@@ -64,7 +67,7 @@ func (w *Work) ref(name string) string { return "refs/meltemi/" + w.ID + "/" + n
 
 // state is what is remembered about a session's files.
 type state struct {
-	Site
+	Place
 	// Base is what is not the session's to land: where it started, with all that it has landed since.
 	Base point `json:"base,omitzero"`
 	// Present is set last when a worktree is made, and cleared first when it is removed, so that
@@ -79,8 +82,8 @@ type state struct {
 	// Settled counts the checkpoints that were taken before the latest landing or commit in place.
 	Settled int `json:"settled,omitzero"`
 	// Shifts are the times that the worktree came back, on newer files of the user's.
-	Shifts  []shift  `json:"shifts,omitempty"`
-	Landing *journal `json:"landing,omitzero"`
+	Shifts  []shift        `json:"shifts,omitempty"`
+	Landing *landingRecord `json:"landing,omitzero"`
 }
 
 // stage changes with every checkpoint and landing.
@@ -111,11 +114,11 @@ func (w *Work) load() (*state, error) {
 	switch {
 	case !errors.Is(err, fs.ErrNotExist):
 		return st, err
-	case w.isolated() && exists(w.Tree) && !exists(statePath(w.repo.data, w.ID)):
+	case w.isolated() && fspath.Exists(w.Tree) && !fspath.Exists(statePath(w.repo.data, w.ID)):
 		return nil, fault.Refused.Errorf("%s exists, but nothing records what it started from", w.Tree).
 			Try("copy what you need from that folder, and delete it")
 	}
-	return &state{Site: w.Site}, nil
+	return &state{Place: w.Place}, nil
 }
 
 func (w *Work) save(st *state) error {
@@ -126,8 +129,8 @@ func (w *Work) save(st *state) error {
 	return userfile.Replace(statePath(w.repo.data, w.ID), text, 0o600)
 }
 
-// Sites lists the sessions that have checkpoints or a worktree. It runs no git.
-func Sites(data string) (all []Site, err error) {
+// Places lists the sessions that have checkpoints or a worktree. It runs no git.
+func Places(data string) (all []Place, err error) {
 	entries, err := os.ReadDir(filepath.Dir(statePath(data, "")))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -136,7 +139,7 @@ func Sites(data string) (all []Site, err error) {
 		if id, is := strings.CutSuffix(entry.Name(), ".json"); is {
 			if st, err := readState(statePath(data, id)); err == nil {
 				st.HasWorktree = st.Present
-				all = append(all, st.Site)
+				all = append(all, st.Place)
 			}
 		}
 	}
@@ -172,7 +175,7 @@ func (w *Work) change(ctx context.Context, guard func() error, act func(*state) 
 }
 
 // onDisk reports whether the session's files are there to be read.
-func (w *Work) onDisk(st *state) bool { return !w.isolated() || (st.Present && exists(w.Tree)) }
+func (w *Work) onDisk(st *state) bool { return !w.isolated() || (st.Present && fspath.Exists(w.Tree)) }
 
 // current is the session's files now. Of a worktree that someone deleted, its branch is what remains.
 func (w *Work) current(ctx context.Context, st *state) (snapshot, error) {

@@ -8,6 +8,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"meltemi/internal/consent"
+	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
+	"meltemi/runtime/runner"
 )
 
 type project struct {
@@ -40,7 +45,7 @@ func (p project) check(err error) {
 
 func (p project) sh(script string) string {
 	p.Helper()
-	outcome, err := Run(p.Context(), p.root, "set -e; "+script, 0)
+	outcome, err := runner.Runner{}.Run(p.Context(), 0, runner.Shell(p.root, "set -e; "+script))
 	p.check(err)
 	if !outcome.OK {
 		p.Fatalf("%s %s", script, outcome.Failure())
@@ -53,12 +58,12 @@ func (p project) work(id, branch string) *Work {
 	data := filepath.Join(filepath.Dir(p.root), "data")
 	repo, err := Open(p.Context(), p.root, data)
 	p.check(err)
-	site := Site{ID: id, Name: id, Project: p.root, Tree: p.root, Branch: branch}
+	place := Place{ID: id, Name: id, Project: p.root, Tree: p.root, Branch: branch}
 	if branch != "" {
-		site.Tree = filepath.Join(data, "worktrees", "project", id)
+		place.Tree = filepath.Join(data, "worktrees", "project", id)
 	}
-	site.Dir = site.Tree
-	return repo.Work(site)
+	place.Dir = place.Tree
+	return repo.Work(place)
 }
 
 func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
@@ -79,7 +84,7 @@ func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
 	_, err = w.BeforeTurn(t.Context(), 2)
 	p.check(err)
 	p.sh("echo agent >> b")
-	if _, err := w.Commit(t.Context(), "Second"); !Conflict.Is(err) {
+	if _, err := w.Commit(t.Context(), "Second"); !fault.Conflict.Is(err) {
 		t.Fatalf("a file with the user's edits gave %v", err)
 	}
 }
@@ -91,7 +96,7 @@ func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
 	p.check(os.WriteFile(filepath.Join(w.Tree, "work"), nil, 0o600))
 	p.check(Abandon(w.repo.data, w.ID))
 	if w.Ensure(t.Context(), "", nil) == nil || w.Tidy(t.Context()) == nil || w.Forget(t.Context()) == nil ||
-		!exists(filepath.Join(w.Tree, "work")) {
+		!fspath.Exists(filepath.Join(w.Tree, "work")) {
 		t.Error("it was taken for an empty one")
 	}
 }
@@ -106,7 +111,7 @@ func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
 		w := p.work("s", "meltemi/s")
 		p.check(w.Ensure(t.Context(), "", nil))
 		p.sh("for f in a b; do echo agent > " + w.Tree + "/$f; done; touch .git/$(cat .git/on).lock")
-		act := LandOptions{Consent: Consent{Act: true}}
+		act := LandOptions{Confirm: consent.Confirm{Yes: true}}
 		if _, err := w.Land(t.Context(), act); err == nil || !strings.Contains(err.Error(), "part way") {
 			t.Fatalf("with the branch locked: %v", err)
 		}
@@ -152,7 +157,7 @@ func BenchmarkRepository(b *testing.B) {
 				}},
 				{"land", func() error {
 					p.check(edit())
-					_, err := w.Land(b.Context(), LandOptions{Consent: Consent{Act: true}})
+					_, err := w.Land(b.Context(), LandOptions{Confirm: consent.Confirm{Yes: true}})
 					return err
 				}},
 				{"create-and-remove", func() error {

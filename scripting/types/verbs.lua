@@ -53,6 +53,7 @@ function m.session(prompt, options) end
 ---@field no_wait? boolean # return once the prompt is logged
 ---@field timeout? meltemi.Duration # cancel the turn if it takes longer
 ---@field ask_wait? meltemi.Duration # on resume, how long a request waits when nobody is watching
+---@field without_script? boolean # on resume, drop the hooks and the budget of the script that ran the session
 
 ---Send a session its next prompt, resuming it if it has ended.
 ---@param session meltemi.Ref # a name or an id prefix
@@ -108,13 +109,13 @@ function session:queue(options) end
 ---Stop a session's running turn.
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param options? meltemi.options.cancel
----@return meltemi.commands.Cancelled
----@overload fun(options: meltemi.options.cancel): meltemi.commands.Cancelled
+---@return meltemi.runtime.Cancelled
+---@overload fun(options: meltemi.options.cancel): meltemi.runtime.Cancelled
 function m.cancel(session, options) end
 
 ---Stop a session's running turn.
 ---@param options? meltemi.options.cancel
----@return meltemi.commands.Cancelled
+---@return meltemi.runtime.Cancelled
 function session:cancel(options) end
 
 ---@class meltemi.options.close
@@ -145,6 +146,7 @@ function m.sessions(options) end
 ---@field session? meltemi.Ref # a name or an id prefix
 ---@field follow? boolean # go on until the session ends
 ---@field turns? integer # start this many turns from the end
+---@field cursor? integer # start after the event that has this cursor
 
 ---Show what happened in a session.
 ---@param session meltemi.Ref # a name or an id prefix
@@ -183,15 +185,15 @@ function session:export(options) end
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param id? string # one option, to list all its values
 ---@param options? meltemi.options.options
----@return meltemi.commands.SessionOptions
----@overload fun(options: meltemi.options.options): meltemi.commands.SessionOptions
+---@return meltemi.runtime.SessionOptions
+---@overload fun(options: meltemi.options.options): meltemi.runtime.SessionOptions
 function m.options(session, id, options) end
 
 ---List the options that a session's agent announces, with their values.
 ---@param id? string # one option, to list all its values
 ---@param options? meltemi.options.options
----@return meltemi.commands.SessionOptions
----@overload fun(self: meltemi.Session, options: meltemi.options.options): meltemi.commands.SessionOptions
+---@return meltemi.runtime.SessionOptions
+---@overload fun(self: meltemi.Session, options: meltemi.options.options): meltemi.runtime.SessionOptions
 function session:options(id, options) end
 
 ---@class meltemi.options.set_option: meltemi.Callbacks
@@ -204,16 +206,16 @@ function session:options(id, options) end
 ---@param id string # an id that options lists, or model or effort
 ---@param value string # a value that the agent announces
 ---@param options? meltemi.options.set_option
----@return meltemi.commands.OptionSet
----@overload fun(options: meltemi.options.set_option): meltemi.commands.OptionSet
+---@return meltemi.runtime.OptionSet
+---@overload fun(options: meltemi.options.set_option): meltemi.runtime.OptionSet
 function m.set_option(session, id, value, options) end
 
 ---Change a session's model, effort or another option.
 ---@param id string # an id that options lists, or model or effort
 ---@param value string # a value that the agent announces
 ---@param options? meltemi.options.set_option
----@return meltemi.commands.OptionSet
----@overload fun(self: meltemi.Session, options: meltemi.options.set_option): meltemi.commands.OptionSet
+---@return meltemi.runtime.OptionSet
+---@overload fun(self: meltemi.Session, options: meltemi.options.set_option): meltemi.runtime.OptionSet
 function session:set_option(id, value, options) end
 
 ---@class meltemi.options.usage
@@ -225,13 +227,13 @@ function session:set_option(id, value, options) end
 ---Add up turns, tokens and cost from the session logs.
 ---@param session? meltemi.Ref # count only this session
 ---@param options? meltemi.options.usage
----@return meltemi.commands.UsageReport
----@overload fun(options: meltemi.options.usage): meltemi.commands.UsageReport
+---@return meltemi.store.UsageReport
+---@overload fun(options: meltemi.options.usage): meltemi.store.UsageReport
 function m.usage(session, options) end
 
 ---Add up turns, tokens and cost from the session logs.
 ---@param options? meltemi.options.usage
----@return meltemi.commands.UsageReport
+---@return meltemi.store.UsageReport
 function session:usage(options) end
 
 ---@class meltemi.options.pending
@@ -252,8 +254,8 @@ function m.pending(options) end
 ---@param id integer # the request's number
 ---@param answers? string|string[] # for a question: a value, or NAME=VALUE for each field
 ---@param options? meltemi.options.allow
----@return meltemi.commands.Answered
----@overload fun(options: meltemi.options.allow): meltemi.commands.Answered
+---@return meltemi.runtime.Answered
+---@overload fun(options: meltemi.options.allow): meltemi.runtime.Answered
 function m.allow(id, answers, options) end
 
 ---@class meltemi.options.deny
@@ -263,8 +265,8 @@ function m.allow(id, answers, options) end
 ---Refuse a request.
 ---@param id integer # the request's number
 ---@param options? meltemi.options.deny
----@return meltemi.commands.Answered
----@overload fun(options: meltemi.options.deny): meltemi.commands.Answered
+---@return meltemi.runtime.Answered
+---@overload fun(options: meltemi.options.deny): meltemi.runtime.Answered
 function m.deny(id, options) end
 
 ---@class meltemi.options.policy_list
@@ -274,7 +276,7 @@ function m.deny(id, options) end
 
 ---List the rules in force here, and what is built in.
 ---@param options? meltemi.options.policy_list
----@return meltemi.commands.PolicyListing
+---@return meltemi.govern.Listing
 function m.policy_list(options) end
 
 ---@class meltemi.options.policy_check
@@ -298,8 +300,8 @@ function m.policy_check(options) end
 ---Run the rules' examples and the Lua policy tests.
 ---@param files? string|string[] # Lua files that call m.test
 ---@param options? meltemi.options.policy_test
----@return meltemi.commands.PolicyTests
----@overload fun(options: meltemi.options.policy_test): meltemi.commands.PolicyTests
+---@return meltemi.govern.Tests
+---@overload fun(options: meltemi.options.policy_test): meltemi.govern.Tests
 function m.policy_test(files, options) end
 
 ---@class meltemi.options.policy_replay
@@ -309,15 +311,15 @@ function m.policy_test(files, options) end
 ---Judge logged requests under today's policy, and list the verdicts that change.
 ---@param sessions? string|string[] # the sessions to replay; by default all of this project's
 ---@param options? meltemi.options.policy_replay
----@return meltemi.commands.PolicyReplay
----@overload fun(options: meltemi.options.policy_replay): meltemi.commands.PolicyReplay
+---@return meltemi.govern.Replay
+---@overload fun(options: meltemi.options.policy_replay): meltemi.govern.Replay
 function m.policy_replay(sessions, options) end
 
 ---@class meltemi.options.reload
 
 ---Apply edits of permissions.toml and init.lua to live sessions.
 ---@param options? meltemi.options.reload
----@return meltemi.commands.Reloaded
+---@return meltemi.runtime.Reloaded
 function m.reload(options) end
 
 ---@class meltemi.options.trust
@@ -326,7 +328,7 @@ function m.reload(options) end
 
 ---Show what this project's own files would run or allow, and accept them.
 ---@param options? meltemi.options.trust
----@return meltemi.commands.TrustReport
+---@return meltemi.project.TrustReport
 function m.trust(options) end
 
 ---@class meltemi.options.fleet
@@ -407,8 +409,8 @@ function m.registry_disable(id, options) end
 ---Sign an agent or a profile in, by one of the methods that it advertises.
 ---@param agent string # an agent or a profile
 ---@param options? meltemi.options.login
----@return meltemi.commands.Login
----@overload fun(options: meltemi.options.login): meltemi.commands.Login
+---@return meltemi.machine.Login
+---@overload fun(options: meltemi.options.login): meltemi.machine.Login
 function m.login(agent, options) end
 
 ---@class meltemi.options.models: meltemi.Callbacks
@@ -417,8 +419,8 @@ function m.login(agent, options) end
 ---List the models that an agent offers now.
 ---@param agent? string # an agent or a profile; by default agent.id of config.toml
 ---@param options? meltemi.options.models
----@return meltemi.commands.ModelList
----@overload fun(options: meltemi.options.models): meltemi.commands.ModelList
+---@return meltemi.machine.ModelList
+---@overload fun(options: meltemi.options.models): meltemi.machine.ModelList
 function m.models(agent, options) end
 
 ---@class meltemi.options.conform: meltemi.Callbacks
@@ -431,8 +433,8 @@ function m.models(agent, options) end
 ---Check that an agent obeys the policy, resumes and cancels; this spends tokens.
 ---@param agent? string # an agent or a profile
 ---@param options? meltemi.options.conform
----@return meltemi.commands.Conformed[]
----@overload fun(options: meltemi.options.conform): meltemi.commands.Conformed[]
+---@return meltemi.conform.Conformed[]
+---@overload fun(options: meltemi.options.conform): meltemi.conform.Conformed[]
 function m.conform(agent, options) end
 
 ---@class meltemi.options.doctor: meltemi.Callbacks
@@ -440,18 +442,18 @@ function m.conform(agent, options) end
 
 ---Check git, configuration, policy, folders, agents and accounts.
 ---@param options? meltemi.options.doctor
----@return meltemi.commands.MachineReport
+---@return meltemi.machine.Report
 function m.doctor(options) end
 
 ---@class meltemi.options.setup
 ---@field agent? string # the agent to use when none is named
 ---@field profile? "safe"|"autonomous" # how much agents do without asking; safe by default
----@field non_interactive? boolean # ask nothing
 ---@field yes? boolean # act without asking
+---@field non_interactive? boolean # ask nothing
 
 ---Write a commented configuration and a starter policy.
 ---@param options? meltemi.options.setup
----@return meltemi.commands.SetupReport
+---@return meltemi.machine.SetupReport
 function m.setup(options) end
 
 ---@class meltemi.options.skills
@@ -484,8 +486,8 @@ function m.skills_show(skill, options) end
 ---Delete exactly one copy of a skill.
 ---@param skill string # a name, or the path of one copy
 ---@param options? meltemi.options.skills_delete
----@return meltemi.commands.SkillDeletion
----@overload fun(options: meltemi.options.skills_delete): meltemi.commands.SkillDeletion
+---@return meltemi.machine.SkillDeletion
+---@overload fun(options: meltemi.options.skills_delete): meltemi.machine.SkillDeletion
 function m.skills_delete(skill, options) end
 
 ---@class meltemi.options.plugins
@@ -505,8 +507,8 @@ function m.plugins(options) end
 ---Uninstall a plugin through its agent's own CLI.
 ---@param plugin string # NAME, or NAME@MARKETPLACE
 ---@param options? meltemi.options.plugins_uninstall
----@return meltemi.commands.Uninstall
----@overload fun(options: meltemi.options.plugins_uninstall): meltemi.commands.Uninstall
+---@return meltemi.machine.Uninstall
+---@overload fun(options: meltemi.options.plugins_uninstall): meltemi.machine.Uninstall
 function m.plugins_uninstall(plugin, options) end
 
 ---@class meltemi.options.dispatch: meltemi.Callbacks
@@ -514,7 +516,7 @@ function m.plugins_uninstall(plugin, options) end
 ---@field agent? string|string[] # the agents or profiles; one may be named several times
 ---@field name? string # what the sessions' names start with; by default each agent's own
 ---@field check? string # a command that says whether the work is good; by default project.check of config.toml
----@field check_timeout? meltemi.Duration # fail a check that takes longer; 10m by default
+---@field check_timeout? meltemi.Duration # fail a check that takes longer; 30m by default
 ---@field jobs? integer # how many agents work at once; by default all
 ---@field message? string # the message of each commit; by default the prompt's first line
 ---@field change? string # take the prompt from a task of this change
@@ -534,8 +536,8 @@ function m.plugins_uninstall(plugin, options) end
 ---Give one prompt to several agents at once, and compare the results.
 ---@param prompt? string # what every agent is to do
 ---@param options? meltemi.options.dispatch
----@return meltemi.commands.Attempt[]
----@overload fun(options: meltemi.options.dispatch): meltemi.commands.Attempt[]
+---@return meltemi.dispatch.Attempt[]
+---@overload fun(options: meltemi.options.dispatch): meltemi.dispatch.Attempt[]
 function m.dispatch(prompt, options) end
 
 ---@class meltemi.options.diff
@@ -546,13 +548,13 @@ function m.dispatch(prompt, options) end
 ---Show what a session has changed.
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param options? meltemi.options.diff
----@return meltemi.commands.SessionDiff
----@overload fun(options: meltemi.options.diff): meltemi.commands.SessionDiff
+---@return meltemi.work.SessionDiff
+---@overload fun(options: meltemi.options.diff): meltemi.work.SessionDiff
 function m.diff(session, options) end
 
 ---Show what a session has changed.
 ---@param options? meltemi.options.diff
----@return meltemi.commands.SessionDiff
+---@return meltemi.work.SessionDiff
 function session:diff(options) end
 
 ---@class meltemi.options.land
@@ -565,13 +567,13 @@ function session:diff(options) end
 ---Bring a session's changes from its worktree to your branch.
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param options? meltemi.options.land
----@return meltemi.commands.Landed
----@overload fun(options: meltemi.options.land): meltemi.commands.Landed
+---@return meltemi.work.Landed
+---@overload fun(options: meltemi.options.land): meltemi.work.Landed
 function m.land(session, options) end
 
 ---Bring a session's changes from its worktree to your branch.
 ---@param options? meltemi.options.land
----@return meltemi.commands.Landed
+---@return meltemi.work.Landed
 function session:land(options) end
 
 ---@class meltemi.options.checkpoints
@@ -580,13 +582,13 @@ function session:land(options) end
 ---List the saved states of a session's files.
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param options? meltemi.options.checkpoints
----@return meltemi.commands.CheckpointRow[]
----@overload fun(options: meltemi.options.checkpoints): meltemi.commands.CheckpointRow[]
+---@return meltemi.work.CheckpointRow[]
+---@overload fun(options: meltemi.options.checkpoints): meltemi.work.CheckpointRow[]
 function m.checkpoints(session, options) end
 
 ---List the saved states of a session's files.
 ---@param options? meltemi.options.checkpoints
----@return meltemi.commands.CheckpointRow[]
+---@return meltemi.work.CheckpointRow[]
 function session:checkpoints(options) end
 
 ---@class meltemi.options.revert
@@ -598,15 +600,15 @@ function session:checkpoints(options) end
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param checkpoint? integer # its number; by default the latest
 ---@param options? meltemi.options.revert
----@return meltemi.commands.Reverted
----@overload fun(options: meltemi.options.revert): meltemi.commands.Reverted
+---@return meltemi.work.Reverted
+---@overload fun(options: meltemi.options.revert): meltemi.work.Reverted
 function m.revert(session, checkpoint, options) end
 
 ---Put a session's files back as they were at a checkpoint.
 ---@param checkpoint? integer # its number; by default the latest
 ---@param options? meltemi.options.revert
----@return meltemi.commands.Reverted
----@overload fun(self: meltemi.Session, options: meltemi.options.revert): meltemi.commands.Reverted
+---@return meltemi.work.Reverted
+---@overload fun(self: meltemi.Session, options: meltemi.options.revert): meltemi.work.Reverted
 function session:revert(checkpoint, options) end
 
 ---@class meltemi.options.worktrees
@@ -614,7 +616,7 @@ function session:revert(checkpoint, options) end
 
 ---List this project's worktrees and the work that they hold.
 ---@param options? meltemi.options.worktrees
----@return meltemi.commands.WorktreeRow[]
+---@return meltemi.work.WorktreeRow[]
 function m.worktrees(options) end
 
 ---@class meltemi.options.worktrees_remove
@@ -624,8 +626,8 @@ function m.worktrees(options) end
 ---Delete the worktrees and branches of ended sessions.
 ---@param sessions string|string[] # names or id prefixes
 ---@param options? meltemi.options.worktrees_remove
----@return meltemi.commands.RemovedWorktrees
----@overload fun(options: meltemi.options.worktrees_remove): meltemi.commands.RemovedWorktrees
+---@return meltemi.work.RemovedWorktrees
+---@overload fun(options: meltemi.options.worktrees_remove): meltemi.work.RemovedWorktrees
 function m.worktrees_remove(sessions, options) end
 
 ---@class meltemi.options.prune
@@ -635,7 +637,7 @@ function m.worktrees_remove(sessions, options) end
 
 ---Delete old ended sessions, with their logs and checkpoints.
 ---@param options? meltemi.options.prune
----@return meltemi.commands.Pruned
+---@return meltemi.work.Pruned
 function m.prune(options) end
 
 ---@class meltemi.options.constitution: meltemi.Callbacks
@@ -850,16 +852,101 @@ function m.specs(capability, options) end
 ---@overload fun(options: meltemi.options.project): meltemi.method.Projection
 function m.project(change, options) end
 
----@class meltemi.commands.Answered
----@field id integer
----@field session string
----@field title string
----@field outcome string
----@field rules? meltemi.policy.Rule[]
----@field file? string
----@field unsaved? string
+---@class meltemi.commands.Export
+---@field format string
+---@field path? string
+---@field text? string
 
----@class meltemi.commands.Attempt: meltemi.Session
+---@class meltemi.commands.PolicyVerdict
+---@field verdict string
+---@field source string
+---@field reason? string
+---@field summary string
+---@field actions meltemi.policy.Action[]
+---@field autonomy string
+---@field untrusted? string[]
+
+---@class meltemi.commands.Records
+
+---@class meltemi.commands.RegistrySwitch
+---@field confirm? string
+---@field token? string
+---@field id string
+---@field runner string
+---@field public package string
+---@field enabled boolean
+---@field missing? string
+
+---@class meltemi.commands.SkillCopyDetail
+---@field path string
+---@field links_to? string
+---@field scope string
+---@field plugin? string
+---@field public protected boolean
+---@field agents string[]
+---@field name string
+---@field description string
+---@field problem? string
+---@field files string[]
+---@field instructions string
+
+---@class meltemi.commands.SkillDetail
+---@field name string
+---@field description string
+---@field agents string[]
+---@field copies meltemi.commands.SkillCopyDetail[]
+
+---@class meltemi.commands.StatusReport
+---@field version string
+---@field contract integer
+---@field config string
+---@field data string
+---@field endpoint string
+---@field serving boolean
+---@field processes meltemi.runtime.ProcessReport[]
+
+---@class meltemi.commands.Stopped
+---@field stopped meltemi.runtime.ProcessReport[]
+
+---@class meltemi.conform.Conformed
+---@field agent string
+---@field outcome string
+---@field level integer
+---@field verified_level? integer
+---@field version? string
+---@field date? string
+---@field checks meltemi.conform.Trait[]
+---@field cost_usd? number
+---@field reason? string
+---@field remedy? string
+
+---@class meltemi.conform.Trait
+---@field name string
+---@field outcome string
+---@field detail? string
+
+---@class meltemi.dialect.Content
+---@field type string
+---@field path? string
+---@field oldText? string
+---@field newText? string
+---@field content? table
+
+---@class meltemi.dialect.Location
+---@field path string
+
+---@class meltemi.dialect.ToolCall
+---@field toolCallId string
+---@field title? string
+---@field kind? string
+---@field name? string
+---@field status? string
+---@field rawInput? any
+---@field locations? meltemi.dialect.Location[]
+---@field content? meltemi.dialect.Content[]
+---@field _meta? any
+
+---@class meltemi.dispatch.Attempt: meltemi.Session
 ---@field session string
 ---@field name string
 ---@field agent string
@@ -879,313 +966,11 @@ function m.project(change, options) end
 ---@field unasked? string[]
 ---@field failure? meltemi.fault.Error
 ---@field check? string
----@field check_run? meltemi.worktree.Outcome
+---@field check_command? string
+---@field check_run? meltemi.runner.Exit
+---@field check_failure? string
 ---@field commit? string
 ---@field commit_error? meltemi.fault.Error
-
----@class meltemi.commands.Cancelled: meltemi.Session
----@field session string
----@field name string
----@field agent string
----@field state string
----@field account? string
----@field model? string
----@field effort? string
----@field project string
----@field dir string
----@field created string
----@field turns integer
----@field cost_usd? number
----@field queued? integer
----@field pending? integer[]
----@field cancelling? boolean
----@field title? string
----@field error? meltemi.fault.Error
----@field cancelled boolean
-
----@class meltemi.commands.CheckpointRow
----@field number integer
----@field reason string
----@field turn? integer
----@field time string
----@field tree string
----@field epoch? integer
----@field prompt? string
-
----@class meltemi.commands.Conformed
----@field agent string
----@field outcome string
----@field level integer
----@field verified_level? integer
----@field version? string
----@field date? string
----@field checks meltemi.runtime.ConformCheck[]
----@field cost_usd? number
----@field reason? string
----@field remedy? string
-
----@class meltemi.commands.Export
----@field format string
----@field path? string
----@field text? string
-
----@class meltemi.commands.Finding
----@field check string
----@field name? string
----@field status string
----@field message string
----@field remedy? string
-
----@class meltemi.commands.Landed
----@field session string
----@field name string
----@field files meltemi.worktree.File[]
----@field added integer
----@field branch string
----@field detached? boolean
----@field commits meltemi.worktree.Commit[]
----@field uncommitted? string
----@field overlap? string[]
----@field saved? string
----@field left_out? string[]
----@field resumed? boolean
----@field worktree_removed? boolean
----@field ignored? string[]
----@field landed boolean
----@field committed boolean
----@field confirm? string
-
----@class meltemi.commands.Login
----@field agent string
----@field methods meltemi.sessions.SignIn[]
----@field gesture? string
----@field method? string
----@field confirmed? boolean
-
----@class meltemi.commands.MachineReport
----@field ready boolean
----@field findings meltemi.commands.Finding[]
-
----@class meltemi.commands.ModelList
----@field agent string
----@field source string
----@field models meltemi.sessions.Choice[]
----@field current? string
----@field efforts? string[]
-
----@class meltemi.commands.OptionSet: meltemi.Session
----@field session string
----@field name string
----@field agent string
----@field live boolean
----@field options meltemi.sessions.Option[]
----@field id? string
----@field value string
-
----@class meltemi.commands.PolicyListing
----@field autonomy string
----@field rules meltemi.policy.Rule[]
----@field unused meltemi.policy.Rule[]
----@field lua boolean
----@field untrusted string[]
----@field built_in_reads string[]
----@field bookkeeping string[]
----@field harmless_variables string[]
----@field guarded string[]
----@field secret string[]
-
----@class meltemi.commands.PolicyReplay
----@field requests integer
----@field changes meltemi.runtime.Reversal[]
-
----@class meltemi.commands.PolicyTests
----@field passed integer
----@field failed integer
----@field cases meltemi.runtime.PolicyCase[]
----@field skipped? string[]
-
----@class meltemi.commands.PolicyVerdict
----@field verdict string
----@field source string
----@field reason? string
----@field summary string
----@field actions meltemi.policy.Action[]
----@field autonomy string
----@field untrusted? string[]
-
----@class meltemi.commands.ProcessReport
----@field pid integer
----@field role string
----@field endpoint string
----@field started string
----@field sessions string[]
-
----@class meltemi.commands.Pruned
----@field older_than string
----@field sessions meltemi.commands.PrunedSession[]
----@field kept meltemi.commands.PrunedSession[]
----@field confirm? string
----@field token? string
-
----@class meltemi.commands.PrunedSession
----@field session string
----@field name string
----@field last_used string
----@field log_bytes integer
----@field ignored? string[]
----@field reason? string
-
----@class meltemi.commands.Records
-
----@class meltemi.commands.RegistrySwitch
----@field confirm? string
----@field token? string
----@field id string
----@field runner string
----@field public package string
----@field enabled boolean
----@field missing? string
-
----@class meltemi.commands.Reloaded
----@field sessions string[]
-
----@class meltemi.commands.RemovedWorktrees
----@field worktrees meltemi.commands.WorktreeRow[]
----@field confirm? string
----@field token? string
-
----@class meltemi.commands.Reverted
----@field session string
----@field name string
----@field files meltemi.worktree.File[]
----@field added integer
----@field removed integer
----@field checkpoint integer
----@field undo? integer
----@field in_place boolean
----@field confirm? string
-
----@class meltemi.commands.SessionDiff
----@field session string
----@field name string
----@field files meltemi.worktree.File[]
----@field added integer
----@field removed integer
----@field patch string
----@field left_out? string[]
-
----@class meltemi.commands.SessionOptions: meltemi.Session
----@field session string
----@field name string
----@field agent string
----@field live boolean
----@field options meltemi.sessions.Option[]
----@field id? string
-
----@class meltemi.commands.SetupFile
----@field path string
----@field state string
-
----@class meltemi.commands.SetupReport
----@field confirm? string
----@field token? string
----@field agent string
----@field profile string
----@field files meltemi.commands.SetupFile[]
----@field next string[]
-
----@class meltemi.commands.SkillCopyDetail
----@field path string
----@field links_to? string
----@field scope string
----@field plugin? string
----@field public protected boolean
----@field agents string[]
----@field name string
----@field description string
----@field problem? string
----@field files string[]
----@field instructions string
-
----@class meltemi.commands.SkillDeletion
----@field confirm? string
----@field token? string
----@field copy meltemi.skills.Copy
----@field files string[]
----@field breaks_links string[]
----@field deleted boolean
-
----@class meltemi.commands.SkillDetail
----@field name string
----@field description string
----@field agents string[]
----@field copies meltemi.commands.SkillCopyDetail[]
-
----@class meltemi.commands.StatusReport
----@field version string
----@field contract integer
----@field config string
----@field data string
----@field endpoint string
----@field serving boolean
----@field processes meltemi.commands.ProcessReport[]
-
----@class meltemi.commands.Stopped
----@field stopped meltemi.commands.ProcessReport[]
-
----@class meltemi.commands.TrustReport
----@field root string
----@field trusted boolean
----@field changed boolean
----@field files meltemi.runtime.TrustedFile[]
----@field confirm? string
----@field token? string
-
----@class meltemi.commands.Uninstall
----@field confirm? string
----@field token? string
----@field plugin meltemi.skills.Plugin
----@field command string[]
----@field uninstalled boolean
-
----@class meltemi.commands.UsageReport
----@field by string[]
----@field rows meltemi.commands.UsageRow[]
----@field total meltemi.commands.UsageRow
----@field unreadable? string[]
-
----@class meltemi.commands.UsageRow: meltemi.Session
----@field day? string
----@field project? string
----@field agent? string
----@field account? string
----@field model? string
----@field session? string
----@field name? string
----@field sessions integer
----@field turns integer
----@field cost_usd? number
----@field turns_without_cost integer
----@field tokens? meltemi.sessions.Tokens
----@field turns_without_tokens integer
-
----@class meltemi.commands.WorktreeRow
----@field session string
----@field name string
----@field project string
----@field tree string
----@field dir string
----@field branch? string
----@field files meltemi.worktree.File[]
----@field added integer
----@field removed integer
----@field commits integer
----@field left_out? string[]
----@field ignored? string[]
----@field unlanded boolean
----@field live? string
----@field error? meltemi.fault.Error
----@field checkpoint? integer
 
 ---@class meltemi.fault.Error
 ---@field code integer
@@ -1272,6 +1057,95 @@ function m.project(change, options) end
 ---@class meltemi.fleet.Skipped
 ---@field id string
 ---@field reason string
+
+---@class meltemi.govern.Case
+---@field source string
+---@field name string
+---@field problem? string
+
+---@class meltemi.govern.Listing
+---@field autonomy string
+---@field rules meltemi.policy.Rule[]
+---@field unused meltemi.policy.Rule[]
+---@field lua boolean
+---@field untrusted string[]
+---@field built_in_reads string[]
+---@field bookkeeping string[]
+---@field harmless_variables string[]
+---@field guarded string[]
+---@field secret string[]
+
+---@class meltemi.govern.Overturn
+---@field session string
+---@field name string
+---@field title string
+---@field was string
+---@field now string
+---@field source string
+---@field reason? string
+---@field times integer
+
+---@class meltemi.govern.Replay
+---@field requests integer
+---@field changes meltemi.govern.Overturn[]
+
+---@class meltemi.govern.Tests
+---@field passed integer
+---@field failed integer
+---@field cases meltemi.govern.Case[]
+---@field skipped? string[]
+
+---@class meltemi.machine.Finding
+---@field check string
+---@field name? string
+---@field status string
+---@field message string
+---@field remedy? string
+
+---@class meltemi.machine.Login
+---@field agent string
+---@field methods meltemi.sessions.SignIn[]
+---@field gesture? string
+---@field method? string
+---@field confirmed? boolean
+
+---@class meltemi.machine.ModelList
+---@field agent string
+---@field source string
+---@field models meltemi.sessions.Choice[]
+---@field current? string
+---@field efforts? string[]
+
+---@class meltemi.machine.Report
+---@field ready boolean
+---@field findings meltemi.machine.Finding[]
+
+---@class meltemi.machine.SetupFile
+---@field path string
+---@field state string
+
+---@class meltemi.machine.SetupReport
+---@field confirm? string
+---@field token? string
+---@field agent string
+---@field profile string
+---@field files meltemi.machine.SetupFile[]
+---@field next string[]
+
+---@class meltemi.machine.SkillDeletion
+---@field confirm? string
+---@field token? string
+---@field copy meltemi.skills.Copy
+---@field files string[]
+---@field breaks_links string[]
+---@field deleted boolean
+
+---@class meltemi.machine.Uninstall
+---@field confirm? string
+---@field token? string
+---@field plugin meltemi.skills.Plugin
+---@field command string[]
+---@field uninstalled boolean
 
 ---@class meltemi.method.Archival
 ---@field change string
@@ -1393,6 +1267,7 @@ function m.project(change, options) end
 ---@field requirements meltemi.spec.Ref[]
 ---@field check? string
 ---@field check_command? string
+---@field check_run? meltemi.runner.Exit
 ---@field check_failure? string
 
 ---@class meltemi.method.Projected
@@ -1445,6 +1320,7 @@ function m.project(change, options) end
 ---@field findings meltemi.spec.Finding[]
 ---@field check? string
 ---@field check_command? string
+---@field check_run? meltemi.runner.Exit
 ---@field check_failure? string
 ---@field marked? boolean
 
@@ -1462,27 +1338,6 @@ function m.project(change, options) end
 ---@field source string
 ---@field reason? string
 
----@class meltemi.policy.Call
----@field toolCallId string
----@field title? string
----@field kind? string
----@field name? string
----@field status? string
----@field rawInput? any
----@field locations? meltemi.policy.Location[]
----@field content? meltemi.policy.Content[]
----@field _meta? any
-
----@class meltemi.policy.Content
----@field type string
----@field path? string
----@field oldText? string
----@field newText? string
----@field content? table
-
----@class meltemi.policy.Location
----@field path string
-
 ---@class meltemi.policy.Rule
 ---@field effect string
 ---@field kind? string[]
@@ -1499,31 +1354,83 @@ function m.project(change, options) end
 ---@field not_match? string[]
 ---@field source string
 
----@class meltemi.runtime.ConformCheck
----@field name string
----@field outcome string
----@field detail? string
+---@class meltemi.project.TrustReport
+---@field root string
+---@field trusted boolean
+---@field changed boolean
+---@field files meltemi.project.TrustedFile[]
+---@field confirm? string
+---@field token? string
 
----@class meltemi.runtime.PolicyCase
----@field source string
----@field name string
----@field problem? string
-
----@class meltemi.runtime.Reversal
----@field session string
----@field name string
----@field title string
----@field was string
----@field now string
----@field source string
----@field reason? string
----@field times integer
-
----@class meltemi.runtime.TrustedFile
+---@class meltemi.project.TrustedFile
 ---@field path string
 ---@field state string
 ---@field agent_settings? boolean
 ---@field text string
+
+---@class meltemi.runner.Exit
+---@field ok boolean
+---@field status integer
+---@field output string
+---@field timed_out? boolean
+---@field seconds number
+
+---@class meltemi.runtime.Answered
+---@field id integer
+---@field session string
+---@field title string
+---@field outcome string
+---@field rules? meltemi.policy.Rule[]
+---@field file? string
+---@field unsaved? string
+
+---@class meltemi.runtime.Cancelled: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field state string
+---@field account? string
+---@field model? string
+---@field effort? string
+---@field project string
+---@field dir string
+---@field created string
+---@field turns integer
+---@field cost_usd? number
+---@field queued? integer
+---@field pending? integer[]
+---@field cancelling? boolean
+---@field title? string
+---@field error? meltemi.fault.Error
+---@field cancelled boolean
+
+---@class meltemi.runtime.OptionSet: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field live boolean
+---@field options meltemi.sessions.Option[]
+---@field id? string
+---@field value string
+
+---@class meltemi.runtime.ProcessReport
+---@field pid integer
+---@field role string
+---@field endpoint string
+---@field started string
+---@field watches? boolean
+---@field sessions string[]
+
+---@class meltemi.runtime.Reloaded
+---@field sessions string[]
+
+---@class meltemi.runtime.SessionOptions: meltemi.Session
+---@field session string
+---@field name string
+---@field agent string
+---@field live boolean
+---@field options meltemi.sessions.Option[]
+---@field id? string
 
 ---@class meltemi.sessions.Changes
 ---@field files integer
@@ -1556,6 +1463,7 @@ function m.project(change, options) end
 ---@field turn integer
 ---@field text string
 ---@field files? string[]
+---@field timeout? number
 
 ---@class meltemi.sessions.Request
 ---@field id integer
@@ -1564,9 +1472,10 @@ function m.project(change, options) end
 ---@field title string
 ---@field reason? string
 ---@field source? string
----@field call? meltemi.policy.Call
+---@field call? meltemi.dialect.ToolCall
 ---@field actions? meltemi.policy.Action[]
 ---@field fields? meltemi.sessions.Field[]
+---@field project? string
 
 ---@class meltemi.sessions.Result: meltemi.Session
 ---@field session string
@@ -1681,6 +1590,117 @@ function m.project(change, options) end
 ---@field marker string
 ---@field text string
 
+---@class meltemi.store.UsageReport
+---@field by string[]
+---@field rows meltemi.store.UsageRow[]
+---@field total meltemi.store.UsageRow
+---@field unreadable? string[]
+
+---@class meltemi.store.UsageRow: meltemi.Session
+---@field day? string
+---@field project? string
+---@field agent? string
+---@field account? string
+---@field model? string
+---@field session? string
+---@field name? string
+---@field sessions integer
+---@field turns integer
+---@field cost_usd? number
+---@field turns_without_cost integer
+---@field tokens? meltemi.sessions.Tokens
+---@field turns_without_tokens integer
+
+---@class meltemi.work.CheckpointRow
+---@field number integer
+---@field reason string
+---@field turn? integer
+---@field time string
+---@field tree string
+---@field epoch? integer
+---@field prompt? string
+
+---@class meltemi.work.Landed
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field branch string
+---@field detached? boolean
+---@field commits meltemi.worktree.Commit[]
+---@field uncommitted? string
+---@field overlap? string[]
+---@field saved? string
+---@field left_out? string[]
+---@field resumed? boolean
+---@field worktree_removed? boolean
+---@field ignored? string[]
+---@field landed boolean
+---@field committed boolean
+---@field confirm? string
+
+---@class meltemi.work.Pruned
+---@field older_than string
+---@field sessions meltemi.work.PrunedSession[]
+---@field kept meltemi.work.PrunedSession[]
+---@field confirm? string
+---@field token? string
+
+---@class meltemi.work.PrunedSession
+---@field session string
+---@field name string
+---@field project? string
+---@field last_used string
+---@field log_bytes integer
+---@field ignored? string[]
+---@field reason? string
+
+---@class meltemi.work.RemovedWorktrees
+---@field worktrees meltemi.work.WorktreeRow[]
+---@field confirm? string
+---@field token? string
+
+---@class meltemi.work.Reverted
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field checkpoint integer
+---@field undo? integer
+---@field in_place boolean
+---@field confirm? string
+
+---@class meltemi.work.SessionDiff
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field patch string
+---@field left_out? string[]
+
+---@class meltemi.work.WorktreeRow
+---@field session string
+---@field name string
+---@field project string
+---@field tree string
+---@field dir string
+---@field branch? string
+---@field files meltemi.worktree.File[]
+---@field added integer
+---@field removed integer
+---@field commits integer
+---@field left_out? string[]
+---@field ignored? string[]
+---@field unlanded boolean
+---@field live? string
+---@field error? meltemi.fault.Error
+---@field checkpoint? integer
+
 ---@class meltemi.worktree.Commit
 ---@field id string
 ---@field message string
@@ -1692,10 +1712,3 @@ function m.project(change, options) end
 ---@field added integer
 ---@field removed integer
 ---@field binary? boolean
-
----@class meltemi.worktree.Outcome
----@field ok boolean
----@field status integer
----@field output string
----@field timed_out? boolean
----@field seconds number

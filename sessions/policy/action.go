@@ -1,6 +1,11 @@
 package policy
 
-import "cmp"
+import (
+	"cmp"
+
+	"meltemi/fleet/autonomy"
+	"meltemi/sessions/dialect"
+)
 
 // Verdict is what is to happen to an action or a request.
 type Verdict string
@@ -34,26 +39,26 @@ type Opinion struct {
 	Reason  string  `json:"reason,omitempty"`
 }
 
-// The kinds of action.
+// The kinds of action, which are those of a request.
 const (
-	Execute = "execute"
-	Read    = "read"
-	Edit    = "edit"
-	Fetch   = "fetch"
-	Other   = "other"
+	Execute = dialect.Execute
+	Read    = dialect.Read
+	Edit    = dialect.Edit
+	Fetch   = dialect.Fetch
+	Other   = dialect.Other
 )
 
 // Action is one thing that a request would do.
 type Action struct {
-	Kind    string   `json:"kind"`
-	Command string   `json:"command"` // one simple command; of an opaque action, the text as written
-	Program string   `json:"program,omitempty"`
-	Args    []string `json:"args,omitempty"`
-	Path    string   `json:"path"` // absolute, with links followed
-	Tool    string   `json:"tool,omitempty"`
-	Host    string   `json:"host,omitempty"`
-	URL     string   `json:"url,omitempty"`
-	Opaque  bool     `json:"opaque,omitempty"` // it cannot be analysed, so nothing allows it
+	Kind    dialect.Kind `json:"kind"`
+	Command string       `json:"command"` // one simple command; of an opaque action, the text as written
+	Program string       `json:"program,omitempty"`
+	Args    []string     `json:"args,omitempty"`
+	Path    string       `json:"path"` // absolute, with links followed
+	Tool    string       `json:"tool,omitempty"`
+	Host    string       `json:"host,omitempty"`
+	URL     string       `json:"url,omitempty"`
+	Opaque  bool         `json:"opaque,omitempty"` // it cannot be analysed, so nothing allows it
 	Opinion
 	// Request is the same for all the actions of one request.
 	Request RequestID `json:"-"`
@@ -101,7 +106,7 @@ func (a *Action) Describe(s *Subject) string {
 	case a.Kind == Execute && a.Command != "":
 		return "run " + a.Command
 	case a.Path != "":
-		return a.Kind + " " + s.Shorten(a.Path)
+		return string(a.Kind) + " " + s.Shorten(a.Path)
 	case a.URL != "":
 		return "fetch " + a.URL
 	}
@@ -110,16 +115,16 @@ func (a *Action) Describe(s *Subject) string {
 
 // Subject is the session that a request comes from.
 type Subject struct {
-	Session        string // its name
-	Agent          string // the catalog or custom id
-	Alias          string // that agent's short name
-	Account        string // the profile, if any
-	Dir            string // the agent's working directory
-	Tree           string // the root of the session's tree
-	Project        string // the main tree, where Tree is a worktree
-	Home           string
-	Autonomy       string
-	TitleIsCommand bool
+	Session  string // its name
+	Agent    string // the catalog or custom id
+	Alias    string // that agent's short name
+	Account  string // the profile, if any
+	Dir      string // the agent's working directory
+	Tree     string // the root of the session's tree
+	Project  string // the main tree, where Tree is a worktree
+	Home     string
+	Autonomy autonomy.Level
+	Dialect  dialect.Dialect
 	// Guarded lists Meltemi's own files and folders, and Secret those of them that hold credentials.
 	Guarded, Secret []string
 

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"meltemi/fleet/autonomy"
+	"meltemi/sessions/dialect"
 )
 
 const caseRules = `
@@ -35,7 +38,7 @@ func check(t testing.TB, err error) {
 }
 
 // newPolicy governs a new tree that holds src/a.go, protected/a, .env and a few links.
-func newPolicy(t testing.TB, autonomy, rules string) *Policy {
+func newPolicy(t testing.TB, level autonomy.Level, rules string) *Policy {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
@@ -46,7 +49,7 @@ func newPolicy(t testing.TB, autonomy, rules string) *Policy {
 		Tree:     tree,
 		Project:  filepath.Join(root, "project"),
 		Home:     filepath.Join(root, "home"),
-		Autonomy: autonomy,
+		Autonomy: level,
 		Guarded:  []string{filepath.Join(root, "config"), filepath.Join(root, "data")},
 		Secret:   []string{filepath.Join(root, "data/accounts")},
 	}}
@@ -74,13 +77,13 @@ func plant(t testing.TB, p *Policy, names ...string) {
 	}
 }
 
-func decide(p *Policy, kind string, subjects ...string) Ruling {
-	return p.Decide(context.Background(), Imagine(kind, subjects...))
+func decide(p *Policy, kind dialect.Kind, subjects ...string) Ruling {
+	return p.Decide(context.Background(), dialect.Imagine(kind, subjects...))
 }
 
 // expect checks a table whose lines read "VERDICT SUBJECT". In a subject ⏎ is a line end, ´ a
 // backquote, and ROOT the folder that holds the home, config, data and project folders.
-func expect(t *testing.T, p *Policy, kind, table string) {
+func expect(t *testing.T, p *Policy, kind dialect.Kind, table string) {
 	t.Helper()
 	spell := strings.NewReplacer("⏎", "\n", "␍", "\r", "´", "`", "ROOT", filepath.Dir(p.Subject.Home))
 	for line := range strings.Lines(strings.TrimSpace(table)) {
@@ -92,7 +95,7 @@ func expect(t *testing.T, p *Policy, kind, table string) {
 }
 
 func TestCommands(t *testing.T) {
-	expect(t, newPolicy(t, Safe, caseRules), Execute, `
+	expect(t, newPolicy(t, autonomy.Safe, caseRules), Execute, `
 		allow git status -s
 		ask   git statusx
 		allow git log | grep fix
@@ -133,7 +136,7 @@ func TestCommands(t *testing.T) {
 }
 
 func TestEdits(t *testing.T) {
-	p := newPolicy(t, Safe, caseRules)
+	p := newPolicy(t, autonomy.Safe, caseRules)
 	expect(t, p, Edit, `
 		allow src/new/a.go
 		ask   src-old/a.go
@@ -160,7 +163,7 @@ func TestEdits(t *testing.T) {
 }
 
 func TestFilesThatGrantRightsAlwaysAsk(t *testing.T) {
-	p := newPolicy(t, Autonomous,
+	p := newPolicy(t, autonomy.Autonomous,
 		"[[rule]]\neffect='allow'\npath=['**', '/**']\n[[rule]]\neffect='allow'\nkind='execute'")
 	expect(t, p, Edit, `
 		ask   .git/hooks/pre-commit
@@ -195,7 +198,7 @@ func TestFilesThatGrantRightsAlwaysAsk(t *testing.T) {
 }
 
 func TestDisguisedCommands(t *testing.T) {
-	expect(t, newPolicy(t, Autonomous, caseRules), Execute, `
+	expect(t, newPolicy(t, autonomy.Autonomous, caseRules), Execute, `
 		deny  \rm x
 		deny  "r"'m' x
 		deny  r\⏎m x
@@ -275,13 +278,13 @@ func TestDisguisedCommands(t *testing.T) {
 		allow set -euo pipefail; export CI=1; make
 		allow command -v rm
 		allow bash build.sh`)
-	if got := decide(newPolicy(t, Safe, caseRules), Execute, "echo a # b \\\nrm x"); got.Verdict == Allow {
+	if got := decide(newPolicy(t, autonomy.Safe, caseRules), Execute, "echo a # b \\\nrm x"); got.Verdict == Allow {
 		t.Error("a comment's backslash hid a command")
 	}
 }
 
 func TestDisguisedPaths(t *testing.T) {
-	expect(t, newPolicy(t, Safe, caseRules), Execute, `
+	expect(t, newPolicy(t, autonomy.Safe, caseRules), Execute, `
 		deny  cat ./src/../.env
 		deny  cat .e"n"v
 		deny  cat .en?
@@ -339,7 +342,7 @@ func TestDisguisedPaths(t *testing.T) {
 }
 
 func TestBuiltInReads(t *testing.T) {
-	p := newPolicy(t, Safe, "")
+	p := newPolicy(t, autonomy.Safe, "")
 	plant(t, p, "src/bare/HEAD", "options/--pre=x")
 	expect(t, p, Execute, `
 		allow ls -la
@@ -398,7 +401,10 @@ func TestBuiltInReads(t *testing.T) {
 }
 
 func TestAutonomyLevels(t *testing.T) {
-	for _, row := range []struct{ kind, subject, verdicts string }{
+	for _, row := range []struct {
+		kind              dialect.Kind
+		subject, verdicts string
+	}{
 		{Read, "src/a.go", "allow allow allow allow"},
 		{Read, ".env", "ask ask ask ask"},
 		{Read, "/etc/hosts", "ask ask ask ask"},
@@ -418,17 +424,17 @@ func TestAutonomyLevels(t *testing.T) {
 		{Execute, "rm -r src", "deny ask ask allow"},
 	} {
 		for i, want := range strings.Fields(row.verdicts) {
-			p := newPolicy(t, Levels[i],
+			p := newPolicy(t, autonomy.Levels[i],
 				"[[rule]]\neffect='allow'\ncommand='go test'\n[[rule]]\neffect='allow'\npath='docs/**'")
 			if got := decide(p, row.kind, row.subject); string(got.Verdict) != want {
-				t.Errorf("%s: %s %s: got %v, want %s", Levels[i], row.kind, row.subject, got.Opinion, want)
+				t.Errorf("%s: %s %s: got %v, want %s", autonomy.Levels[i], row.kind, row.subject, got.Opinion, want)
 			}
 		}
 	}
 }
 
 func TestFileCommandsAreEdits(t *testing.T) {
-	p := newPolicy(t, Autonomous, "[[rule]]\neffect='deny'\nkind='edit'\npath=['protected/**', 'src/deep/*.go']")
+	p := newPolicy(t, autonomy.Autonomous, "[[rule]]\neffect='deny'\nkind='edit'\npath=['protected/**', 'src/deep/*.go']")
 	plant(t, p, "stage/protected/b")
 	expect(t, p, Execute, `
 		allow rm -f src/a.go

@@ -4,10 +4,12 @@ import (
 	"context"
 	"strings"
 	"testing"
+
+	"meltemi/fleet/autonomy"
 )
 
 func TestEverydayReadsDoNotAsk(t *testing.T) {
-	expect(t, newPolicy(t, Safe, ""), Execute, `
+	expect(t, newPolicy(t, autonomy.Safe, ""), Execute, `
 		allow rg -n x -g 'src/**'
 		allow rg -n x -g '*_test.go' -g '!vendor' --glob 'README*'
 		allow rg --hidden -g '*.{ts,go}' x
@@ -37,7 +39,7 @@ func TestEverydayReadsDoNotAsk(t *testing.T) {
 }
 
 func TestTextIsNotTakenForFilesOrCode(t *testing.T) {
-	p := newPolicy(t, Autonomous, "")
+	p := newPolicy(t, autonomy.Autonomous, "")
 	plant(t, p, "server.key")
 	expect(t, p, Execute, `
 		allow make; echo "exit=$?"
@@ -54,7 +56,7 @@ func TestTextIsNotTakenForFilesOrCode(t *testing.T) {
 }
 
 func TestAnAllowedProgramsOutputsAndCommandsAreJudged(t *testing.T) {
-	expect(t, newPolicy(t, Safe, caseRules+"[[rule]]\neffect='allow'\ncommand=['git', 'sort', 'uniq']"), Execute, `
+	expect(t, newPolicy(t, autonomy.Safe, caseRules+"[[rule]]\neffect='allow'\ncommand=['git', 'sort', 'uniq']"), Execute, `
 		ask   git log --output README.md
 		deny  git log --output protected/a
 		allow git log --output src/log
@@ -70,7 +72,7 @@ func TestAnAllowedProgramsOutputsAndCommandsAreJudged(t *testing.T) {
 		ask   sort -ro README.md src/a.go
 		ask   sort --out=README.md src/a.go
 		ask   uniq src/a.go README.md`)
-	expect(t, newPolicy(t, Autonomous, ""), Execute, `
+	expect(t, newPolicy(t, autonomy.Autonomous, ""), Execute, `
 		allow setsid rm src/a.go
 		allow npx playwright install /opt/x
 		ask   busybox rm ../x
@@ -108,7 +110,7 @@ func TestRulesThatCouldNeverMatchAreRefusedAtTheirOwnLine(t *testing.T) {
 }
 
 func TestAHookRestrictsGitPastItsOptionsButDoesNotAllowIt(t *testing.T) {
-	p := newPolicy(t, Safe, "")
+	p := newPolicy(t, autonomy.Safe, "")
 	p.Hooks = []Hook{func(_ context.Context, _ Subject, a Action) Opinion {
 		if a.Program != "git" {
 			return Opinion{}
@@ -123,7 +125,7 @@ func TestAHookRestrictsGitPastItsOptionsButDoesNotAllowIt(t *testing.T) {
 }
 
 func TestStagingIsNoEditAndASubstitutionIsNoFetch(t *testing.T) {
-	p := newPolicy(t, Autonomous,
+	p := newPolicy(t, autonomy.Autonomous,
 		"[[rule]]\neffect='deny'\nkind='edit'\npath='README.md'\n[[rule]]\neffect='deny'\nkind='fetch'")
 	expect(t, p, Execute, `
 		allow git add README.md && git commit -m x README.md

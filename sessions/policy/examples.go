@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"meltemi/internal/jsonx"
+	"meltemi/sessions/dialect"
 )
 
 // Example is one of a rule's match and not-match lines, after it was tried.
@@ -50,36 +50,18 @@ func (r *Rule) Examples() (tried []Example) {
 	return tried
 }
 
-func (r *Rule) exampleCall(text string) Call {
+func (r *Rule) exampleCall(text string) dialect.ToolCall {
 	switch {
 	case len(r.Command)+len(r.Env) > 0:
-		return Imagine(Execute, text)
+		return dialect.Imagine(Execute, text)
 	case len(r.Path) > 0 && r.covers(Read):
-		return Imagine(Read, text)
+		return dialect.Imagine(Read, text)
 	case len(r.Path) > 0:
-		return Imagine(Edit, text)
+		return dialect.Imagine(Edit, text)
 	case len(r.Host) > 0:
-		return Imagine(Fetch, text)
+		return dialect.Imagine(Fetch, text)
 	case len(r.Tool) > 0:
-		return Imagine(Other, text)
+		return dialect.Imagine(Other, text)
 	}
-	return Imagine(cmp.Or(append(slices.Clip(r.Kind), Execute)...), text)
-}
-
-// Imagine makes the call that an agent would send for a command line, paths, an address or a tool.
-func Imagine(kind string, subjects ...string) Call {
-	call := Call{Kind: kind}
-	switch kind {
-	case Execute:
-		call.RawInput, _ = jsonx.Marshal(map[string]string{"command": subjects[0]})
-	case Fetch:
-		call.RawInput, _ = jsonx.Marshal(map[string]string{"url": subjects[0]})
-	case Other:
-		call.Name = subjects[0]
-	default:
-		for _, path := range subjects {
-			call.Locations = append(call.Locations, Location{path})
-		}
-	}
-	return call
+	return dialect.Imagine(cmp.Or(dialect.Kind(cmp.Or(r.Kind...)), Execute), text)
 }

@@ -4,21 +4,21 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+
+	"meltemi/fleet"
 )
 
-// GuardedNames are the files and folders, at any depth, that grant rights or run code later.
-var GuardedNames = []string{
-	".git", ".gitconfig", ".githooks", ".husky", ".config/git", ".envrc", ".meltemi", ".mcp.json",
-	".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".opencode", "opencode.json",
-	"opencode.jsonc", ".config/opencode",
-	".copilot", ".github/copilot", ".github/hooks", ".cursor", ".factory", ".cline",
-	".clinerules/hooks", ".pi", ".kiro",
-	".kilo", ".kilocode", "kilo.json", "kilo.jsonc", ".augment", ".agents/plugins", ".aider.conf.yml",
-	".aider.model.settings.yml",
-	".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
-	".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile",
-	".zlogin", ".config/fish", ".ssh",
-}
+// GuardedNames are the files and folders, at any depth, that grant rights or run code later: those
+// of git, editors and shells, and every agent's settings.
+var GuardedNames = sync.OnceValue(func() []string {
+	return append([]string{
+		".git", ".gitconfig", ".githooks", ".husky", ".config/git", ".envrc", ".meltemi",
+		".vscode/settings.json", ".vscode/tasks.json", ".vscode/mcp.json",
+		".bashrc", ".bash_profile", ".bash_login", ".profile", ".zshrc", ".zshenv", ".zprofile",
+		".zlogin", ".config/fish", ".ssh",
+	}, fleet.GuardedSettings()...)
+})
 
 // SecretNames are the files and folders, at any depth, that usually hold secrets.
 var SecretNames = []string{
@@ -81,7 +81,7 @@ func (s *Subject) guards(a *Action) bool {
 		if before, rest, found := strings.Cut("/"+name, "/.meltemi/"); found && isMethodFile(rest) {
 			name = before + "/" + rest
 		}
-		return hasElements(name, GuardedNames)
+		return hasElements(name, GuardedNames())
 	})
 }
 

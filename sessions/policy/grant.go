@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"meltemi/internal/fault"
+	"meltemi/sessions/dialect"
 )
 
 // Grant works out the rules under which a call that asks would be allowed: one for exactly each
 // action that nobody spoke for, or the wider pattern for those that it covers. If no rule could stop
 // the question, it returns none, and why.
-func (p *Policy) Grant(ctx context.Context, call Call, wider string) (rules []*Rule, why string, err error) {
+func (p *Policy) Grant(ctx context.Context, call dialect.ToolCall, wider string) (rules []*Rule, why string, err error) {
 	var asked []Action
 	for _, a := range p.Decide(ctx, call).Actions {
 		if a.beyondAllowing {
@@ -77,13 +78,13 @@ func exactRule(s *Subject, a *Action) *Rule {
 		rule.Command = List{a.Command}
 		rule.Env = a.cmd.env
 	case a.Path != "":
-		rule.Kind = List{a.Kind}
+		rule.Kind = List{string(a.Kind)}
 		rule.Path = List{s.Shorten(a.Path)}
 	case a.Host != "":
 		rule.Host = List{a.Host}
 		rule.Exact = false
 	default:
-		rule.Kind = List{a.Kind}
+		rule.Kind = List{string(a.Kind)}
 		rule.Tool = List{a.Tool}
 	}
 	return rule

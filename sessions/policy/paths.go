@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"meltemi/sessions/dialect"
+
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 )
@@ -191,7 +193,7 @@ func longName(path string) string {
 }
 
 // fileAction is the action of reading or editing a place.
-func fileAction(kind string, p place) Action {
+func fileAction(kind dialect.Kind, p place) Action {
 	a := Action{Kind: kind, Path: p.path, names: []string{fold(p.path)}}
 	for _, name := range p.via {
 		a.names = append(a.names, fold(name))

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"meltemi/sessions/dialect"
 )
 
 // Hook gives its opinion of one action.
@@ -66,16 +68,16 @@ func (p *Policy) With(rules ...*Rule) *Policy {
 }
 
 // Decide rules on a call.
-func (p *Policy) Decide(ctx context.Context, call Call) Ruling {
+func (p *Policy) Decide(ctx context.Context, call dialect.ToolCall) Ruling {
 	return p.rule(ctx, call, p.Hooks, true)
 }
 
 // Review rules on a call that has already run. It does not search folders, which have changed since.
-func (p *Policy) Review(ctx context.Context, call Call) Ruling {
+func (p *Policy) Review(ctx context.Context, call dialect.ToolCall) Ruling {
 	return p.rule(ctx, call, p.Hooks, false)
 }
 
 // ReviewByRules is Review without the hooks, so it never waits.
-func (p *Policy) ReviewByRules(call Call) Ruling {
+func (p *Policy) ReviewByRules(call dialect.ToolCall) Ruling {
 	return p.rule(context.Background(), call, nil, false)
 }

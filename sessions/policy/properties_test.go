@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"meltemi/fleet/autonomy"
+	"meltemi/sessions/dialect"
+
 	"pgregory.net/rapid"
 )
 
@@ -50,7 +53,7 @@ func someLine(t *rapid.T) string {
 }
 
 func atEveryLevel(t *testing.T) (policies []*Policy) {
-	for _, level := range Levels {
+	for _, level := range autonomy.Levels {
 		policies = append(policies, newPolicy(t, level, caseRules))
 	}
 	return policies
@@ -96,7 +99,7 @@ func FuzzCommand(f *testing.F) {
 		"find . -exec x {} +", "sudo -u a env -- bash -c ls", "ln -s a") {
 		f.Add(line)
 	}
-	p := newPolicy(f, Safe, caseRules)
+	p := newPolicy(f, autonomy.Safe, caseRules)
 	f.Fuzz(func(t *testing.T, line string) {
 		if got := decide(p, Execute, line); got.Verdict.rank() == 0 {
 			t.Fatalf("no verdict for %q", line)
@@ -111,7 +114,7 @@ func FuzzCommand(f *testing.F) {
 func FuzzRules(f *testing.F) {
 	f.Add(caseRules)
 	f.Add("[[rule]]\neffect='deny'\ncommand='git push -f *'\nhost='*.a'\nmatch='git push -f https://b.a'\nexact=false")
-	subject := newPolicy(f, Safe, "").Subject
+	subject := newPolicy(f, autonomy.Safe, "").Subject
 	f.Fuzz(func(t *testing.T, text string) {
 		rules, _ := Parse("p.toml", text)
 		for _, rule := range rules {
@@ -136,11 +139,11 @@ func manyRules(count int) string {
 }
 
 func BenchmarkDecide(b *testing.B) {
-	p := newPolicy(b, Safe, manyRules(200))
-	for name, call := range map[string]Call{
-		"command":  Imagine(Execute, "go test ./..."),
-		"pipeline": Imagine(Execute, "git log --oneline | grep fix"),
-		"edit":     Imagine(Edit, "src/a.go"),
+	p := newPolicy(b, autonomy.Safe, manyRules(200))
+	for name, call := range map[string]dialect.ToolCall{
+		"command":  dialect.Imagine(Execute, "go test ./..."),
+		"pipeline": dialect.Imagine(Execute, "git log --oneline | grep fix"),
+		"edit":     dialect.Imagine(Edit, "src/a.go"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
@@ -154,7 +157,7 @@ func BenchmarkDecide(b *testing.B) {
 
 // BenchmarkLoad reads a file of rules and decides once, as a one-shot turn does.
 func BenchmarkLoad(b *testing.B) {
-	subject := newPolicy(b, Safe, "").Subject
+	subject := newPolicy(b, autonomy.Safe, "").Subject
 	for _, count := range []int{200, 500, 5000} {
 		text := manyRules(count)
 		b.Run(fmt.Sprint(count), func(b *testing.B) {

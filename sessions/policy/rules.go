@@ -13,7 +13,10 @@ import (
 
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/internal/prose"
+	"meltemi/internal/shellword"
 	"meltemi/internal/userfile"
+	"meltemi/sessions/dialect"
 )
 
 // List is a key that takes one string or several.
@@ -53,7 +56,7 @@ type Rule struct {
 	commands []commandPattern
 }
 
-var kinds = []string{Execute, Read, Edit, Fetch, Other}
+var kinds = []string{string(Execute), string(Read), string(Edit), string(Fetch), string(Other)}
 
 // Parse reads the rules in the text of the file at path, and checks their examples.
 func Parse(path, text string) ([]*Rule, error) {
@@ -142,7 +145,7 @@ func (r *Rule) compile() error {
 	}
 	if r.kindExcludesSubject() {
 		return fault.Config.Errorf("kind %s never has that command, path or host, so the rule would never apply",
-			fault.List(r.Kind)).
+			prose.List(r.Kind)).
 			Try("leave kind out")
 	}
 	for _, line := range r.Command {
@@ -202,9 +205,11 @@ func (r *Rule) checkGlobs() error {
 	return nil
 }
 
-func startsName(text string) bool { return text != "" && isPlainRune(rune(text[0])) }
+func startsName(text string) bool { return text != "" && shellword.IsPlain(rune(text[0])) }
 
-func (r *Rule) covers(kind string) bool { return len(r.Kind) == 0 || slices.Contains(r.Kind, kind) }
+func (r *Rule) covers(kind dialect.Kind) bool {
+	return len(r.Kind) == 0 || slices.Contains(r.Kind, string(kind))
+}
 
 func userHome() string {
 	home, _ := os.UserHomeDir()

@@ -6,8 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/sessions/dialect"
 )
 
 func TestMistakesNameTheirLine(t *testing.T) {
@@ -39,7 +41,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 }
 
 func TestRuleKeys(t *testing.T) {
-	p := newPolicy(t, Safe, `rule = [
+	p := newPolicy(t, autonomy.Safe, `rule = [
 		{effect="allow", command="npm run test:*", env=["DEBUG", "MODE=fast"]},
 		{effect="allow", command="make all", exact=true},
 		{effect="allow", command="./check.sh"},
@@ -101,7 +103,7 @@ func TestRuleKeys(t *testing.T) {
 		deny  file://ROOT/home/private/x`)
 	expect(t, p, Other, "allow mcp__docs__search\nask mcp__db__drop")
 	expect(t, p, Read, "deny CAFE\u0301/menu")
-	expect(t, newPolicy(t, Autonomous, ""), Fetch,
+	expect(t, newPolicy(t, autonomy.Autonomous, ""), Fetch,
 		"ask http://0x7f.1/\nask http://2130706433\nask https://ｅvil.com\nallow http://127.0.0.1:8080")
 	if got := decide(p, Execute, "git commit").Source; got != "permissions.toml:11" {
 		t.Errorf("source %s", got)
@@ -162,9 +164,9 @@ func TestRequestShapes(t *testing.T) {
 		},
 		{"ask", "use an unnamed tool", `{"toolCallId":"1"}`},
 	} {
-		var call Call
+		var call dialect.ToolCall
 		check(t, jsonx.Unmarshal([]byte(row.call), &call))
-		got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call)
+		got := newPolicy(t, autonomy.Safe, caseRules).Decide(context.Background(), call)
 		if string(got.Verdict) != row.want || got.Summary != row.summary {
 			t.Errorf("%s: got %v %q, want %s %q", row.call, got.Opinion, got.Summary, row.want, row.summary)
 		}
@@ -172,15 +174,15 @@ func TestRequestShapes(t *testing.T) {
 }
 
 func TestTitleIsCommandWhereTheCatalogSaysSo(t *testing.T) {
-	p := newPolicy(t, Safe, caseRules)
-	p.Subject.TitleIsCommand = true
+	p := newPolicy(t, autonomy.Safe, caseRules)
+	p.Subject.Dialect.TitleIsCommand = true
 	for text, want := range map[string]Verdict{
 		`{"kind":"execute","title":"git status"}`:                                                     Allow,
 		`{"kind":"execute","title":"git status\nrm x"}`:                                               Deny,
 		`{"kind":"execute","title":"git status","rawInput":{"command":"rm x"}}`:                       Deny,
 		`{"kind":"execute","title":"cat a","content":[{"content":{"text":"[in protected] (look)"}}]}`: Deny,
 	} {
-		var call Call
+		var call dialect.ToolCall
 		check(t, jsonx.Unmarshal([]byte(text), &call))
 		if got := p.Decide(context.Background(), call); got.Verdict != want {
 			t.Errorf("%s: got %v", text, got.Opinion)
@@ -189,17 +191,17 @@ func TestTitleIsCommandWhereTheCatalogSaysSo(t *testing.T) {
 }
 
 func TestMergeKeepsEarlierArguments(t *testing.T) {
-	call := Call{Kind: Execute, RawInput: []byte(`{"command":"ls","workdir":"protected"}`)}
-	call.Merge(Call{RawInput: []byte(`{}`)})
-	call.Merge(Call{RawInput: []byte(`{"command":"cat a"}`)})
-	got := newPolicy(t, Safe, caseRules).Decide(context.Background(), call)
+	call := dialect.ToolCall{Kind: Execute, RawInput: []byte(`{"command":"ls","workdir":"protected"}`)}
+	call.Merge(dialect.ToolCall{RawInput: []byte(`{}`)})
+	call.Merge(dialect.ToolCall{RawInput: []byte(`{"command":"cat a"}`)})
+	got := newPolicy(t, autonomy.Safe, caseRules).Decide(context.Background(), call)
 	if got.Verdict != Deny || got.Summary != "run cat a" {
 		t.Errorf("%+v", got)
 	}
 }
 
 func TestHooksJudgeOneActionAtATime(t *testing.T) {
-	p := newPolicy(t, Safe, "[[rule]]\neffect='deny'\ncommand='go run'")
+	p := newPolicy(t, autonomy.Safe, "[[rule]]\neffect='deny'\ncommand='go run'")
 	p.Hooks = []Hook{func(_ context.Context, _ Subject, a Action) Opinion {
 		switch {
 		case strings.HasSuffix(a.Path, "README.md"), a.Program == "make":
@@ -222,7 +224,7 @@ func TestHooksJudgeOneActionAtATime(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	p := newPolicy(t, Autonomous, "")
+	p := newPolicy(t, autonomy.Autonomous, "")
 	for name, line := range map[string]string{
 		"size":     "echo " + strings.Repeat("a", MaxCommandSize),
 		"commands": strings.Repeat("ls;", MaxCommands+1),
@@ -239,8 +241,11 @@ func TestLimits(t *testing.T) {
 }
 
 func TestGrant(t *testing.T) {
-	p := newPolicy(t, Safe, "[[rule]]\neffect='ask'\ncommand='deploy'")
-	for _, row := range []struct{ kind, subject, wider, still string }{
+	p := newPolicy(t, autonomy.Safe, "[[rule]]\neffect='ask'\ncommand='deploy'")
+	for _, row := range []struct {
+		kind                  dialect.Kind
+		subject, wider, still string
+	}{
 		{Execute, "go test ./... && git status", "", "go test ./... -exec x"},
 		{Execute, `touch 'a*' "it's"`, "", `touch a* "it's"`},
 		{Execute, "gofmt -w src/*.go", "", "gofmt -w ."},
@@ -253,7 +258,7 @@ func TestGrant(t *testing.T) {
 		{Fetch, "https://example.com/a", "", "https://example.org/a"},
 		{Other, "mcp__a__*", "", "mcp__a__b"},
 	} {
-		rules, why, err := p.Grant(context.Background(), Imagine(row.kind, row.subject), row.wider)
+		rules, why, err := p.Grant(context.Background(), dialect.Imagine(row.kind, row.subject), row.wider)
 		check(t, err)
 		after := p.With(rules...)
 		if decide(after, row.kind, row.subject).Verdict != Allow || decide(after, row.kind, row.still).Verdict != Ask {
@@ -266,20 +271,20 @@ func TestGrant(t *testing.T) {
 		"cat .env":        "secrets",
 		"make $X":         "cannot be analysed",
 	} {
-		rules, why, err := p.Grant(context.Background(), Imagine(Execute, line), "")
+		rules, why, err := p.Grant(context.Background(), dialect.Imagine(Execute, line), "")
 		if err != nil || rules != nil || !strings.Contains(why, want) {
 			t.Errorf("%s: %v, %q, %v", line, rules, why, err)
 		}
 	}
-	if _, _, err := p.Grant(context.Background(), Imagine(Execute, "make"), "go"); !fault.Usage.Is(err) {
+	if _, _, err := p.Grant(context.Background(), dialect.Imagine(Execute, "make"), "go"); !fault.Usage.Is(err) {
 		t.Errorf("a rule that does not cover the request: %v", err)
 	}
 }
 
 func TestOnlyReadsInsideTheTreeAreOrdinary(t *testing.T) {
-	p := newPolicy(t, Autonomous, caseRules)
+	p := newPolicy(t, autonomy.Autonomous, caseRules)
 	for _, line := range []string{"ls", "cat src/a.go", "git status", "cat /etc/hosts", "make", "ls > x", "cat .env"} {
-		ruling := p.ReviewByRules(Imagine(Execute, line))
+		ruling := p.ReviewByRules(dialect.Imagine(Execute, line))
 		if ruling.Ordinary(&p.Subject) != slices.Contains([]string{"ls", "cat src/a.go", "git status"}, line) ||
 			ruling.Violation() != (line == "cat .env") {
 			t.Errorf("%s: %+v", line, ruling)

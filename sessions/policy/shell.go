@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"meltemi/sessions/dialect"
+
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -331,7 +333,7 @@ func (sh *script) redirect(statement *syntax.Stmt, redirect *syntax.Redirect, at
 }
 
 // redirectTo adds the file, or the connection, that a redirection opens.
-func (sh *script) redirectTo(kind string, redirect *syntax.Redirect, targets []word, at folders) {
+func (sh *script) redirectTo(kind dialect.Kind, redirect *syntax.Redirect, targets []word, at folders) {
 	target := targets[0]
 	if target.dynamic {
 		sh.opaque(kind, sourceOf(sh.source, redirect), "the file is known only when the command runs")
@@ -364,7 +366,7 @@ func isExpansion(part syntax.WordPart) bool {
 }
 
 // file adds an action on a path that a command line names.
-func (sp *splitter) file(cmd *command, kind string, as role, path string, keepLink bool) place {
+func (sp *splitter) file(cmd *command, kind dialect.Kind, as role, path string, keepLink bool) place {
 	if (isStream(filepath.ToSlash(path[len(filepath.VolumeName(path)):])) && !keepLink) || sp.full() {
 		return place{}
 	}

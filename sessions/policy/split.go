@@ -1,15 +1,14 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"meltemi/sessions/dialect"
 
-	"meltemi/internal/jsonx"
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // maxActions is how many actions of one request are judged. A request with more asks.
@@ -42,7 +41,7 @@ func (sp *splitter) demote(first int) {
 	}
 }
 
-func (sp *splitter) opaque(kind, text, why string) {
+func (sp *splitter) opaque(kind dialect.Kind, text, why string) {
 	const longest = 200
 	if len(text) > longest {
 		text = strings.ToValidUTF8(text[:longest], "") + "…"
@@ -51,54 +50,44 @@ func (sp *splitter) opaque(kind, text, why string) {
 }
 
 // split lists a call's actions, and says in one line what it asks for.
-func split(s *Subject, call *Call) ([]Action, string) {
-	var in arguments
-	_ = jsonx.Unmarshal(call.RawInput, &in) // anything but an object names nothing
-	sp := &splitter{Subject: s, tool: toolName(s, call), actions: make([]Action, 0, 4)}
-	lines, readable := commandLines(in)
-	paths, patched := namedPaths(call, in)
-	kind := kindOf(call, sp.tool, in, lines, patched)
-	// A title stands in for a missing name, unless the model wrote it.
-	if sp.tool == "" && (kind == Other || (kind == Fetch && len(in) > 0 && in["url"] == nil)) &&
-		!slices.Contains(in.texts("description", "intent"), call.Title) {
-		sp.tool = call.Title
-	}
-	if len(in.texts("workdir")) > 0 {
-		delete(in, "cwd") // which is then only the session's
-	}
-	dirs := in.texts(folderKeys...)
-	if kind == Execute && len(lines) == 0 && s.TitleIsCommand && call.Title != "" && !says(call.RawInput) {
-		lines = []string{call.Title}
-		dirs = describedFolder(call)
-	}
-
-	switch kind {
+func split(s *Subject, call *dialect.ToolCall) ([]Action, string) {
+	request := s.Dialect.Parse(call)
+	sp := &splitter{Subject: s, tool: request.Tool, actions: make([]Action, 0, 4)}
+	switch request.Kind {
 	case Execute:
-		sp.run(lines, dirs)
-		if len(lines) == 0 || !readable {
-			sp.opaque(Execute, "", "the request does not say what would run")
-		}
-		sp.files(Read, mention, paths)
+		sp.executing(&request)
 	case Read:
-		sp.reading(call, in, append(paths, dirs...))
+		sp.reading(&request)
 	case Edit:
-		if len(paths)+len(patched) == 0 {
-			sp.opaque(Edit, "", "the request does not say which file")
-		}
-		sp.files(Edit, direct, paths)
+		sp.editing(&request)
 	case Fetch:
-		sp.fetching(call, in)
+		sp.fetching(&request)
 	default:
-		sp.otherTool(call, in, lines, append(paths, dirs...))
+		sp.otherTool(&request)
 	}
-	sp.files(Edit, direct, patched)
+	sp.files(Edit, direct, request.Patched)
 	if sp.full() {
-		sp.opaque(kind, "", "the request has too many parts to check")
+		sp.opaque(request.Kind, "", "the request has too many parts to check")
 	}
-	if kind == Execute && len(lines) > 0 {
-		return sp.actions, "run " + strings.Join(lines, "\n")
+	if request.Kind == Execute && len(request.Commands) > 0 {
+		return sp.actions, "run " + strings.Join(request.Commands, "\n")
 	}
-	return sp.actions, sp.summary(call)
+	return sp.actions, sp.summary(call.Title)
+}
+
+func (sp *splitter) executing(r *dialect.Request) {
+	sp.run(r.Commands, r.Folders)
+	if len(r.Commands) == 0 || r.MoreCommands {
+		sp.opaque(Execute, "", "the request does not say what would run")
+	}
+	sp.files(Read, mention, r.Paths)
+}
+
+func (sp *splitter) editing(r *dialect.Request) {
+	if len(r.Paths)+len(r.Patched) == 0 {
+		sp.opaque(Edit, "", "the request does not say which file")
+	}
+	sp.files(Edit, direct, r.Paths)
 }
 
 // run adds the actions of command lines that start in each of dirs.
@@ -119,7 +108,7 @@ func (sp *splitter) run(lines, dirs []string) {
 
 // files adds an action for each path that a tool is given. Some tools drop ".." before they follow
 // links, expand ~ or strip a leading @, and others do not, so every reading counts.
-func (sp *splitter) files(kind string, as role, paths []string) {
+func (sp *splitter) files(kind dialect.Kind, as role, paths []string) {
 	seen := map[string]bool{}
 	for _, path := range paths {
 		if sp.full() {
@@ -148,60 +137,38 @@ func (sp *splitter) files(kind string, as role, paths []string) {
 	}
 }
 
-// reading adds a read or a search. A search that names no folder starts in the working directory.
-func (sp *splitter) reading(call *Call, in arguments, paths []string) {
-	name := plain(cmp.Or(sp.tool, call.Title))
-	byContent := strings.Contains(name, "grep") || strings.HasPrefix(name, "search")
-	globs := in.texts("glob", "include", "glob_pattern", "patterns")
-	if !byContent && (strings.Contains(name, "glob") || strings.HasPrefix(name, "find")) {
-		globs = append(globs, in.texts("pattern")...)
-	}
-	searches := call.Kind == "search" || len(globs) > 0 || in["pattern"] != nil || in["queries"] != nil ||
-		strings.HasPrefix(name, "list")
-	if len(paths) == 0 && searches && (len(in) > 0 || call.Finished()) {
-		paths = []string{"."}
-	}
+// reading adds a read or a search.
+func (sp *splitter) reading(r *dialect.Request) {
+	paths := slices.Concat(r.Paths, r.Folders)
 	if len(paths) == 0 {
 		sp.opaque(Read, "", "the request does not say which file")
 		return
 	}
 	sp.files(Read, direct, paths)
 	for i := range sp.actions {
-		if a := &sp.actions[i]; byContent {
+		if a := &sp.actions[i]; r.ByContent {
 			a.sweep = &sweep{from: a.Path, selected: true}
 		}
 	}
-	for _, glob := range globs {
+	for _, glob := range r.Globs {
 		start := absolute(sp.Dir, expandHome(sp.Home, paths[0]))
 		base, _ := doublestar.SplitPattern(glob)
 		sp.files(Read, operand, []string{absolute(start, expandHome(sp.Home, base))})
-		if byContent {
+		if r.ByContent {
 			sp.files(Read, guess, []string{absolute(start, strings.ReplaceAll(glob, "*", ""))})
 		}
 	}
 }
 
-func (sp *splitter) fetching(call *Call, in arguments) {
-	urls := in.texts("url", "urls", "uri")
-	for _, request := range in.objects("requests") {
-		urls = append(urls, request.texts("url")...)
-	}
-	if len(urls) == 0 && in["query"] != nil {
-		sp.add(Action{Kind: Fetch}) // a web search, whose hosts are the agent's choice
+func (sp *splitter) fetching(r *dialect.Request) {
+	if r.WebSearch {
+		sp.add(Action{Kind: Fetch})
 		return
 	}
-	if len(urls) == 0 {
-		urls = slices.DeleteFunc(strings.Fields(strings.Join(in.texts("prompt"), " ")), func(word string) bool {
-			return !strings.Contains(word, "://")
-		})
-	}
-	if len(urls) == 0 && sp.TitleIsCommand {
-		urls = titledURLs(call.Title)
-	}
-	if len(urls) == 0 {
+	if len(r.URLs) == 0 {
 		sp.opaque(Fetch, "", "the request does not say which address")
 	}
-	for _, address := range urls {
+	for _, address := range r.URLs {
 		if path, local := filePath(address); local {
 			sp.files(Read, direct, []string{path})
 		} else {
@@ -210,52 +177,37 @@ func (sp *splitter) fetching(call *Call, in arguments) {
 	}
 }
 
-// titledURLs finds the addresses in a title that quotes a prompt, unless it was cut short.
-func titledURLs(title string) (urls []string) {
-	if strings.Contains(title, "...") {
-		return nil
-	}
-	for word := range strings.FieldsSeq(title) {
-		if strings.Contains(word, "://") {
-			urls = append(urls, strings.Trim(word, `"`))
-		}
-	}
-	return urls
-}
-
 // otherTool adds a tool that the policy does not know. What its arguments name can only count against it.
-func (sp *splitter) otherTool(call *Call, in arguments, lines, paths []string) {
+func (sp *splitter) otherTool(r *dialect.Request) {
 	if sp.tool == "" {
 		sp.opaque(Other, "", "the request does not say which tool")
 	} else {
 		sp.add(Action{Kind: Other})
 	}
 	first := len(sp.actions)
-	sp.run(lines, nil)
+	sp.run(r.Commands, nil)
 	sp.demote(first)
 	first = len(sp.actions)
-	sp.files(Read, mention, paths)
+	sp.files(Read, mention, slices.Concat(r.Paths, r.Folders))
 	unknown := &command{words: []string{sp.tool}}
 	for i := first; i < len(sp.actions); i++ {
 		sp.actions[i].cmd = unknown
 	}
-	for _, location := range call.Locations {
-		sp.files(Read, operand, []string{location.Path})
-	}
-	for _, address := range in.texts("url", "urls", "uri") {
+	sp.files(Read, operand, r.Located)
+	for _, address := range r.URLs {
 		a := fetchAction(address)
 		a.role = mention
 		sp.add(a)
 	}
 }
 
-func (sp *splitter) summary(call *Call) string {
+func (sp *splitter) summary(title string) string {
 	var parts []string
 	previous := ""
 	for i := range sp.actions {
 		if a := &sp.actions[i]; a.role == direct {
-			if a.Tool == "" && a.Path+a.URL+a.Command == "" && call.Title != "" {
-				return "use " + call.Title
+			if a.Tool == "" && a.Path+a.URL+a.Command == "" && title != "" {
+				return "use " + title
 			}
 			verb, subject, _ := strings.Cut(a.Describe(sp.Subject), " ")
 			if verb != previous {

@@ -3,6 +3,9 @@ package policy
 import (
 	"context"
 	"slices"
+
+	"meltemi/internal/shellword"
+	"meltemi/sessions/dialect"
 )
 
 // rule is the verdict, as the manual states it:
@@ -10,7 +13,7 @@ import (
 //  1. For an action, deny beats ask beats allow, whoever said it.
 //  2. If nobody spoke, the autonomy level decides.
 //  3. The request gets the verdict of its strictest action.
-func (p *Policy) rule(ctx context.Context, call Call, hooks []Hook, searchFolders bool) Ruling {
+func (p *Policy) rule(ctx context.Context, call dialect.ToolCall, hooks []Hook, searchFolders bool) Ruling {
 	p.bindOnce.Do(p.bind)
 	actions, summary := split(&p.Subject, &call)
 	request := RequestID(lastRequestID.Add(1))
@@ -145,6 +148,6 @@ func (a *Action) withoutGitOptions() (plain Action, differs bool) {
 	plain = *a
 	plain.Program = "git"
 	plain.Args = fromSubcommand(a.Args)
-	plain.Command = "git " + quoteAll(plain.Args)
+	plain.Command = "git " + shellword.Join(plain.Args)
 	return plain, len(plain.Args) > 0
 }

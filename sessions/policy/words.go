@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"meltemi/internal/shellword"
+
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
@@ -30,23 +32,8 @@ func (w word) String() string {
 	case w.pattern != "":
 		return w.pattern
 	}
-	return quote(w.text)
+	return shellword.Quote(w.text)
 }
-
-func isPlainRune(r rune) bool {
-	isLetter := (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z')
-	isDigit := r >= '0' && r <= '9'
-	return isLetter || isDigit || r > 0xa0 || strings.ContainsRune("-_./:=,+@%^", r)
-}
-
-func quote(text string) string {
-	if text != "" && text[0] != '=' && !strings.ContainsFunc(text, func(r rune) bool { return !isPlainRune(r) }) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-func quoteAll(texts []string) string { return joinWords(literalWords(texts)) }
 
 func literalWords(texts []string) []word {
 	words := make([]word, len(texts))
@@ -121,7 +108,7 @@ type wordBuilder struct {
 func (b *wordBuilder) quoted(text string) {
 	b.text.WriteString(text)
 	for i := range len(text) {
-		if !isPlainRune(rune(text[i])) && text[i] < 0x80 {
+		if !shellword.IsPlain(rune(text[i])) && text[i] < 0x80 {
 			b.pattern.WriteByte('\\')
 		}
 		b.pattern.WriteByte(text[i])

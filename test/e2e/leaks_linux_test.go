@@ -8,7 +8,7 @@ import (
 	"go.uber.org/goleak"
 
 	"meltemi/commands"
-	"meltemi/runtime"
+	"meltemi/runtime/store"
 	"meltemi/scripting"
 	"meltemi/sessions"
 	"meltemi/test/harness"
@@ -21,11 +21,10 @@ func TestOpeningAndClosingSessionsLeaksNoGoroutine(t *testing.T) {
 	b.Write("../config/init.lua",
 		`local m = require("meltemi") m.on("permission", function() return "deny" end) m.on("turn_end", `+
 			`function() end)`)
-	app := &commands.App{Daemon: runtime.NewDaemon(runtime.Paths{Config: b.Path("../config"), Data: b.Path("../data")})}
-	scripting.Install(app)
+	app := commands.NewApp(store.Paths{Config: b.Path("../config"), Data: b.Path("../data")}, scripting.FrontEnds())
 	defer app.Daemon.Close()
 	call := app.NewCall(t.Context(), b.Dir)
-	call.Keep = true
+	call.KeepsSessions = true
 	call.Sink = func([]sessions.Event) {}
 	cycle := func(n int) {
 		for range n {

@@ -43,7 +43,7 @@ type editor struct {
 	requests []gjson.Result // the tool calls that asked
 }
 
-func (m *machine) edit(agent string, launch agentside.Launch) *editor {
+func (m *machine) edit(agent string, launch agentside.Config) *editor {
 	m.T.Helper()
 	cmd := m.Command("meltemi", "adapter", agent)
 	cmd.Env = append(slices.Clone(cmd.Env), launch.Variable())

@@ -67,7 +67,7 @@ func TestAdapterCarriesTheWholeConversation(t *testing.T) {
 	}
 	answered := map[string]string{"claude": `\"Which tide?\"=\"flood\"`, "codex": `{\"answers\":[\"flood\"]}`}
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
-		e := m.edit(agent, agentside.Launch{}).allow(`{"answer":"flood"}`).open(m.passedProbe("probe"))
+		e := m.edit(agent, agentside.Config{}).allow(`{"answer":"flood"}`).open(m.passedProbe("probe"))
 		m.holds("the version", m.runCLI(agent, "--version").Stdout, e.hello.Get("agentInfo.version").Str)
 		m.holds("the sign-in method", e.hello.Get("authMethods.0._meta.terminal-auth").Raw,
 			m.Path("../bin/"+agent), `"login"`)
@@ -116,7 +116,7 @@ func TestAdapterLevers(t *testing.T) {
 		m.Run("session", "-a", agent, "--effort", "enormous", "unsent-prompt").Exits(3).Says("enormous")
 		m.modelSaw(false, "unsent-prompt")
 
-		e := m.edit(agent, agentside.Launch{}).open()
+		e := m.edit(agent, agentside.Config{}).open()
 		e.play("say warm")
 		e.set("model", second[agent][0])
 		for _, effort := range e.set("effort", "low").Get("configOptions.1.options.#.value").Array() {
@@ -141,7 +141,7 @@ func TestAdapterLeavesNothingRunning(t *testing.T) {
 		if agent == "codex" { // killed, its sandbox would leave folders in the machine's /tmp
 			m.Write(codexConfig, "sandbox_workspace_write.exclude_slash_tmp = true\n"+m.Read(codexConfig))
 		}
-		e := m.edit(agent, agentside.Launch{}).allow("").open()
+		e := m.edit(agent, agentside.Config{}).allow("").open()
 		begin := func(n int) (marker string, stopped chan string) {
 			seconds := fmt.Sprintf("60%d.%d", n, os.Getpid())
 			marker = "^sleep " + seconds
@@ -188,7 +188,7 @@ func TestAdapterCostCountsFromZeroAtEachLaunch(t *testing.T) {
 
 func TestAdapterRefusesBeforeAnyPrompt(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
-		e := m.edit(agent, agentside.Launch{})
+		e := m.edit(agent, agentside.Config{})
 		_, refusal := e.call("session/resume",
 			fmt.Sprintf(`{"sessionId":"0b5c2a52-7c1e-4d0a-9d53-000000000000","cwd":%q}`, m.Dir))
 		if refusal == nil || !strings.Contains(string(refusal.Data), `"agent_error"`) {
@@ -197,7 +197,7 @@ func TestAdapterRefusesBeforeAnyPrompt(t *testing.T) {
 		m.unset("ANTHROPIC_API_KEY")
 		m.Write("../home/.codex/config.toml",
 			fmt.Sprintf("openai_base_url = '%s/v1'\nfeatures.plugins = false\n", m.stub.URL))
-		m.edit(agent, agentside.Launch{Login: "the-gesture"}).refuses(-32000, "not signed in", "the-gesture")
+		m.edit(agent, agentside.Config{Login: "the-gesture"}).refuses(-32000, "not signed in", "the-gesture")
 		m.Run("session", "-a", agent, "unsent-prompt").Exits(3).Says("not signed in", "login")
 		m.modelSaw(false, "unsent-prompt")
 	})
@@ -213,7 +213,7 @@ func TestAdapterNeverSendsALoginToAProvider(t *testing.T) {
 		m.Write("../home/.codex/auth.json", `{"OPENAI_API_KEY":"own-login"}`)
 		m.Env = append(m.Env, "HOUSE_KEY=house-key")
 		url := provider.URL + map[string]string{"codex": "/v1"}[agent]
-		m.edit(agent, agentside.Launch{ProviderURL: url, ProviderKeyVariable: "HOUSE_KEY", Model: "stub-a"}).open().
+		m.edit(agent, agentside.Config{ProviderURL: url, ProviderKeyVariable: "HOUSE_KEY", Model: "stub-a"}).open().
 			play("say routed")
 		m.modelSaw(false, "routed")
 		for _, request := range provider.Requests("") {

@@ -69,7 +69,7 @@ func TestClaudeGate(t *testing.T) {
 			m := newMachine(t, "claude")
 			elsewhere := stub.Start(t)
 			m.openClaude(elsewhere)
-			e := m.edit("claude", agentside.Launch{Trusted: trusted}).open()
+			e := m.edit("claude", agentside.Config{Trusted: trusted}).open()
 
 			e.asks("Bash|Bash|Bash|Read", "shell cat notes.txt", "shell grep inside notes.txt", "shell git status",
 				"read "+m.Path("notes.txt"))
@@ -111,11 +111,11 @@ func TestClaudeGate(t *testing.T) {
 func TestClaudeGateIsVerified(t *testing.T) {
 	m := newMachine(t, "claude")
 	m.Write("../home/.claude/settings.json", `{"permissions":{"deny":["Bash"]},"cleanupPeriodDays":"soon"}`)
-	m.edit("claude", agentside.Launch{}).refuses(-32603, "settings.json", "cleanupPeriodDays")
+	m.edit("claude", agentside.Config{}).refuses(-32603, "settings.json", "cleanupPeriodDays")
 	m.Check(os.Remove(m.Path("../home/.claude/settings.json")))
 
 	// A wrapper stands in for whatever might override the launch line.
-	e := m.edit("claude", agentside.Launch{}).open()
+	e := m.edit("claude", agentside.Config{}).open()
 	e.play("say once")
 	e.must("session/close", `{"sessionId":"`+e.session+`"}`)
 	for flag, reason := range map[string]string{
@@ -123,7 +123,7 @@ func TestClaudeGateIsVerified(t *testing.T) {
 		"--permission-mode=acceptEdits": "acceptEdits",
 	} {
 		m.Write("../wrapper", "#!/bin/sh\nexec claude \"$@\" '"+flag+"'\n")
-		wrapped := m.edit("claude", agentside.Launch{CLI: m.Path("../wrapper")})
+		wrapped := m.edit("claude", agentside.Config{CLI: m.Path("../wrapper")})
 		wrapped.refuses(-32603, "would act without asking", reason)
 		_, refusal := wrapped.call("session/resume", fmt.Sprintf(`{"sessionId":%q,"cwd":%q}`, e.session, m.Dir))
 		if refusal == nil {
@@ -136,7 +136,7 @@ func TestClaudeKeepsALinkedLogin(t *testing.T) {
 	m := newMachine(t, "claude")
 	m.Write("../home/.claude/.credentials.json", fakeClaudeLogin("the-login"))
 	m.Env = append(m.Env, "ANTHROPIC_AUTH_TOKEN=inherited", "CLAUDE_CODE_OAUTH_TOKEN=inherited")
-	linked := agentside.Launch{Account: "claude-work"}
+	linked := agentside.Config{Account: "claude-work"}
 	m.edit("claude", linked).open().play("say signed")
 	if header := m.sentFor("signed").Header; header.Get("Authorization")+header.Get("X-Api-Key") != "Bearer the-login" {
 		t.Errorf("an inherited key replaced the login: %v", header)
@@ -171,7 +171,7 @@ func TestAdapterInstructionsStayInsideAnUntrustedProject(t *testing.T) {
 			m.Check(os.Symlink(m.Root+"/home/"+target, m.Path(link)))
 		}
 		m.Dir = m.Path("sub")
-		e := m.edit(agent, agentside.Launch{}).open()
+		e := m.edit(agent, agentside.Config{}).open()
 		m.Write("deep/plain.txt", "plain")
 		m.Check(os.Symlink(m.Root+"/home/private.md", m.Path("deep/CLAUDE.md")))
 		e.allow("").play("read " + m.Path("deep/plain.txt"))

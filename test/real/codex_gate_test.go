@@ -58,7 +58,7 @@ func TestCodexGate(t *testing.T) {
 			m := newMachine(t, "codex")
 			m.openCodex()
 			before := m.Read(codexConfig)
-			e := m.edit("codex", agentside.Launch{Trusted: trusted, Model: "gpt-5.5"}).open(m.passedProbe("mine"))
+			e := m.edit("codex", agentside.Config{Trusted: trusted, Model: "gpt-5.5"}).open(m.passedProbe("mine"))
 			m.holds("the notices", e.seen("notice", "title"), "config.toml are off (other)")
 
 			e.asks("exec_command|exec_command|exec_command|apply_patch", "shell ls", "shell cat notes.txt",
@@ -110,7 +110,7 @@ func TestCodexUserRulesAreAnnouncedAndFlagged(t *testing.T) {
 func TestCodexPatchNamesEveryPath(t *testing.T) {
 	m := newMachine(t, "codex")
 	m.writeAll(map[string]string{"a.txt": "one\ntwo\n", "gone.txt": "x\n"})
-	e := m.edit("codex", agentside.Launch{}).open()
+	e := m.edit("codex", agentside.Config{}).open()
 	e.play(`tool apply_patch "*** Begin Patch\n*** Update File: a.txt\n*** Move to: ../b.txt\n@@\n-two\n+2\n*** ` +
 		`Delete File: gone.txt\n*** End Patch\n"`)
 	m.holds("the request", e.asked("[locations.#.path,content]"), m.Path("a.txt"), "b.txt", m.Path("gone.txt"),
@@ -123,7 +123,7 @@ func TestCodexAnswersAreVerified(t *testing.T) {
 	m := newMachine(t, "codex")
 	filtered := func(script string) *editor {
 		m.Write("../wrapper", "#!/bin/sh\ncodex \"$@\" | sed -u '"+script+"'\n")
-		return m.edit("codex", agentside.Launch{CLI: m.Path("../wrapper")})
+		return m.edit("codex", agentside.Config{CLI: m.Path("../wrapper")})
 	}
 	for script, reason := range map[string]string{
 		`s/"status":"disabled"/"status":"connecting"/`:                    "remote control is on",

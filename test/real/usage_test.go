@@ -6,7 +6,7 @@ import (
 	"math"
 	"testing"
 
-	"meltemi/commands"
+	"meltemi/runtime/store"
 	"meltemi/sessions"
 	"meltemi/test/stub"
 )
@@ -37,7 +37,7 @@ func TestUsageIsCountedOnce(t *testing.T) {
 			m.Run("run", "flow.lua", agent, stub.Script("say hi"),
 				stub.Script("shell touch made", "say made")).Exits(0).
 				JSON(&turns)
-			var report commands.UsageReport
+			var report store.UsageReport
 			outcome := m.Run("usage", "--json").Exits(0)
 			outcome.JSON(&report)
 			total := report.Total

@@ -16,7 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"meltemi/commands"
-	"meltemi/runtime"
+	"meltemi/internal/duration"
 	"meltemi/scripting"
 	"meltemi/sessions"
 )
@@ -92,7 +92,7 @@ func paramType(p commands.Param) string {
 	switch {
 	case p.Name == "session":
 		return "meltemi.Ref"
-	case p.Type == reflect.TypeFor[runtime.Duration]():
+	case p.Type == reflect.TypeFor[duration.Duration]():
 		return "meltemi.Duration"
 	case p.List():
 		return "string|string[]"

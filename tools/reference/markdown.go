@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"meltemi/commands"
-	"meltemi/runtime"
+	"meltemi/internal/duration"
 	"meltemi/scripting"
 )
 
@@ -98,7 +98,7 @@ func spelling(p commands.Param) string {
 		flag = "-" + p.Short + ", " + flag
 	}
 	switch {
-	case p.Type == reflect.TypeFor[runtime.Duration]():
+	case p.Type == reflect.TypeFor[duration.Duration]():
 		return flag + " DURATION"
 	case p.Type.Kind() == reflect.Bool:
 		return flag

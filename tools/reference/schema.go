@@ -8,9 +8,10 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"meltemi/commands"
+	"meltemi/internal/duration"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
-	"meltemi/runtime"
+	"meltemi/runtime/wire"
 	"meltemi/sessions"
 )
 
@@ -26,12 +27,12 @@ var named = map[string]reflect.Type{
 func Schema() (*jsonschema.Schema, error) {
 	root := &jsonschema.Schema{
 		Schema: "https://json-schema.org/draft/2020-12/schema",
-		Title:  fmt.Sprintf("Meltemi socket contract, version %d", runtime.ContractVersion),
+		Title:  fmt.Sprintf("Meltemi socket contract, version %d", wire.Version),
 		Defs:   map[string]*jsonschema.Schema{},
 	}
 	types := map[string]reflect.Type{
-		"initialize.params": reflect.TypeFor[runtime.Hello](),
-		"initialize.result": reflect.TypeFor[runtime.Welcome](),
+		"initialize.params": reflect.TypeFor[wire.Hello](),
+		"initialize.result": reflect.TypeFor[wire.Welcome](),
 	}
 	for _, verb := range commands.Table() {
 		if key := strings.ReplaceAll(verb.Name, " ", "_"); !verb.Owns {
@@ -56,7 +57,7 @@ func Schema() (*jsonschema.Schema, error) {
 func infer(t reflect.Type, name string) (*jsonschema.Schema, error) {
 	special := map[reflect.Type]*jsonschema.Schema{
 		reflect.TypeFor[jsonx.Raw]():         {},
-		reflect.TypeFor[runtime.Duration]():  {Type: "string"},
+		reflect.TypeFor[duration.Duration](): {Type: "string"},
 		reflect.TypeFor[commands.Document](): {Type: "string"},
 		reflect.TypeFor[commands.Records]():  {Type: "array", Items: &jsonschema.Schema{Ref: "#/$defs/event"}},
 	}
@@ -98,7 +99,7 @@ func paramsSchema(verb *commands.Verb) *jsonschema.Schema {
 	for _, p := range verb.Params() {
 		property := &jsonschema.Schema{Description: p.Help}
 		switch {
-		case p.Type == reflect.TypeFor[runtime.Duration]():
+		case p.Type == reflect.TypeFor[duration.Duration]():
 			property.Types = []string{"string", "number"}
 		case p.List():
 			property.Types = []string{"array", "string"}

@@ -26,7 +26,7 @@ const (
 
 // CLI is the program that an adapter pilots, and how it was asked to launch it.
 type CLI struct {
-	Launch
+	Config
 	program, install string
 	loginArgs        []string
 }
@@ -77,7 +77,7 @@ func (c CLI) Start(dir string, env []string, args ...string) (*scope.Process, er
 
 // version asks the program; it is "unknown" if it does not say.
 func (c CLI) version(ctx context.Context) string {
-	if c.program == "" { // Launch.CLI is then a headless agent, which must not run unconfined
+	if c.program == "" { // Config.CLI is then a headless agent, which must not run unconfined
 		return "unknown"
 	}
 	ctx, cancel := context.WithTimeout(ctx, versionWait)

@@ -6,6 +6,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 // The ids of the two levers.
@@ -61,7 +62,7 @@ func (l Levers) Check(id, value string) error {
 			Try("set one of the options that were announced")
 	}
 	if !slices.Contains(offered, value) {
-		return fault.Usage.Errorf("%s cannot be %q", id, value).Try("use one of: %s", fault.List(offered))
+		return fault.Usage.Errorf("%s cannot be %q", id, value).Try("use one of: %s", prose.List(offered))
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ func open(ctx context.Context, s *agentside.Session) (agentside.Conversation, er
 	if err != nil {
 		return nil, err
 	}
-	process, err := s.Start(s.Dir, environment(s.Launch), args...)
+	process, err := s.Start(s.Dir, environment(s.Config), args...)
 	if err != nil {
 		return nil, err
 	}

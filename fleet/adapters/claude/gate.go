@@ -44,6 +44,8 @@ func (r *settingsReport) check(cli agentside.CLI) error {
 		return cli.GateOpen("its hooks are on, and a hook can answer a request", gateRemedy)
 	case !r.Effective.DisableSkillShellExecution:
 		return cli.GateOpen("its skills may run inline shell", gateRemedy)
+	case r.Effective.CrossSessionInbound != refuseMessages:
+		return cli.GateOpen("other sessions may send it messages, which start turns", gateRemedy)
 	}
 	return nil
 }

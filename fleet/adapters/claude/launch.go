@@ -21,14 +21,19 @@ type settings struct {
 	DisableAllHooks            bool     `json:"disableAllHooks,omitzero"`
 	DisableSkillShellExecution bool     `json:"disableSkillShellExecution,omitzero"`
 	ClaudeMdExcludes           []string `json:"claudeMdExcludes,omitempty"`
+	CrossSessionInbound        string   `json:"crossSessionInbound,omitzero"`
 	EffortLevel                string   `json:"effortLevel,omitzero"`
 }
+
+// refuseMessages keeps the user's other claude sessions from starting a turn in this one.
+const refuseMessages = "refuse"
 
 // arguments is the launch line. claude restores none of it on resume.
 func arguments(s *agentside.Session) ([]string, error) {
 	// A hook can answer a request before the client does, and a skill's inline shell never asks.
 	gate := settings{DisableAllHooks: true, DisableSkillShellExecution: true, ClaudeMdExcludes: leakingInstructions(s)}
 	gate.Permissions.Ask = []string{"*"}
+	gate.CrossSessionInbound = refuseMessages
 	project, err := readProject(s)
 	if err != nil {
 		return nil, err
@@ -40,7 +45,8 @@ func arguments(s *agentside.Session) ([]string, error) {
 		"--permission-prompt-tool=stdio", "--permission-mode=manual", "--settings=" + string(encoded),
 		// A project's settings can run commands and redirect the key, so they are never loaded.
 		"--setting-sources=user", "--strict-mcp-config",
-		"--disallowed-tools=ScheduleWakeup,Monitor", // they start turns that nobody asked for
+		// These start turns that nobody asked for, in this session or in another.
+		"--disallowed-tools=ScheduleWakeup,Monitor,SendMessage,ListAgents",
 	}, project.args...)
 	if s.Resumed {
 		args = append(args, "--resume="+string(s.ID))
@@ -56,7 +62,7 @@ func arguments(s *agentside.Session) ([]string, error) {
 	return args, err
 }
 
-func environment(l agentside.Launch) []string {
+func environment(l agentside.Config) []string {
 	changes := []string{
 		"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1",            // @path in a prompt would read any file unasked
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",         // sub-agents and commands stay inside the turn
@@ -76,7 +82,7 @@ func environment(l agentside.Launch) []string {
 }
 
 // providerEnvironment always sets a token: without one, claude would send the user's login to the provider.
-func providerEnvironment(l agentside.Launch) []string {
+func providerEnvironment(l agentside.Config) []string {
 	changes := []string{
 		"ANTHROPIC_BASE_URL=" + l.ProviderURL,
 		"ANTHROPIC_AUTH_TOKEN=" + cmp.Or(os.Getenv(l.ProviderKeyVariable), "none"),

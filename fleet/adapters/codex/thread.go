@@ -10,7 +10,7 @@ import (
 	acp "github.com/coder/acp-go-sdk"
 
 	"meltemi/fleet/adapters/agentside"
-	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 )
 
 const providerID = "meltemi"
@@ -180,7 +180,7 @@ func (c *conversation) servers(user *userConfig, wanted map[string]mcpServer) ma
 		}
 	}
 	if off != nil {
-		c.Notice("the MCP servers in codex's own config.toml are off (" + fault.List(off) +
+		c.Notice("the MCP servers in codex's own config.toml are off (" + prose.List(off) +
 			"); add those you want under [[mcp.servers]]")
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -211,6 +211,6 @@ func (c *conversation) discloseRules(user *userConfig) {
 	files = slices.Compact(files)
 	if files != nil {
 		c.Notice("codex runs a command without asking, and outside its sandbox, if a rule allows it in " +
-			fault.List(files))
+			prose.List(files))
 	}
 }

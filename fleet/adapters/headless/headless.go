@@ -18,6 +18,7 @@ import (
 
 	"meltemi/fleet/adapters/agentside"
 	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/internal/scope"
 )
 
@@ -161,7 +162,7 @@ func failure(program string, process *scope.Process, reported []string) error {
 	said := strings.TrimSpace(process.Stderr())
 	switch {
 	case len(reported) > 0:
-		return fault.Agent.Errorf("%s", fault.List(reported)).Try(remedy)
+		return fault.Agent.Errorf("%s", prose.List(reported)).Try(remedy)
 	case process.Status() == 0:
 		return nil
 	case strings.Contains(strings.ToLower(said), "permission denied"):

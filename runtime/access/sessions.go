@@ -1,0 +1,108 @@
+package access
+
+import (
+	"slices"
+
+	"meltemi/runtime/store"
+	"meltemi/sessions"
+)
+
+// Rights is a principal, with what the store knows of the sessions behind it. A person's are empty.
+type Rights struct {
+	// origins has an entry for each scope of the principal's: the sessions that it may belong to. That
+	// is one if the scope is labelled, all of its owner's if not, and none if they are not known here.
+	origins [][]*sessions.Header
+	parents []string
+}
+
+// RightsOf looks up the sessions behind a principal.
+func RightsOf(p Principal, known *store.Store) (rights Rights, err error) {
+	if p.IsPerson() {
+		return rights, nil
+	}
+	live, err := known.Live()
+	if err != nil {
+		return rights, err
+	}
+	var origins [][]string
+	for _, id := range p.Sessions {
+		origins = append(origins, []string{id})
+	}
+	for _, owner := range p.Owners {
+		origins = append(origins, ownedBy(owner, live))
+	}
+	headers, err := known.Headers(slices.Concat(origins...))
+	for _, ids := range origins {
+		var origin []*sessions.Header
+		for _, id := range ids {
+			if headers[id] != nil {
+				origin = append(origin, headers[id])
+			}
+		}
+		rights.origins = append(rights.origins, origin)
+	}
+	for _, id := range p.Sessions {
+		if headers[id] != nil {
+			rights.parents = union(rights.parents, append([]string{id}, headers[id].Parents...))
+		}
+	}
+	return rights, err
+}
+
+func ownedBy(pid int, live []store.Live) (ids []string) {
+	for _, session := range live {
+		if session.Owner == pid {
+			ids = append(ids, session.Session)
+		}
+	}
+	return ids
+}
+
+// Parents is what a session that this principal opens has as its own.
+func (r Rights) Parents() []string { return r.parents }
+
+// RequireOwn refuses a session that is neither the caller's own, nor one that it opened.
+func (r Rights) RequireOwn(target *sessions.Header, doing string) error {
+	owns := func(h *sessions.Header) bool { return h.ID == target.ID || slices.Contains(target.Parents, h.ID) }
+	for _, origin := range r.origins {
+		if !slices.ContainsFunc(origin, owns) {
+			return Refuse("%s on %s, which is neither its own session nor one that it opened", doing, target.Name)
+		}
+	}
+	return nil
+}
+
+// RequireReach refuses a session that may do more than the caller's own.
+func (r Rights) RequireReach(target *sessions.Header) error {
+	for _, origin := range r.origins {
+		if err := requireReach(origin, target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// requireReach lets the strictest of the sessions that the caller may be in set the limit.
+func requireReach(origin []*sessions.Header, target *sessions.Header) error {
+	if len(origin) > 1 { // the target cannot vouch for itself
+		origin = slices.DeleteFunc(slices.Clone(origin), func(h *sessions.Header) bool { return h.ID == target.ID })
+	}
+	if len(origin) == 0 { // the caller counts as a safe session there
+		origin = []*sessions.Header{{Project: target.Project, Tree: target.Tree}}
+	}
+	wanted := target.Settings.Autonomy
+	for _, own := range origin {
+		if wanted.Exceeds(own.Settings.Autonomy) {
+			return Refuse("use a session with autonomy %s, which is more than its own %s",
+				wanted.OrSafe(), own.Settings.Autonomy.OrSafe())
+		}
+	}
+	worksAlike := func(own *sessions.Header) bool {
+		sameRules := own.Project == target.Project && own.Settings.NoProject == target.Settings.NoProject
+		return sameRules && (target.Worktree != nil || target.Tree == own.Tree)
+	}
+	if !slices.ContainsFunc(origin, worksAlike) {
+		return Refuse("use a session that works in %s, under other rules or on other files than its own", target.Tree)
+	}
+	return nil
+}

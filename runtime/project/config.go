@@ -1,0 +1,90 @@
+package project
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"meltemi/fleet"
+	"meltemi/fleet/autonomy"
+	"meltemi/internal/duration"
+	"meltemi/internal/fault"
+	"meltemi/internal/userfile"
+)
+
+// Config is config.toml: the user's, with a trusted project's laid over it.
+type Config struct {
+	Agent    fleet.Default  `toml:"agent"`
+	Sessions SessionsConfig `toml:"sessions"`
+	Project  Commands       `toml:"project"`
+	Fleet    fleet.Config   `toml:"fleet"`
+	MCP      fleet.MCP      `toml:"mcp"`
+}
+
+// SessionsConfig is the [sessions] table.
+type SessionsConfig struct {
+	LeverWait     *duration.Duration `toml:"lever-wait"`
+	HandshakeWait duration.Duration  `toml:"handshake-wait"`
+	Autonomy      autonomy.Level     `toml:"autonomy"`
+	Here          *bool              `toml:"here"`
+}
+
+// Commands is the [project] table. Both are command lines for the system's shell.
+type Commands struct {
+	Setup string `toml:"setup"` // prepares a new worktree
+	Check string `toml:"check"` // says whether the work is good
+}
+
+const (
+	defaultLeverWait     = 30 * time.Second
+	defaultHandshakeWait = time.Minute
+)
+
+// parseConfig decodes the text of the config.toml at path.
+func parseConfig(path, text string) (c Config, err error) {
+	if err := userfile.DecodeTOML(path, text, &c); err != nil {
+		return c, err
+	}
+	if wait := c.Sessions.LeverWait; wait != nil && time.Duration(*wait) < time.Second {
+		return c, fault.Config.Errorf("%s: lever-wait is less than a second", path).Try("set it to 1 or more")
+	}
+	if unknown := c.Sessions.Autonomy.Check(); unknown != nil {
+		level := string(c.Sessions.Autonomy)
+		at := max(0, strings.Index(text, level+`"`), strings.Index(text, level+`'`))
+		return c, fault.Config.Errorf("%s:%d: %w", path, strings.Count(text[:at], "\n")+1, unknown).
+			Try("%s", unknown.Remedy)
+	}
+	return c, cmp.Or(c.Fleet.Check(path), c.MCP.Check(path))
+}
+
+// overlay returns c with everything that top sets. In lists, top's entries come later and so win.
+func (c Config) overlay(top Config) Config {
+	if top.Agent.ID != "" || len(top.Agent.Command) > 0 {
+		c.Agent = top.Agent
+	}
+	c.Sessions = SessionsConfig{
+		LeverWait:     cmp.Or(top.Sessions.LeverWait, c.Sessions.LeverWait),
+		HandshakeWait: cmp.Or(top.Sessions.HandshakeWait, c.Sessions.HandshakeWait),
+		Autonomy:      cmp.Or(top.Sessions.Autonomy, c.Sessions.Autonomy),
+		Here:          cmp.Or(top.Sessions.Here, c.Sessions.Here),
+	}
+	c.Project = Commands{
+		Setup: cmp.Or(top.Project.Setup, c.Project.Setup),
+		Check: cmp.Or(top.Project.Check, c.Project.Check),
+	}
+	c.Fleet = c.Fleet.Overlay(top.Fleet)
+	c.MCP.Servers = slices.Concat(c.MCP.Servers, top.MCP.Servers)
+	return c
+}
+
+// ForLevers is how long an agent has to take a model or an effort.
+func (c SessionsConfig) ForLevers() time.Duration {
+	if c.LeverWait == nil {
+		return defaultLeverWait
+	}
+	return time.Duration(*c.LeverWait)
+}
+
+// ForHandshake is how long an agent has for each step of its start.
+func (c SessionsConfig) ForHandshake() time.Duration { return c.HandshakeWait.Or(defaultHandshakeWait) }
