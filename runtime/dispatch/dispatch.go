@@ -222,7 +222,8 @@ func (d *dispatch) judge(ctx context.Context, s *sessions.Session, a *Attempt) (
 	if err != nil {
 		return err
 	}
-	commit, err := files.Commit(ctx, cmp.Or(s.Secrets().Hide(d.Message), work.CommitMessage(s.Header(), s.Log(), a.Turn)))
+	message := cmp.Or(s.Secrets().Hide(d.Message), work.CommitMessage(s.Header(), s.Log(), a.Turn))
+	commit, err := files.Commit(ctx, message)
 	a.CommitError = fault.From(err)
 	if commit != nil {
 		a.Commit = commit.ID

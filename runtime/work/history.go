@@ -72,7 +72,8 @@ func (f *Files) Revert(
 	reversal, err := work.Revert(ctx, checkpoint, confirm)
 	r := Reverted{OfSession: named(header), Reversal: reversal, InPlace: work.Branch == ""}
 	if !confirm.Yes && len(r.Files) > 0 {
-		r.Preview = consent.Preview{Question: "Revert " + prose.Count(len(r.Files), "file") + "?", Token: reversal.Token}
+		question := "Revert " + prose.Count(len(r.Files), "file") + "?"
+		r.Preview = consent.Preview{Question: question, Token: reversal.Token}
 	}
 	return r, err
 }

@@ -61,7 +61,8 @@ func (f *Files) Prune(ctx context.Context, root, olderThan string, confirm conse
 	token := consent.Token(ids...)
 	if !confirm.Yes {
 		if len(ids) > 0 {
-			r.Preview = consent.Preview{Question: "Delete " + prose.Count(len(ids), "session") + " for good?", Token: token}
+			question := "Delete " + prose.Count(len(ids), "session") + " for good?"
+			r.Preview = consent.Preview{Question: question, Token: token}
 		}
 		return r, ctx.Err()
 	}

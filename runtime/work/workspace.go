@@ -54,7 +54,7 @@ func (f *Files) Isolate(ctx context.Context, header *sessions.Header, prep *Prep
 // exists; the rest is made while the agent starts.
 func (f *Files) Workspace(header *sessions.Header, prep Preparation) (sessions.Workspace, error) {
 	inPlace := header.Worktree == nil
-	if inPlace && !(worktree.IsRepo(header.Project) && hasGit()) { // working in place needs no git
+	if inPlace && (!worktree.IsRepo(header.Project) || !hasGit()) { // working in place needs no git
 		return sessions.Untracked{}, nil
 	}
 	ctx, stop := context.WithCancel(context.Background())

@@ -81,8 +81,8 @@ func parseStat(out string) (s Stat) {
 		file.Added, _ = strconv.Atoi(added)
 		file.Removed, _ = strconv.Atoi(removed)
 		file.Binary = added == "-"
-		s.Added = s.Added + file.Added
-		s.Removed = s.Removed + file.Removed
+		s.Added += file.Added
+		s.Removed += file.Removed
 		if file.From != "" { // its two paths follow
 			next()
 			next()

@@ -80,7 +80,8 @@ func (i *indexCopy) note(records []string) (untracked []string) {
 		if tag == "h" || tag == "s" {
 			i.assumed = append(i.assumed, path)
 		}
-		if (tag == "S" || tag == "s") && fspath.Exists(i.path(path)) { // one that a sparse checkout leaves out is not deleted
+		// A file that a sparse checkout leaves out is not deleted.
+		if (tag == "S" || tag == "s") && fspath.Exists(i.path(path)) {
 			i.skipped = append(i.skipped, path)
 		}
 	}

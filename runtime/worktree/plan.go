@@ -62,7 +62,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (*plan, error
 	}
 	for _, marker := range unfinished {
 		if fspath.Exists(filepath.Join(w.repo.gitDir, marker[0])) {
-			return nil, fault.Conflict.Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).
+			return nil, fault.Conflict.
+				Errorf("nothing was landed, because a %s is in progress in %s", marker[1], w.Project).
 				Try("finish or abort it, then land again")
 		}
 	}
