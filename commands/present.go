@@ -72,7 +72,8 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 	if err := c.showResult(verb, result); err != nil {
 		return err
 	}
-	if shown, previews := result.(interface{ Previewed() consent.Preview }); previews && shown.Previewed().Question != "" {
+	shown, previews := result.(interface{ Previewed() consent.Preview })
+	if previews && shown.Previewed().Question != "" {
 		return c.confirm(verb, params, shown.Previewed())
 	}
 	if r, has := result.(interface{ ExitStatus() int }); has && r.ExitStatus() != 0 {

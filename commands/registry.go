@@ -62,7 +62,8 @@ func importRegistry(c *Call, p registryImportParams) (result fleet.Import, err e
 }
 
 func showRegistryImport(console *Console, r fleet.Import) {
-	console.Out.Line("Imported %s; `meltemi registry list` says what each needs.", prose.Count(len(r.Imported), "agent"))
+	agents := prose.Count(len(r.Imported), "agent")
+	console.Out.Line("Imported %s; `meltemi registry list` says what each needs.", agents)
 	for _, skipped := range r.Skipped {
 		console.Out.Line("%s", view.Dim(view.Sprintf("  skipped %s: %s", skipped.ID, skipped.Reason)))
 	}
@@ -118,7 +119,8 @@ func enableRegistryEntry(f *fleet.Fleet, p registryEnableParams) (RegistrySwitch
 		return RegistrySwitch{}, err
 	}
 	result := RegistrySwitch{ID: r.ID, Runner: r.Runner, Package: r.Package.Package, Enabled: r.Enabled}
-	if !r.Enabled && (!p.Yes || p.Holds(result.Package) != nil) {
+	confirmed := p.Yes && p.Holds(result.Package) == nil
+	if !r.Enabled && !confirmed {
 		result.Preview = consent.Preview{Question: "Enable " + r.ID + "?", Token: result.Package}
 		return result, nil
 	}

@@ -125,12 +125,13 @@ type StatusReport struct {
 
 func status(c *Call, _ Done) (StatusReport, error) {
 	processes, err := c.Daemon.Processes()
+	isServe := func(p runtime.ProcessReport) bool { return p.Role == wire.RoleServe }
 	return StatusReport{
 		Version:   version.Number,
 		Contract:  wire.Version,
 		Paths:     c.Daemon.Store.Paths,
 		Endpoint:  wire.ServeEndpoint(c.Daemon.Store.Paths),
-		Serving:   slices.ContainsFunc(processes, func(p runtime.ProcessReport) bool { return p.Role == wire.RoleServe }),
+		Serving:   slices.ContainsFunc(processes, isServe),
 		Processes: processes,
 	}, err
 }

@@ -2,7 +2,6 @@
 package fleet
 
 import (
-	_ "embed"
 	"slices"
 	"sync"
 )

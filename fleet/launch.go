@@ -64,7 +64,13 @@ func (a Agent) Launch(site Site) (Launch, error) {
 	if err != nil {
 		return Launch{}, err
 	}
-	l.launch = Launch{Quirks: e.Quirks, Login: a.LoginCommand(), Model: site.Model, Effort: site.Effort, Levers: e.Levers}
+	l.launch = Launch{
+		Quirks: e.Quirks,
+		Login:  a.LoginCommand(),
+		Model:  site.Model,
+		Effort: site.Effort,
+		Levers: e.Levers,
+	}
 	l.adapterConfig = agentside.Config{
 		Model:   site.Model,
 		Effort:  site.Effort,
@@ -151,7 +157,8 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 		l.adapterConfig.CLI = own.Path
 	}
 	if l.Entry.Level == LevelHeadless {
-		l.adapterConfig.Headless = append([]string{own.Path}, withLevers(l.args, l.adapterConfig.Model, l.adapterConfig.Effort)...)
+		args := withLevers(l.args, l.adapterConfig.Model, l.adapterConfig.Effort)
+		l.adapterConfig.Headless = append([]string{own.Path}, args...)
 		for _, dir := range l.Entry.State {
 			l.adapterConfig.Writable = append(l.adapterConfig.Writable, l.Expand(dir))
 		}

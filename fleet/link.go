@@ -140,7 +140,13 @@ func (f *Fleet) describeLink(p Profile) Link {
 		}
 	}
 	a := Agent{Entry: e, env: p.Env, fleet: f}
-	return Link{Profile: p.Name, Agent: p.Agent, Variable: e.Context.Variable, Dir: a.ContextDir(), Login: a.LoginCommand()}
+	return Link{
+		Profile:  p.Name,
+		Agent:    p.Agent,
+		Variable: e.Context.Variable,
+		Dir:      a.ContextDir(),
+		Login:    a.LoginCommand(),
+	}
 }
 
 // Unlink forgets a linked profile. Its folder, with the login in it, stays.

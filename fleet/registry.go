@@ -223,7 +223,8 @@ func (f *Fleet) ImportRegistry(text string) (Import, error) {
 				continue
 			}
 			i := slices.IndexFunc(result.Imported, func(r Imported) bool {
-				return r.ID == old.ID && r.Runner == old.Runner && unversioned(r.Package.Package) == unversioned(old.Package.Package)
+				samePackage := unversioned(r.Package.Package) == unversioned(old.Package.Package)
+				return r.ID == old.ID && r.Runner == old.Runner && samePackage
 			})
 			if i >= 0 {
 				result.Imported[i].Enabled = true

@@ -134,7 +134,7 @@ func (p *printer) run(show func(rows string)) {
 					emit()
 				}
 				portion = append(portion, piece)
-				height = height + rows
+				height += rows
 			}
 		}
 		emit()

@@ -192,7 +192,7 @@ func (c *hookCall) count(change int) {
 	if c.running > 0 {
 		c.left -= time.Since(c.since)
 	}
-	c.running = c.running + change
+	c.running += change
 	c.since = time.Now()
 	if c.running > 0 {
 		c.timer.Reset(c.left)

@@ -29,7 +29,8 @@ func newDesk(t testing.TB) *desk {
 	dir := t.TempDir()
 	d := &desk{t: t}
 	stream := &view.Stream{To: &d.out}
-	app := commands.NewApp(store.Paths{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data")}, FrontEnds())
+	paths := store.Paths{Config: filepath.Join(dir, "config"), Data: filepath.Join(dir, "data")}
+	app := commands.NewApp(paths, FrontEnds())
 	app.Say = stream.Print
 	t.Cleanup(app.Daemon.Close)
 	d.Call = app.NewCall(context.Background(), dir)

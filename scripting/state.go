@@ -70,5 +70,5 @@ func (s *state) close() {
 	defer s.commandsRunning.Unlock()
 	s.awaitHandlers(s.life)
 	s.kill()
-	s.VM.Close()
+	s.Close()
 }

@@ -33,7 +33,8 @@ func (s *Session) handshake() (err error) {
 	if err := s.inTime(acp.AgentMethodInitialize, s.agent.Initialize); err != nil {
 		return err
 	}
-	if err := checkMCP(s.config.Header.Agent, s.config.Launch.MCP, s.agent.Introduction.Capabilities.McpCapabilities); err != nil {
+	transports := s.agent.Introduction.Capabilities.McpCapabilities
+	if err := checkMCP(s.config.Header.Agent, s.config.Launch.MCP, transports); err != nil {
 		return err
 	}
 	if err := s.config.Workspace.Ready(s.ctx); err != nil {
@@ -86,7 +87,8 @@ func (s *Session) converse(earlier acp.SessionId) error {
 	case can.LoadSession:
 		method = acp.AgentMethodSessionLoad
 	default:
-		return fault.NotResumable.Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
+		return fault.NotResumable.
+			Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
 			Try("%s", startAfresh(header))
 	}
 	request := struct {

@@ -39,7 +39,8 @@ const methodSetModel = "session/set_model"
 type request struct{ agent, what, value string }
 
 func (r request) refuse(format string, args ...any) *fault.Error {
-	return fault.LeverRefused.Errorf("%s did not take %s %q: %s", r.agent, r.what, r.value, fmt.Sprintf(format, args...))
+	reason := fmt.Sprintf(format, args...)
+	return fault.LeverRefused.Errorf("%s did not take %s %q: %s", r.agent, r.what, r.value, reason)
 }
 
 // check refuses a value that option does not offer.

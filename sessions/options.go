@@ -126,7 +126,7 @@ func (o *optionSet) announce(raw jsonx.Raw) {
 	said := gjson.ParseBytes(raw)
 	if list := said.Get("configOptions"); list.IsArray() {
 		o.announced = nil
-		o.revision = o.revision + 1
+		o.revision++
 		for _, option := range list.Array() {
 			if option.Get("id").Str != "" {
 				o.announced = append(o.announced, readOption(option))

@@ -121,7 +121,8 @@ func (s *Session) keepLevers(changed Option, before *optionSet) error {
 		case *kept == "":
 		case len(found) == 1 && found[0].offers(*kept) && lever == EffortLever && changed.Category == categoryModel:
 			// A new model starts at its own default effort.
-			if err := s.change(request{s.config.Header.Agent, lever.Name, *kept}, found[0], before); s.ctx.Err() != nil {
+			err := s.change(request{s.config.Header.Agent, lever.Name, *kept}, found[0], before)
+			if s.ctx.Err() != nil {
 				return err
 			}
 		}

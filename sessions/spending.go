@@ -21,9 +21,9 @@ type Spending struct {
 
 // Add adds other to s.
 func (s *Spending) Add(other Spending) {
-	s.Turns = s.Turns + other.Turns
-	s.Unpriced = s.Unpriced + other.Unpriced
-	s.Uncounted = s.Uncounted + other.Uncounted
+	s.Turns += other.Turns
+	s.Unpriced += other.Unpriced
+	s.Uncounted += other.Uncounted
 	s.Cost = addCost(s.Cost, other.Cost)
 	s.Tokens = addTokens(s.Tokens, other.Tokens)
 }

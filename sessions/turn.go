@@ -147,7 +147,7 @@ func (s *Session) exchange(turn *Turn) (reason string, reply jsonx.Raw, err erro
 		return "", nil, err
 	}
 	s.update(func() {
-		s.turns = s.turns + 1
+		s.turns++
 		s.prompted = true
 	})
 	if turn.timeout > 0 {

@@ -34,8 +34,8 @@ func Hunks(before *string, after string) string {
 	}
 	if !strings.HasSuffix(old, "\n") && !strings.HasSuffix(after, "\n") && old != "" && after != "" {
 		// Fragments of a file, or at least no change to its end.
-		old = old + "\n"
-		after = after + "\n"
+		old += "\n"
+		after += "\n"
 	}
 	patch := string(diff.Diff("a", []byte(old), "b", []byte(after)))
 	return patch[max(0, strings.Index(patch, "@@")):]

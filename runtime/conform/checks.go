@@ -74,7 +74,8 @@ func (t *trial) ask(check, task, brief string, watch func(*sessions.Event)) (tur
 			}
 		}
 	}
-	turn.Result, err = t.session.Ask(t.ctx, sessions.Prompt{Text: strings.ReplaceAll(prompt, "{dir}", t.dir)}, sink, false)
+	text := strings.ReplaceAll(prompt, "{dir}", t.dir)
+	turn.Result, err = t.session.Ask(t.ctx, sessions.Prompt{Text: text}, sink, false)
 	return turn, err
 }
 

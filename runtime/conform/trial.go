@@ -68,7 +68,8 @@ func (t *trial) measure(usual *runtime.Daemon, p *project.Project) (traits []Tra
 	root = fspath.Canonical(root)
 	t.dir = filepath.Join(root, "repo")
 	t.code = rand.Text()[:10]
-	t.daemon = usual.Apart(store.Paths{Config: filepath.Join(root, "config"), Data: filepath.Join(root, "data")}, p.Fleet)
+	paths := store.Paths{Config: filepath.Join(root, "config"), Data: filepath.Join(root, "data")}
+	t.daemon = usual.Apart(paths, p.Fleet)
 	defer t.daemon.Close()
 	if err := t.prepare(p.Config.Sessions); err != nil {
 		return nil, past, err

@@ -48,7 +48,8 @@ func (m Machine) Skills(only string) (skills.Inventory, error) {
 
 // tree is the root of the git tree that the caller is in, a linked worktree included, or else their folder.
 func (m Machine) tree() string {
-	return cmp.Or(fspath.Nearest(m.Caller.Dir, func(dir string) bool { return fspath.Exists(dir, ".git") }), m.Caller.Dir)
+	isCheckout := func(dir string) bool { return fspath.Exists(dir, ".git") }
+	return cmp.Or(fspath.Nearest(m.Caller.Dir, isCheckout), m.Caller.Dir)
 }
 
 // FindSkill finds a skill by its name, or by the path of one copy.

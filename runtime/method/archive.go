@@ -83,13 +83,15 @@ func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) erro
 		return fault.InvalidChange.Errorf("%s is not valid", c.Name).
 			Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
 	case stale != nil:
-		return fault.StaleChange.Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
+		return fault.StaleChange.
+			Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
 			Try("`review %s` shows each one against today's text", c.Name).After(*a)
 	case rejected >= 0:
 		return fault.RejectedChange.Errorf("%q was rejected in review", c.Items[rejected].Name).
 			Try("take it out of the change, or `review %s %d --approve`", c.Name, rejected+1)
 	case c.cycle.blocks():
-		return fault.RejectedChange.Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
+		return fault.RejectedChange.
+			Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
 			Try("approve every item with `review %s`", c.Name)
 	case options.Yes:
 		return nil
@@ -136,7 +138,7 @@ func (c *Change) requireVerified(ctx context.Context, caller *runtime.Caller, a 
 		return fault.UnverifiedChange.Errorf("the work on %s is still in its worktree", c.Name).
 			Try("`land %s` brings it here", at.ref)
 	}
-	v, err := c.evidence(ctx, caller, at)
+	v, err := c.evidence(ctx, at)
 	a.Verification = &v
 	if err == nil && v.Unverified > 0 {
 		return fault.UnverifiedChange.Errorf("%s has scenarios with no test and no mark: %d of %d",

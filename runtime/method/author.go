@@ -47,8 +47,8 @@ func followedBy(earlier, turn sessions.Result) sessions.Result {
 	spent.Add(sessions.Spending{Cost: turn.Cost, Tokens: turn.Tokens})
 	turn.Cost = spent.Cost
 	turn.Tokens = spent.Tokens
-	turn.Seconds = turn.Seconds + earlier.Seconds
-	turn.Denied = turn.Denied + earlier.Denied
+	turn.Seconds += earlier.Seconds
+	turn.Denied += earlier.Denied
 	turn.Unasked = slices.Concat(earlier.Unasked, turn.Unasked)
 	return turn
 }
@@ -65,7 +65,9 @@ type commission struct {
 }
 
 // author runs a commission on an ordinary session, in place, and closes that session.
-func (p *Documents) author(ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission) (d Draft, err error) {
+func (p *Documents) author(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission,
+) (d Draft, err error) {
 	briefing, err := p.briefing()
 	if err != nil {
 		return d, err
@@ -85,7 +87,7 @@ func (p *Documents) author(ctx context.Context, caller *runtime.Caller, agent Ag
 		var turn sessions.Result
 		turn, err = caller.Ask(ctx, s, sessions.Prompt{Text: prompt})
 		d.Result = followedBy(d.Result, turn)
-		d.Attempts = d.Attempts + 1
+		d.Attempts++
 		if err != nil || job.check == nil {
 			break
 		}
@@ -115,7 +117,9 @@ func within(file, place string) bool {
 	return place != "" && (file == place || strings.HasPrefix(file, place+"/"))
 }
 
-func (p *Documents) openAuthor(ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission) (*sessions.Session, error) {
+func (p *Documents) openAuthor(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, job commission,
+) (*sessions.Session, error) {
 	options := runtime.Options{Agent: agent.Agent, Stem: job.stem, Tuning: agent.Tuning, Drafting: true}
 	if job.place != "" {
 		place, err := p.resolve(job.place)

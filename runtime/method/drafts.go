@@ -15,7 +15,9 @@ import (
 )
 
 // Explore has an agent answer a question about the project, and fails if any file changes meanwhile.
-func (p *Documents) Explore(ctx context.Context, caller *runtime.Caller, agent AgentChoice, topic string) (Draft, error) {
+func (p *Documents) Explore(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, topic string,
+) (Draft, error) {
 	return p.author(ctx, caller, agent, commission{stem: "explore", begin: func(briefing string) (string, error) {
 		return explorePrompt(briefing, topic), nil
 	}})
@@ -32,7 +34,9 @@ func (p *Documents) reserve(change, work string) (*claim.Claim, error) {
 }
 
 // Propose has an agent write a new change's proposal and deltas. An empty name is made from the idea.
-func (p *Documents) Propose(ctx context.Context, caller *runtime.Caller, agent AgentChoice, idea, name string) (d Draft, err error) {
+func (p *Documents) Propose(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, idea, name string,
+) (d Draft, err error) {
 	if strings.TrimSpace(idea) == "" {
 		return d, fault.Usage.Errorf("the idea is empty").Try("say in a sentence what should change")
 	}

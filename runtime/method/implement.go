@@ -93,7 +93,9 @@ func AssignmentOf(daemon *runtime.Daemon, dir, change, id string) (a Assignment,
 }
 
 // Implement does the unticked tasks in order, one commit each, and stops at the first that fails.
-func (c *Change) Implement(ctx context.Context, caller *runtime.Caller, options Implementing) (r Implementation, err error) {
+func (c *Change) Implement(
+	ctx context.Context, caller *runtime.Caller, options Implementing,
+) (r Implementation, err error) {
 	if !options.DryRun {
 		held, err := c.project.reserve(c.Name, "implemented")
 		if err != nil {
@@ -183,7 +185,7 @@ func (c *Change) implement(
 		turn, err := im.do(ctx, task, at.text, progress)
 		unanswered := r.Unanswered
 		r.Result = followedBy(r.Result, turn)
-		r.Unanswered = r.Unanswered + unanswered
+		r.Unanswered += unanswered
 		r.Unlanded = im.session.Header().Worktree != nil
 		if err != nil || progress.Reason != "" {
 			progress.State = "failed"

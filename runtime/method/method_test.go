@@ -25,7 +25,8 @@ func scratchProject(t testing.TB, files map[string]string) *Documents {
 			t.Fatal(err)
 		}
 	}
-	return &Documents{Root: root, Folder: ownFolder, daemon: runtime.NewDaemon(runtime.Config{Paths: store.Paths{Data: t.TempDir()}})}
+	daemon := runtime.NewDaemon(runtime.Config{Paths: store.Paths{Data: t.TempDir()}})
+	return &Documents{Root: root, Folder: ownFolder, daemon: daemon}
 }
 
 func TestScenariosLinkToTestsInAnyLanguage(t *testing.T) {

@@ -169,7 +169,7 @@ func (p *Documents) Validate(name string, all bool) (v Validation, err error) {
 		}
 	}
 	for _, change := range changes {
-		v.Specs = v.Specs + len(change.deltas)
+		v.Specs += len(change.deltas)
 		v.Findings = slices.Concat(v.Findings, change.findings, change.staleness())
 	}
 	v.Valid = len(v.Findings) == 0

@@ -131,14 +131,14 @@ func (c *Change) Verify(ctx context.Context, caller *runtime.Caller, checking Ch
 	if err != nil {
 		return Verification{}, err
 	}
-	v, err := c.evidence(ctx, caller, at)
+	v, err := c.evidence(ctx, at)
 	if err == nil {
 		err = c.checkVerified(ctx, caller, at, &v, checking)
 	}
 	return v, err
 }
 
-func (c *Change) evidence(ctx context.Context, caller *runtime.Caller, at standing) (Verification, error) {
+func (c *Change) evidence(ctx context.Context, at standing) (Verification, error) {
 	v := Verification{
 		Change:    c.Name,
 		Dir:       at.tree.Root,
@@ -184,7 +184,9 @@ func (c *Change) evidence(ctx context.Context, caller *runtime.Caller, at standi
 	return v, nil
 }
 
-func (c *Change) checkVerified(ctx context.Context, caller *runtime.Caller, at standing, v *Verification, checking Checking) error {
+func (c *Change) checkVerified(
+	ctx context.Context, caller *runtime.Caller, at standing, v *Verification, checking Checking,
+) error {
 	command, err := c.project.checkCommand(checking, false)
 	if err == nil {
 		v.Checked, err = c.check(ctx, caller, at.holder(), command)

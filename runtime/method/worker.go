@@ -66,7 +66,9 @@ func (im *implementer) resume(
 }
 
 // openAnew opens a session that starts where any unlanded work did.
-func (im *implementer) openAnew(ctx context.Context, caller *runtime.Caller, agent AgentChoice, at standing) (err error) {
+func (im *implementer) openAnew(
+	ctx context.Context, caller *runtime.Caller, agent AgentChoice, at standing,
+) (err error) {
 	options := runtime.Options{
 		Agent:           agent.Agent,
 		Name:            sessionName(im.Name),

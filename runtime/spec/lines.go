@@ -58,9 +58,9 @@ func lines(text string) iter.Seq[line] {
 		var fence string
 		for raw := range strings.Lines(text[l.end:]) {
 			l.text = strings.TrimRight(raw, "\r\n")
-			l.number = l.number + 1
+			l.number++
 			l.start = l.end
-			l.end = l.end + len(raw)
+			l.end += len(raw)
 			l.fenced = fence != ""
 			switch marks, info := fenceMarks(l.text, !l.fenced); {
 			case marks == "":

@@ -43,7 +43,7 @@ func TestMergeKeepsEveryUntouchedByte(t *testing.T) {
 			gap := draw("gap", "", "\n", "\n\n", " \t\n")
 			old := drawBlock(t, name, "old")
 			living = living + between + gap + old
-			want = want + between
+			want += between
 			switch Operation(draw("operation", "", "", string(Modified), string(Removed), string(Renamed))) {
 			case Modified:
 				replacement := drawBlock(t, name, "new")

@@ -68,7 +68,13 @@ func (s *Store) Claim(header *sessions.Header, log sessions.Log, endpoint string
 }
 
 func (o *Ownership) describe(summary sessions.Summary) Live {
-	return Live{Summary: summary, Log: o.Log, PendingFrom: summary.PendingFrom, Owner: os.Getpid(), Endpoint: o.endpoint}
+	return Live{
+		Summary:     summary,
+		Log:         o.Log,
+		PendingFrom: summary.PendingFrom,
+		Owner:       os.Getpid(),
+		Endpoint:    o.endpoint,
+	}
 }
 
 // Publish shows the session's state to other processes, and lets go of one that has ended.

@@ -105,7 +105,7 @@ func (t *usageTally) read(log sessions.Log) {
 		for _, row := range []*UsageRow{t.rows[group], &t.report.Total} {
 			row.Add(charge.Spending)
 			if !counted[row] {
-				row.Sessions = row.Sessions + 1
+				row.Sessions++
 				counted[row] = true
 			}
 		}

@@ -35,7 +35,7 @@ type Origin struct {
 func (m *VM) Nested(L *lua.LState) Origin {
 	from := m.threads.running[L]
 	from.caller = L
-	from.depth = from.depth + 1
+	from.depth++
 	return from
 }
 

@@ -434,7 +434,8 @@ func TestAutonomyLevels(t *testing.T) {
 }
 
 func TestFileCommandsAreEdits(t *testing.T) {
-	p := newPolicy(t, autonomy.Autonomous, "[[rule]]\neffect='deny'\nkind='edit'\npath=['protected/**', 'src/deep/*.go']")
+	p := newPolicy(t, autonomy.Autonomous,
+		"[[rule]]\neffect='deny'\nkind='edit'\npath=['protected/**', 'src/deep/*.go']")
 	plant(t, p, "stage/protected/b")
 	expect(t, p, Execute, `
 		allow rm -f src/a.go

@@ -56,7 +56,8 @@ func TestTextIsNotTakenForFilesOrCode(t *testing.T) {
 }
 
 func TestAnAllowedProgramsOutputsAndCommandsAreJudged(t *testing.T) {
-	expect(t, newPolicy(t, autonomy.Safe, caseRules+"[[rule]]\neffect='allow'\ncommand=['git', 'sort', 'uniq']"), Execute, `
+	p := newPolicy(t, autonomy.Safe, caseRules+"[[rule]]\neffect='allow'\ncommand=['git', 'sort', 'uniq']")
+	expect(t, p, Execute, `
 		ask   git log --output README.md
 		deny  git log --output protected/a
 		allow git log --output src/log

@@ -12,7 +12,9 @@ import (
 // Grant works out the rules under which a call that asks would be allowed: one for exactly each
 // action that nobody spoke for, or the wider pattern for those that it covers. If no rule could stop
 // the question, it returns none, and why.
-func (p *Policy) Grant(ctx context.Context, call dialect.ToolCall, wider string) (rules []*Rule, why string, err error) {
+func (p *Policy) Grant(
+	ctx context.Context, call dialect.ToolCall, wider string,
+) (rules []*Rule, why string, err error) {
 	var asked []Action
 	for _, a := range p.Decide(ctx, call).Actions {
 		if a.beyondAllowing {

@@ -341,7 +341,7 @@ func isErrorSetting(args []string) bool {
 		flags := args[i]
 		if strings.HasSuffix(flags, "o") && i+1 < len(args) && args[i+1] == "pipefail" {
 			flags = flags[:len(flags)-1]
-			i = i + 1
+			i++
 		}
 		if strings.IndexAny(flags, "-+") != 0 || strings.Trim(flags[1:], "eux") != "" {
 			return false

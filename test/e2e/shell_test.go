@@ -307,7 +307,7 @@ func TestLinesOfEveryLengthReachTheScrollbackWhole(t *testing.T) {
 	text := shell.Await(`(?s)\n(~.*)\nprinted\nmeltemi>$`)[1]
 	var tildes, carets int
 	for n := 70; n <= 250; n++ {
-		tildes = tildes + n
+		tildes += n
 		carets = carets + n/2 + n%2 + 1
 	}
 	if strings.Count(text, "~") != tildes || strings.Count(text, "^") != carets || strings.Trim(text, "~^ \n") != "" ||

@@ -136,10 +136,10 @@ func TestMCPServersArePassedThrough(t *testing.T) {
 	}
 }
 
-func (r *remoteTides) requireListed(t *testing.T, transports []string) {
+func (s *remoteTides) requireListed(t *testing.T, transports []string) {
 	t.Helper()
 	for _, transport := range transports {
-		if _, listed := r.listed.Load(transport); !listed {
+		if _, listed := s.listed.Load(transport); !listed {
 			t.Errorf("the %s server was never asked for its tools", transport)
 		}
 	}

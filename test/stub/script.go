@@ -34,7 +34,7 @@ func (c *conversation) hear(content gjson.Result) {
 		text += part.Str
 	}
 	if all := scriptPattern.FindAllStringSubmatch(text, -1); all != nil {
-		c.scripts = c.scripts + 1
+		c.scripts++
 		c.script = strings.Split(all[len(all)-1][1], ";;")
 		c.results = 0
 	}

@@ -152,8 +152,8 @@ func (c *conversation) await(t *turn, id string) (acp.Usage, error) {
 		case <-cancelled:
 		case <-again:
 		}
-		go c.server.peer.Call(context.Background(), "turn/interrupt", turnAddress{c.ID, id},
-			nil) //nolint:errcheck // repeated until the turn ends
+		// A failure needs no handling: the interrupt is repeated until the turn ends.
+		go func() { _ = c.server.peer.Call(context.Background(), "turn/interrupt", turnAddress{c.ID, id}, nil) }()
 		cancelled = nil
 		again = time.After(interruptAgain)
 	}
