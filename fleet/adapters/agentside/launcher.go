@@ -10,6 +10,7 @@ type Launcher interface {
 	// TrustedFiles returns the paths at which the agent will find one of names in the project, if that is trusted.
 	TrustedFiles(names []string) []string
 	// Folder returns a folder outside the project that holds the given files, by name.
+	// One that starts with #! is executable.
 	Folder(files map[string]string) (string, error)
 	// Note says something to the person as the session opens.
 	Note(format string, args ...any)
