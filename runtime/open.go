@@ -64,6 +64,7 @@ type run struct {
 	header    *sessions.Header
 	ownership *store.Ownership
 	past      sessions.History
+	restore   sessions.Governance // what governed the last run, and must govern this one
 	files     work.Preparation
 	askWait   duration.Duration
 	adopt     string
@@ -188,9 +189,11 @@ func (d *Daemon) Resume(c *Caller, found store.Found, how Resumption) (*sessions
 		r.ownership.Release()
 		return nil, err
 	}
+	// The history stays as it was logged, so that the session sees what is dropped here, and logs that.
+	r.restore = r.past.Governance
 	if how.WithoutScript {
-		r.past.Governance.Scripts = nil
-		r.past.Governance.Budgets = nil
+		r.restore.Scripts = nil
+		r.restore.Budgets = nil
 	}
 	return d.start(c, r)
 }

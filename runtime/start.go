@@ -22,7 +22,7 @@ func (d *Daemon) start(c *Caller, r run) (*sessions.Session, error) {
 		Entry:   &r.agent.Entry,
 		By:      c.Principal,
 		Terms:   c.Terms,
-		Earlier: r.past.Governance,
+		Earlier: r.restore,
 	})
 	if err != nil {
 		r.ownership.Release()
