@@ -88,8 +88,7 @@ func (s *Session) converse(earlier acp.SessionId) error {
 		method = acp.AgentMethodSessionLoad
 	default:
 		return fault.NotResumable.
-			Errorf("%s cannot resume conversations, so %s cannot go on",
-				header.Agent, header.Name).
+			Errorf("%s cannot resume conversations, so %s cannot go on", header.Agent, header.Name).
 			Try("%s", startAfresh(header))
 	}
 	request := struct {

@@ -79,8 +79,7 @@ func (m *meter) admit(turns int) error {
 	switch {
 	case limits.MaxTurns > 0 && turns >= limits.MaxTurns:
 		return fault.LimitReached.
-			Errorf("%s has had all the prompts that --max-turns %d allows",
-				name, limits.MaxTurns).
+			Errorf("%s has had all the prompts that --max-turns %d allows", name, limits.MaxTurns).
 			Try("%s", startAfresh(&m.config.Header))
 	case limits.MaxCost > 0 && m.cost != nil && *m.cost >= limits.MaxCost:
 		return fault.LimitReached.Errorf("%s has cost $%g, and its --max-cost is $%g", name, *m.cost, limits.MaxCost).

@@ -84,16 +84,14 @@ func (c *Change) admit(ctx context.Context, a *Archival, options Archiving) erro
 			Try("fix what `validate %s` finds, by hand or with `plan %[1]s`", c.Name).After(*a)
 	case stale != nil:
 		return fault.StaleChange.
-			Errorf(
-				"%s would undo what was altered in the living specs after it was written", c.Name).
+			Errorf("%s would undo what was altered in the living specs after it was written", c.Name).
 			Try("`review %s` shows each one against today's text", c.Name).After(*a)
 	case rejected >= 0:
 		return fault.RejectedChange.Errorf("%q was rejected in review", c.Items[rejected].Name).
 			Try("take it out of the change, or `review %s %d --approve`", c.Name, rejected+1)
 	case c.cycle.blocks():
 		return fault.RejectedChange.
-			Errorf(
-				"%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
+			Errorf("%s says that the change was aborted or awaits approval", c.Folder+cycleFile).
 			Try("approve every item with `review %s`", c.Name)
 	case options.Yes:
 		return nil
