@@ -26,7 +26,7 @@ type Export struct {
 	Path   string   `json:"path,omitzero"`
 	Text   Document `json:"text,omitzero"`
 
-	log sessions.Log // that Text is still to be read from
+	log sessions.Log // Text is read from this log as it is written out
 }
 
 // Document is text that is made as it is written out. It marshals to a string.

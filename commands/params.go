@@ -77,7 +77,7 @@ func (p Param) in(params any) reflect.Value {
 	return reflect.ValueOf(params).Elem().FieldByIndex(p.index)
 }
 
-// target returns a pointer to the field. That of any kind of string is a *string.
+// target returns a pointer to the field. For a named string type, it is a plain *string.
 func (p Param) target(params any) any {
 	pointer := p.in(params).Addr()
 	if p.Type.Kind() == reflect.String {

@@ -37,7 +37,7 @@ func runVerbs() []*Verb {
 		Define(Spec{
 			Name: "serve", Summary: "Answer on a socket with a stable path, until stopped", Owns: true,
 			Examples: []string{"serve"},
-			Access:   Person, // whoever listens there does the work of every client
+			Access:   Person, // the server runs every client's verbs with its own rights
 		}, outsideShell(serve), nil),
 		Define(Spec{
 			Name: "bridge", Summary: "Speak the socket's protocol on standard input and output", Owns: true,

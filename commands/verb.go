@@ -101,7 +101,7 @@ func (v *Verb) call(c *Call, params any) (result any, err error) {
 	}
 	inner := *c
 	inner.Verb = v
-	if !v.Owns && !v.Prints { // so that it cannot depend on its surface
+	if !v.Owns && !v.Prints { // an ordinary verb must behave the same wherever it is called from
 		inner.Console = nil
 		inner.Shell = nil
 	}

@@ -31,7 +31,7 @@ type Layer struct {
 	Kind    string `json:"layer"` // "cli", "adapter" or "runtime"
 	Program string `json:"program"`
 	Path    string `json:"path,omitzero"` // empty if it was not found
-	// Found: how: "PATH", "candidate path", "beside meltemi", "built in" or "as written".
+	// Found says how it was found: "PATH", "candidate path", "beside meltemi", "built in" or "as written".
 	Found string `json:"found,omitzero"`
 	// Script says that Path is only a PowerShell shim, which Windows cannot launch.
 	Script bool `json:"script,omitzero"`

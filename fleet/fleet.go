@@ -193,8 +193,8 @@ func (a Agent) startable() ([]Layer, error) {
 	return found.Layers, nil
 }
 
-// Secrets returns the credentials in this process's environment: those that look it, and those that
-// the configuration takes from there under any name.
+// Secrets returns the credentials in this process's environment: the variables that look like credentials, and
+// those that the configuration uses as such, whatever their names.
 func (f *Fleet) Secrets(mcp MCP) redact.Secrets {
 	var x expander
 	for _, custom := range f.Config.Custom {

@@ -17,7 +17,7 @@ type Gate struct {
 	// Env, and Config through the entry's Channel, are given on every launch.
 	Env    map[string]string
 	Config string
-	// Step does, on every launch, what the data here cannot say.
+	// Step runs on every launch, for what the other fields cannot express.
 	Step func(agentside.Launcher) error
 
 	// Settings are the files and folders in which a project configures the agent. With Dotenv, a
@@ -28,7 +28,7 @@ type Gate struct {
 	Guarded []string
 	// Bypass are the settings that can act without asking, and that nothing switches off.
 	Bypass []string
-	// MayBypass are files that are such a setting only if Bypasses says so of their text.
+	// MayBypass are files that count as Bypass only if Bypasses reports true for their text.
 	MayBypass []string
 	Bypasses  func(text string) bool
 	// Unasked are those that can too, but only while they are on.

@@ -21,7 +21,7 @@ type MCP struct {
 // MCPServer is a server that agents are told to use. Its values may hold ${VAR}.
 type MCPServer struct {
 	Name string `toml:"name"`
-	// Transport: stdio, http or sse; by default, stdio for a command and http for a URL.
+	// Transport is stdio, http or sse. The default is stdio for a command and http for a URL.
 	Transport string            `toml:"transport"`
 	Command   Words             `toml:"command"`
 	Args      []string          `toml:"args"`

@@ -170,7 +170,7 @@ func (r Imported) entry(dataDir string) Entry {
 	}
 	e = gated(e)
 	maps.DeleteFunc(e.env, func(name, _ string) bool {
-		return e.Gate.Env[name] != "" || name == e.Config.Variable // which are the gate's to set
+		return e.Gate.Env[name] != "" || name == e.Config.Variable // only the gate may set these
 	})
 	return e
 }

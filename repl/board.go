@@ -61,7 +61,8 @@ func (b *board) edit(change func()) {
 	}
 }
 
-// put updates a session's row, and reports whether this is the first of its run.
+// put updates a session's row, and reports whether this is the first update since the session started or
+// resumed.
 func (b *board) put(s sessions.Summary, elsewhere bool) (isNew bool) {
 	b.edit(func() {
 		old := b.sessions[s.Session]
@@ -79,8 +80,8 @@ func (b *board) put(s sessions.Summary, elsewhere bool) (isNew bool) {
 	return isNew
 }
 
-// keepRequests takes out of the tray those of a session's requests that no longer wait, and returns
-// those that are not in it yet.
+// keepRequests removes from the tray the session's requests that no longer wait. It returns the waiting ones
+// that are not in the tray yet.
 func (b *board) keepRequests(session string, waiting []sessions.Request) (missing []sessions.Request) {
 	b.edit(func() {
 		maps.DeleteFunc(b.requests, func(id int, shown *shownRequest) bool {

@@ -16,7 +16,7 @@ func (l *live) host() error {
 	return l.base.Daemon.Watch(l.feeding, &watcher, l.changed)
 }
 
-// changed must not wait, not even for the terminal.
+// changed updates the shell when a session changes. It must not block, not even on the terminal.
 func (l *live) changed(change runtime.Change) {
 	if change.Own == nil {
 		l.changedElsewhere(change)
@@ -27,8 +27,8 @@ func (l *live) changed(change runtime.Change) {
 	}
 }
 
-// changedElsewhere keeps the row of another process's session, if that is followed. If it is not,
-// it still shows the requests that have no terminal of their own.
+// changedElsewhere handles a change to another process's session. It updates the row of one that the shell
+// follows. For any other, it shows only the requests whose owner has no terminal to ask on.
 func (l *live) changedElsewhere(change runtime.Change) {
 	id := change.Summary.Session
 	l.mu.Lock()

@@ -13,7 +13,7 @@ type Attachments struct {
 	File []string `json:"file,omitempty" help:"attach a file or an image; may be repeated" complete:"file"`
 }
 
-// NewPrompt checks text and its files, whose paths are as c wrote them.
+// NewPrompt checks text and its attached files, and makes a prompt of them. Paths are relative to c's folder.
 func (a Attachments) NewPrompt(c *Caller, text string) (sessions.Prompt, error) {
 	prompt := sessions.Prompt{Text: text}
 	for _, path := range a.File {
@@ -33,7 +33,8 @@ type BeginRequest struct {
 	Adopt  string `json:"adopt,omitzero" help:"continue one of the agent's own sessions, by the id that sessions --native lists"`
 }
 
-// Begin opens a session and sends its first prompt, which only a session that outlives the call may lack.
+// Begin opens a session and sends its first prompt. The prompt may be left out only if the session outlives the
+// call.
 func (d *Daemon) Begin(ctx context.Context, c *Caller, r BeginRequest) (none sessions.Result, err error) {
 	var prompt sessions.Prompt
 	outlivesCall := c.KeepsSessions || r.Detach
@@ -92,7 +93,7 @@ func (c *Caller) awaitReady(ctx context.Context, s *sessions.Session) error {
 	return s.Opening(c.Sink)
 }
 
-// send queues a prompt and waits for its turn, unless it is to be left or the caller follows it another way.
+// send queues a prompt. It waits for the turn, unless the caller asked not to or follows the session by itself.
 func (c *Caller) send(
 	ctx context.Context, s *sessions.Session, prompt sessions.Prompt, leave bool,
 ) (sessions.Result, error) {

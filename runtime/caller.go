@@ -11,7 +11,8 @@ import (
 	"meltemi/sessions"
 )
 
-// Caller is who a verb runs for, on whichever surface. It says what they need, never which surface that is.
+// Caller is who a verb runs for. Its fields say what the caller needs, so that no verb has to ask whether it was
+// called from the command line, the shell, Lua or the socket.
 type Caller struct {
 	wire.Origin
 	govern.Terms

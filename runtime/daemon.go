@@ -86,7 +86,7 @@ func (d *Daemon) Apart(paths store.Paths, agents *fleet.Fleet) *Daemon {
 	return NewDaemon(config)
 }
 
-// Become says what kind of process this is, if not a command. It must come before any session opens.
+// Become sets the role of a process that is not a plain command. Call it before any session opens.
 func (d *Daemon) Become(role wire.Role) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -113,7 +113,7 @@ func (d *Daemon) ownedNow() []*owned {
 	return slices.DeleteFunc(slices.Clone(d.owned), func(o *owned) bool { return o.Ended() })
 }
 
-// own takes a session in until it ends. It reports false if the daemon is closing.
+// own adds a session to the daemon until the session ends. It reports false if the daemon is closing.
 func (d *Daemon) own(o *owned) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -10,8 +10,8 @@ import (
 	"meltemi/sessions"
 )
 
-// Handle is a session in one caller's hands. It works the same whether this process owns the session,
-// another does, or it has ended. A session may move between those at any moment, so use it through Use.
+// Handle is one caller's way to a session. It works the same whether this process owns the session, another
+// does, or it has ended. That can change at any moment, so call its methods inside Use.
 type Handle interface {
 	// Found is where the session was when the handle was made.
 	Found() store.Found
@@ -36,7 +36,7 @@ type Handle interface {
 	Allow(ctx context.Context, r AllowRequest) (Answered, error)
 	Deny(ctx context.Context, r DenyRequest) (Answered, error)
 
-	// again looks for the session afresh, and returns no handle if it is not this caller's to look.
+	// again finds the session afresh. It fails for a forwarded call, whose sender does the looking.
 	again() (Handle, error)
 }
 
@@ -50,7 +50,7 @@ type located struct {
 func (l located) Found() store.Found { return l.found }
 
 func (l located) again() (Handle, error) {
-	if l.caller.Forwarded { // the process that forwarded the call does that
+	if l.caller.Forwarded { // the process that forwarded the call looks again
 		return nil, errOwnerLeft
 	}
 	return l.daemon.FindByLog(l.caller, l.found.Log)

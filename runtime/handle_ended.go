@@ -35,13 +35,14 @@ func (h ended) Prompt(ctx context.Context, r PromptRequest) (none sessions.Resul
 	return result, afterEnding(s, err)
 }
 
-// unlessResumed returns err, or a reason to look again if that came of another process's resume.
+// unlessResumed returns err or, if err arose because another process resumed the session, errOwnerLeft, which
+// makes Use find the session again.
 func (h ended) unlessResumed(err error) error {
 	if errors.Is(err, claim.ErrHeld) {
 		return errOwnerLeft
 	}
 	if fault.NameTaken.Is(err) {
-		// The name may be another session's. If nobody has it by now, it was that of a short run.
+		// Only another session's claim is a real conflict. If the name is free by now, a short resume held it.
 		if holder, held := h.daemon.Store.NameHolder(h.found.Header); !held || holder == h.found.Header.ID {
 			return errOwnerLeft
 		}

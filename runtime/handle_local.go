@@ -33,7 +33,7 @@ func (h local) Prompt(ctx context.Context, r PromptRequest) (sessions.Result, er
 	return result, afterEnding(h.session.Session, err)
 }
 
-// afterEnding turns the refusal of a session that is ending into a reason to look for it again.
+// afterEnding turns the refusal of a session that is ending into the error that makes Use find it again.
 func afterEnding(s *sessions.Session, err error) error {
 	if errors.Is(err, sessions.ErrEnding) {
 		<-s.Done()
@@ -57,7 +57,7 @@ func (h local) Wait(ctx context.Context, r WaitRequest) (sessions.Result, error)
 	switch {
 	case err != nil:
 		return header.Blank(), err
-	case turn == nil: // this run has had none, so the log has the latest
+	case turn == nil: // no turn since the resume, so the latest is in the log
 		return ended{h.located}.Wait(ctx, r)
 	}
 	return turn.Result()
@@ -117,7 +117,7 @@ func (h local) SetOption(ctx context.Context, r OptionRequest) (OptionSet, error
 	return r.done(ctx, h)
 }
 
-// Allow keeps any rule before it answers, so that the agent's very next request meets the rule.
+// Allow answers a request. It saves any new rule first, so that the rule covers the agent's very next request.
 func (h local) Allow(ctx context.Context, r AllowRequest) (answered Answered, err error) {
 	answered = Answered{ID: r.ID, Session: h.found.Header.ID}
 	if r.Always || r.Session {

@@ -47,7 +47,7 @@ type ProcessReport struct {
 	wire.Process
 	Sessions []string `json:"sessions"`
 
-	projects []string // of those sessions
+	projects []string // the projects that Sessions belong to
 }
 
 // Processes lists every meltemi that listens, oldest first, without contacting any.

@@ -60,7 +60,7 @@ type watch struct {
 	connected map[string]bool   // by endpoint
 }
 
-// deliver passes a change on, unless it is the late end of a run that another owner has followed up.
+// deliver passes a change on. It drops the end of a run if another process has already resumed the session.
 func (w *watch) deliver(owner string, change Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -83,7 +83,7 @@ func (w *watch) connect(ctx context.Context) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, process := range processes {
-		// `serve` always has the same endpoint, so its start tells one from the last.
+		// `serve` always has the same endpoint, so the start time tells a new server from an old one.
 		key := process.Endpoint + process.Started.String()
 		if !w.connected[key] {
 			w.connected[key] = true
@@ -102,7 +102,7 @@ func (w *watch) follow(ctx context.Context, endpoint string) {
 	live := map[string]wire.Change{}
 	origin := w.origin
 	origin.Sink = nil
-	origin.Dir = w.daemon.Store.Data // which, unlike the caller's folder, stays
+	origin.Dir = w.daemon.Store.Data // the caller's own folder may be deleted while it watches
 	origin.Changes = func(change wire.Change) {
 		live[change.Summary.Session] = change
 		if !change.Summary.State.Live() {
@@ -115,7 +115,7 @@ func (w *watch) follow(ctx context.Context, endpoint string) {
 	}
 	call := wire.Call{From: origin, Method: wire.MethodWatch}
 	for errors.Is(call.Forward(ctx, endpoint), context.DeadlineExceeded) && ctx.Err() == nil {
-		continue // it is suspended, and may be resumed
+		continue // the process may only be suspended, so try again
 	}
 	if ctx.Err() != nil {
 		return

@@ -16,7 +16,7 @@ type watchers struct {
 	subscribers []*subscriber
 }
 
-// subscriber's functions must not block.
+// subscriber is one watcher's callbacks, which must not block.
 type subscriber struct {
 	changed    func(*owned, sessions.Summary)
 	lookAround func() // if set, it is told that another process has started
@@ -120,7 +120,7 @@ func (d *Daemon) serveWatch(ctx context.Context, c *Caller) error {
 	return nil
 }
 
-// attendance is the sessions that one watcher attends, with the way to leave each.
+// attendance is the sessions whose requests one watcher may answer, each with the function that ends that.
 type attendance map[*owned]func()
 
 func (a attendance) set(o *owned, attends bool) {

@@ -298,7 +298,7 @@ func (s *state) catchUp(ctx context.Context, verb *commands.Verb, result any, er
 	closed, _ := result.(sessions.Summary)
 	s.awaitFeeds(ctx, func(f *feed) bool {
 		if id := f.session.Header().ID; verb.Watch != commands.WatchTurn || id != turn.Session {
-			// A long verb opens and closes sessions of its own.
+			// A long verb opens and closes sessions of its own, so their ends are waited for too.
 			return f.session.Ended() && (id == closed.Session || verb.Long)
 		}
 		return f.session.Ended() || !f.opened || (turn.StopReason != "" && f.turn < turn.Turn)
@@ -332,7 +332,7 @@ func (s *state) settle(ctx context.Context) {
 	}
 }
 
-// owesLastWords reports whether the feed will bring nothing new, but has not been heard to its end.
+// owesLastWords reports whether the feed will get no new events, but its handlers have not yet heard them all.
 func (f *feed) owesLastWords() bool {
 	if f.until > 0 {
 		return f.cursor < f.until
@@ -340,9 +340,8 @@ func (f *feed) owesLastWords() bool {
 	return f.session.Ended()
 }
 
-// awaitHandlers lets the handlers of the sessions that have ended or were handed over finish,
-// and gives up on them after
-// handlerGrace, unless they have an agent at work and patience lasts.
+// awaitHandlers waits for the handlers of the sessions that have ended or were handed over. It gives up after
+// handlerGrace, unless a handler has an agent at work and patience has not ended.
 func (s *state) awaitHandlers(patience context.Context) {
 	for {
 		ctx, cancel := context.WithTimeout(s.life, handlerGrace)

@@ -16,7 +16,7 @@ import (
 // state is one script, one init.lua, or the shell's `=` lines.
 type state struct {
 	*vm.VM
-	name   string // by which the logs of the sessions that it governs know it; empty for an init.lua
+	name   string // its name in the logs of the sessions that it governs; empty for an init.lua
 	life   context.Context
 	kill   context.CancelFunc
 	home   *job // what hooks and event handlers run as
@@ -33,7 +33,7 @@ type state struct {
 	commands  []*commands.Verb
 }
 
-// FrontEnds returns those of the application's front ends that are Lua's.
+// FrontEnds returns the front ends that this package provides.
 func FrontEnds() commands.FrontEnds {
 	return commands.FrontEnds{Script: runScript, LoadInit: loadInit, UserVerbs: userVerbs}
 }

@@ -160,7 +160,8 @@ func (s *state) callVerb(L *lua.LState, verb *commands.Verb) int {
 	vm.Rethrow(L, callbacks.failure())
 	must(L, err)
 	if verb.Watch != commands.WatchTurn || len(positional) > 0 {
-		// Here, to name this line; a session that has just opened must reach whoever closes it.
+		// Raise a cancellation here, so that the error names this line. A verb that has just opened a session is
+		// exempt: the script must get the session in order to close it.
 		must(L, L.Context().Err())
 	}
 	value, err := toLua(L, result)

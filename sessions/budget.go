@@ -95,7 +95,7 @@ func (b *Budget) Admit() error {
 		Try("raise the amount given to m.budget or to run --max-cost")
 }
 
-// cover has s stopped when another session passes the budget.
+// cover registers s, so that it is stopped when another session uses the budget up.
 func (b *Budget) cover(s *Session) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

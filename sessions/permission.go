@@ -121,7 +121,7 @@ func (s *Session) decide(ctx context.Context, request *permissionParams) Decisio
 // settle logs a decision and returns what the agent is to be told. What cannot be logged is denied.
 func (s *Session) settle(d Decision) Outcome {
 	err := s.record(Record{Type: RecordDecision, Decision: &d})
-	if err == nil && d.By == ByPerson { // the policy's can be worked out again
+	if err == nil && d.By == ByPerson { // sync a person's answer: unlike the policy's, it cannot be recomputed
 		err = s.save()
 	}
 	if err != nil {

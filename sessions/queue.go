@@ -13,7 +13,7 @@ import (
 type Turn struct {
 	Number int
 
-	cursor  int64 // before all of its records
+	cursor  int64 // a position in the log before all of this turn's records
 	prompt  Prompt
 	timeout time.Duration
 	ctx     context.Context // ends when the turn is to stop

@@ -224,7 +224,7 @@ func (s *Session) update(change func()) {
 	s.announceLocked()
 }
 
-// announce tells them of a change that has been made.
+// announce tells the session's observers of a change that has already been made.
 func (s *Session) announce() { s.update(func() {}) }
 
 func (s *Session) announceLocked() {

@@ -24,7 +24,7 @@ type Request struct {
 	Call    *dialect.ToolCall `json:"call,omitzero"`
 	Actions []policy.Action   `json:"actions,omitempty"`
 	Fields  []Field           `json:"fields,omitempty"` // of a question
-	// Project is its session's, in a listing that was made for another project.
+	// Project is the project of the request's session. It is set only in another project's listing.
 	Project string `json:"project,omitzero"`
 }
 
@@ -55,7 +55,7 @@ type tray struct {
 
 type waiting struct {
 	Request
-	cursor   int64 // before its record
+	cursor   int64 // a position in the log before the request's record
 	answered bool
 	answer   chan personsAnswer
 	settled  chan Decision

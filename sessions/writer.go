@@ -127,7 +127,7 @@ func (w *logWriter) write() error {
 func (w *logWriter) sync() error {
 	w.nameSynced.Do(func() {
 		if folder, err := os.Open(filepath.Dir(w.file.Name())); err == nil {
-			_ = folder.Sync() // which Windows neither needs nor allows
+			_ = folder.Sync() // Windows cannot sync a folder, and does not need to
 			_ = folder.Close()
 		}
 	})

@@ -33,7 +33,7 @@ func Hunks(before *string, after string) string {
 		old = *before
 	}
 	if !strings.HasSuffix(old, "\n") && !strings.HasSuffix(after, "\n") && old != "" && after != "" {
-		// Fragments of a file, or at least no change to its end.
+		// Neither text ends a line, so a "no newline at end of file" mark would tell nothing.
 		old += "\n"
 		after += "\n"
 	}

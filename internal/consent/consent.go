@@ -1,4 +1,4 @@
-// Package consent is how a change that shows a preview first is agreed to.
+// Package consent lets a verb show a preview of a change, and make the change only once a person agrees.
 package consent
 
 import (
@@ -9,8 +9,8 @@ import (
 	"meltemi/internal/fault"
 )
 
-// Confirm is embedded in the parameters of a verb that previews, and acts only on a yes. A preview is
-// anyone's to ask for, and a yes only a person's to give.
+// Confirm is embedded in the parameters of a verb that previews, and acts only on a yes. Anyone may ask for the
+// preview, but only a person may say yes.
 type Confirm struct {
 	Yes bool `json:"yes,omitzero" short:"y" help:"act without asking" access:"person"`
 	// Expect ties a yes to what was previewed: the verb refuses if its Preview.Token is now another.
@@ -38,7 +38,7 @@ type Preview struct {
 	Token    string `json:"token,omitzero"`
 }
 
-// Previewed returns p, to whoever holds the result that embeds it.
+// Previewed returns p. A result that embeds a Preview gains this method, by which front ends find it.
 func (p Preview) Previewed() Preview { return p }
 
 // Token makes a preview's token from all that it showed.

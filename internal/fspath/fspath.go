@@ -50,8 +50,8 @@ func Names(dir string) ([]string, error) {
 	return folder.Readdirnames(0)
 }
 
-// Folder resolves dir from base, and requires that it is a folder. Either may be empty, for the
-// process's own.
+// Folder resolves dir from base, and requires that it is a folder. An empty dir is base, and an empty base is
+// the working directory.
 func Folder(base, dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(cmp.Or(base, "."), dir)

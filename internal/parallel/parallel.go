@@ -30,7 +30,7 @@ func Each(count, jobs int, work func(i int) error) error {
 	return cmp.Or(failures...)
 }
 
-// Quick is Each for work as short as reading a small file, of which a few are not worth a second thread.
+// Quick is Each for work as short as reading a small file. A few such pieces run on one goroutine.
 func Quick(count int, work func(i int) error) error {
 	const worthAThread = 64
 	return Each(count, min(runtime.GOMAXPROCS(0), 1+count/worthAThread), work)

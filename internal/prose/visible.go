@@ -26,7 +26,7 @@ func Visible(text string) string {
 	return b.String()
 }
 
-// Hazardous reports whether Visible would not pass r as it is.
+// Hazardous reports whether Visible would spell r out.
 func Hazardous(r rune) bool {
 	if r < 0x7f {
 		return r < ' ' && r != '\n' && r != '\t'

@@ -13,8 +13,8 @@ const Mark = "[redacted]"
 // Secrets are values to hide, the longest first, so that one which holds another is hidden whole.
 type Secrets []string
 
-// New leaves out the values that would match ordinary text: short ones, and plain words such as
-// the "postgres" of a development database.
+// New returns the values as Secrets. It leaves out those that would match ordinary text: short ones, and plain
+// words such as the "postgres" of a development database.
 func New(values ...string) Secrets {
 	secrets := slices.DeleteFunc(slices.Clone(values), func(value string) bool {
 		isPlainWord := len(value) <= 10 && strings.Trim(value, "abcdefghijklmnopqrstuvwxyz") == ""

@@ -55,8 +55,9 @@ func (p *Peer) answer(id jsonx.Raw, result any, err error) {
 	}
 }
 
-// takeSlot holds the sender up while all slots are taken. If that is because the calls themselves run
-// long, it gives up, since the sender's next message may be the one that lets them end.
+// takeSlot waits for one of the MaxCalls slots, and reports whether it got one. While answers are unread it
+// keeps waiting, which slows the sender down. If the calls are still running it gives up after slotWait, since
+// the sender's next message may be the one that lets them end.
 func (p *Peer) takeSlot() bool {
 	if p.handler.MaxCalls == 0 {
 		return true

@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// identify returns a process's parent and its arguments, each ended by a NUL. One that exists and is
-// hidden has neither.
+// identify returns a process's parent and its arguments, each ended by a NUL. Both are empty for a process that
+// exists but that the system hides.
 func identify(pid int) (parent int, arguments string, exists bool) {
 	line, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
 	if err != nil {

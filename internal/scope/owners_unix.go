@@ -4,8 +4,8 @@ package scope
 
 import "strings"
 
-// Enclosing returns the scopes that pid is in, innermost first. A process that has gone may have
-// been in any, and gives one whose owner is not known.
+// Enclosing returns the scopes that pid is in, innermost first. A process that has exited may have been in any
+// scope, so it gets one with an unknown owner.
 func Enclosing(pid int) (scopes []Scope) {
 	for pid > 1 {
 		parent, arguments, exists := identify(pid)

@@ -33,8 +33,8 @@ func markScoped(process windows.Handle) error {
 	return windows.AssignProcessToJobObject(job, process)
 }
 
-// Enclosing returns the scopes that pid is in, without labels. A process that has gone may have been
-// in any, and gives one whose owner is not known.
+// Enclosing returns the scopes that pid is in, without labels. A process that has exited may have been in any
+// scope, so it gets one with an unknown owner.
 func Enclosing(pid int) (scopes []Scope) {
 	process, err := windows.OpenProcess(windows.PROCESS_QUERY_LIMITED_INFORMATION, false, uint32(pid))
 	if err != nil {

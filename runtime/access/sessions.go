@@ -9,8 +9,8 @@ import (
 
 // Rights is a principal, with what the store knows of the sessions behind it. A person's are empty.
 type Rights struct {
-	// origins has an entry for each scope of the principal's: the sessions that it may belong to. That
-	// is one if the scope is labelled, all of its owner's if not, and none if they are not known here.
+	// origins lists, for each scope that the caller is in, the sessions that the scope may belong to: one if it
+	// is labelled, all of its owner's if it is not, and none if this store does not know them.
 	origins [][]*sessions.Header
 	parents []string
 }
@@ -58,7 +58,7 @@ func ownedBy(pid int, live []store.Live) (ids []string) {
 	return ids
 }
 
-// Parents is what a session that this principal opens has as its own.
+// Parents returns the ids to record as the parents of a session that this principal opens.
 func (r Rights) Parents() []string { return r.parents }
 
 // RequireOwn refuses a session that is neither the caller's own, nor one that it opened.
@@ -87,7 +87,7 @@ func requireReach(origin []*sessions.Header, target *sessions.Header) error {
 	if len(origin) > 1 { // the target cannot vouch for itself
 		origin = slices.DeleteFunc(slices.Clone(origin), func(h *sessions.Header) bool { return h.ID == target.ID })
 	}
-	if len(origin) == 0 { // the caller counts as a safe session there
+	if len(origin) == 0 { // an unknown caller counts as a safe session in the target's tree
 		origin = []*sessions.Header{{Project: target.Project, Tree: target.Tree}}
 	}
 	wanted := target.Settings.Autonomy

@@ -111,7 +111,8 @@ func Run(ctx context.Context, daemon *runtime.Daemon, caller *runtime.Caller, r 
 	return report, nil
 }
 
-// agents counts a profile only when it is named: one CLI behaves the same on every account.
+// agents returns the agents to check. A profile is checked only if it is named, since a CLI behaves the same on
+// every account.
 func (r Request) agents(f *fleet.Fleet) (agents []fleet.Agent, err error) {
 	if r.Agent != "" {
 		agent, err := f.Lookup(r.Agent)
@@ -137,7 +138,7 @@ func unmeasurable(f *fleet.Fleet, agent fleet.Agent) error {
 		Try("review its work with `meltemi diff`")
 }
 
-// conform records a result only if the checks ran to their end.
+// conform checks one agent, and records the result only if the checks ran to their end.
 func (t *trial) conform(daemon *runtime.Daemon, p *project.Project) (Conformed, error) {
 	r := Conformed{
 		Agent:   t.agent.Name,

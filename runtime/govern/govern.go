@@ -25,7 +25,7 @@ type Governor struct {
 	projects project.Loader
 	inits    inits
 
-	mu   sync.Mutex // guards live, and their grants and inits; it comes before a session's lock
+	mu   sync.Mutex // guards live, and each one's files and grants; never taken under a session's lock
 	live []*Governed
 }
 

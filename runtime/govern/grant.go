@@ -45,7 +45,7 @@ func (s *Governed) GrantForSession(grant *Grant) {
 	s.record()
 }
 
-// restoreGrants reads logged grants back. Leaving out one that cannot be read only costs a question.
+// restoreGrants reads logged grants back. It skips one that cannot be read: the session then only asks again.
 func restoreGrants(logged []string) (granted []*policy.Rule) {
 	for _, text := range logged {
 		rules, _ := policy.Parse("", text)

@@ -12,15 +12,16 @@ import (
 
 // Init is the loaded init.lua files of one project.
 type Init interface {
-	// Judge is their permission hooks as one.
+	// Judge asks the files' permission hooks, and returns their combined opinion.
 	Judge(ctx context.Context, subject policy.Subject, action policy.Action) policy.Opinion
 	// Watch delivers the events of a session that is starting to their handlers.
 	Watch(s *sessions.Session)
-	// Adopt is Watch for a session that is under way: they hear what it logs from cursor on.
+	// Adopt is Watch for a session that is under way: the handlers hear what it logs from cursor on.
 	Adopt(s *sessions.Session, cursor int64)
-	// Abandon ends Watch or Adopt, once they have heard what was logged before cursor.
+	// Abandon ends Watch or Adopt, once the handlers have heard what was logged before cursor.
 	Abandon(s *sessions.Session, cursor int64)
-	// Settle waits until their sessions are idle and the handlers have heard every turn, which may lead to more.
+	// Settle waits until the watched sessions are idle and the handlers have heard every turn, including the
+	// turns that the handlers start.
 	Settle(ctx context.Context)
 	// AwaitHandlers waits, within reason, for the handlers of the sessions that have ended.
 	AwaitHandlers(ctx context.Context)
@@ -71,7 +72,7 @@ func (all *inits) hold(p *project.Project) (*heldInit, error) {
 	held := &heldInit{Init: init, from: all, root: p.Root, files: files, holders: 1}
 	all.change(func() {
 		for _, older := range all.loaded {
-			// Sessions with --no-project have fewer files, and go on with them.
+			// Only the same set of files is replaced. Sessions with --no-project load fewer, and keep them.
 			replaced := older.root == p.Root && len(older.files) == len(files)
 			older.retired = older.retired || replaced
 		}
@@ -92,7 +93,7 @@ func (all *inits) holdCurrent(root string, files []project.LuaFile) *heldInit {
 	return nil
 }
 
-// release may be called on nil.
+// release undoes one hold. It does nothing on nil.
 func (held *heldInit) release() {
 	if held != nil {
 		held.from.change(func() { held.holders-- })
@@ -121,8 +122,8 @@ func (all *inits) change(edit func()) {
 	})
 }
 
-// Init returns the Lua in force for dir, or nil if there is none. It is freed once its files have
-// changed, so it is for use at once.
+// Init returns the Lua in force for dir, or nil if there is none. Do not keep the result: it is freed once its
+// files change.
 func (g *Governor) Init(dir string) (Init, error) {
 	p, err := g.projects.LoadLua(dir)
 	if err != nil {

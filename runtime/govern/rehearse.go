@@ -13,14 +13,15 @@ import (
 	"meltemi/sessions/policy"
 )
 
-// Choice says whose policy is meant, in a question about it.
+// Choice describes the session whose policy a `policy` verb is asked about.
 type Choice struct {
 	Agent     string         `json:"agent,omitzero" short:"a" help:"the agent or profile that asks" complete:"agent"`
 	Autonomy  autonomy.Level `json:"autonomy,omitzero" help:"the level of the session that asks" enum:"read-only,safe,edits,autonomous"`
 	NoProject bool           `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
 }
 
-// Rehearsal is the policy that a session would have, without an agent. It is for use at once.
+// Rehearsal is the policy that a session would have, without an agent. Do not keep it: its Lua is freed once the
+// files change.
 type Rehearsal struct {
 	*policy.Policy
 	HasInit bool

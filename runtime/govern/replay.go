@@ -105,7 +105,8 @@ func (r *Replay) add(ctx context.Context, log sessions.Log, h *sessions.Header, 
 	})
 }
 
-// judgeAgain compares the policy's verdicts, not the outcomes: a person's answer to an ask is no change.
+// judgeAgain compares today's verdict on a request with the logged one. It compares verdicts and not outcomes,
+// so a person's answer to an ask does not count as a difference.
 func judgeAgain(ctx context.Context, p *policy.Policy, r *sessions.Record) Overturn {
 	decide := p.Review
 	if r.Type == sessions.RecordDecision {

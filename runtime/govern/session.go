@@ -38,7 +38,8 @@ func (t Terms) Restricts() bool {
 
 func (t Terms) limitsCost() bool { return t.Budget != nil && t.Budget.Limit() > 0 }
 
-// hooks returns the scripts' hooks. An agent could write a script, so in its hands they only restrict.
+// hooks returns the scripts' hooks. An agent could write a script, so unless a person is the caller they may ask
+// or deny, but not allow.
 func (t Terms) hooks(by access.Principal) (hooks []policy.Hook) {
 	for _, script := range t.Scripts {
 		if by.IsPerson() {

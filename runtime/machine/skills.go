@@ -22,8 +22,8 @@ type SkillDeletion struct {
 	Deleted bool        `json:"deleted"`
 }
 
-// Skills reads the folders of every agent, so that what one copy means to the others is known. If only
-// names an agent, it then narrows to what that one loads.
+// Skills lists the skills on this machine. It reads every agent's folders, because agents share some. If the
+// argument only names an agent, the result is narrowed to the skills which that agent loads.
 func (m Machine) Skills(only string) (skills.Inventory, error) {
 	p, err := m.project()
 	if err != nil {

@@ -102,8 +102,8 @@ func (p *Documents) author(
 	for _, file := range p.changedSince(before) {
 		if within(file, job.place) {
 			d.Files = append(d.Files, file)
-			// Other changes may be drafted at the same time.
 		} else if job.place == "" || !within(file, p.changeFolder("")) {
+			// The folder of changes is exempt, since others may be drafted at the same time.
 			d.Strayed = append(d.Strayed, file)
 		}
 	}

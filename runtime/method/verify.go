@@ -149,7 +149,7 @@ func (c *Change) evidence(ctx context.Context, at standing) (Verification, error
 	}
 	if at.unlanded {
 		v.Session = at.ref
-		// Its folder may have been deleted.
+		// Dir restores the session's folder if that has been deleted.
 		if _, err := c.project.daemon.Files.Dir(ctx, at.header); err != nil {
 			return v, err
 		}

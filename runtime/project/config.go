@@ -78,7 +78,7 @@ func (c Config) overlay(top Config) Config {
 	return c
 }
 
-// ForLevers is how long an agent has to take a model or an effort.
+// ForLevers is how long an agent may take to accept a model or an effort.
 func (c SessionsConfig) ForLevers() time.Duration {
 	if c.LeverWait == nil {
 		return defaultLeverWait

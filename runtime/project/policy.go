@@ -36,7 +36,7 @@ func (p *Project) luaFile(name string) LuaFile {
 	return file
 }
 
-// LoadLua is Load for whoever needs only InitFiles, which a mistake in the configuration must not block.
+// LoadLua is Load for a caller that needs only InitFiles. A mistake in the configuration does not make it fail.
 func (l Loader) LoadLua(dir string) (*Project, error) {
 	p := l.at(dir)
 	return p, l.checkTrust(p)
@@ -79,8 +79,8 @@ func (l Loader) UserFiles() []string {
 	return []string{filepath.Join(l.Paths.Config, configFile), l.UserRules(), filepath.Join(l.Paths.Config, initFile)}
 }
 
-// Rules reads the user's rules and the project's, with parse. Those of the project's that wait for
-// trust come back apart.
+// Rules reads the user's rules and the project's, with parse. The project's rules that wait for trust are
+// returned separately.
 func (p *Project) Rules(
 	parse func(path, text string) ([]*policy.Rule, error),
 ) (rules, unused []*policy.Rule, err error) {

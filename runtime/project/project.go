@@ -46,7 +46,7 @@ type Project struct {
 // Load reads the configuration for dir. An untrusted project's own is left out.
 func (l Loader) Load(dir string) (*Project, error) { return l.LoadAs(dir, false) }
 
-// LoadAs is Load that, with noProject, takes any project for untrusted.
+// LoadAs is like Load, but with noProject it treats even a trusted project as untrusted.
 func (l Loader) LoadAs(dir string, noProject bool) (*Project, error) {
 	p := l.at(dir)
 	path := filepath.Join(l.Paths.Config, configFile)
@@ -94,7 +94,7 @@ func (p *Project) overlayConfig(path, text string) error {
 	return nil
 }
 
-// ForSession is LoadAs for a session that is about to start, which an untrusted project may refuse.
+// ForSession is LoadAs for a session that is about to start. It may refuse an untrusted project.
 func (l Loader) ForSession(dir string, noProject bool) (*Project, error) {
 	p, err := l.LoadAs(dir, noProject)
 	if err != nil || noProject || p.inForce {

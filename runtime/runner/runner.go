@@ -22,8 +22,8 @@ type Runner struct {
 	Session string // its id
 }
 
-// command marks c as the session's twice: in its scope, which it cannot shed, and in its environment,
-// which still tells where the scope cannot be seen.
+// command marks c as the session's in two ways: by its scope's label, which it cannot remove, and by a variable,
+// which can be read even where the scope cannot be seen.
 func (r Runner) command(c scope.Command) scope.Command {
 	if c.Env == nil {
 		c.Env = Environment()

@@ -190,8 +190,8 @@ func (m *merger) remove(op *Requirement) {
 	if p := m.byName[Key(op.Name)]; p != nil {
 		m.forget(p)
 		p.removed = true
-		// A slip of case or spacing, not a removal already made.
 	} else if m.dialect == Meltemi || m.loose[Loose(op.Name)] > 0 {
+		// A name that matches loosely is a slip of case or spacing, not a removal already made.
 		m.report(op, "removed-requirement-missing", "%s has no %q to remove", m.delta.Capability, op.Name)
 	}
 }
@@ -221,9 +221,8 @@ func (m *merger) rename(op *Requirement) {
 func (m *merger) text() string {
 	var b strings.Builder
 	b.WriteString(m.mark)
-	// Opening: the file's first piece was removed.
 	unended := false
-	opening := false
+	opening := false // set when the file's first piece was removed
 	for _, p := range slices.Concat(m.head, m.tail) {
 		if p.removed || p.body == "" {
 			opening = opening || (b.Len() == len(m.mark) && p.removed)

@@ -169,7 +169,8 @@ func Bridge(ctx context.Context, paths store.Paths, r io.Reader, w io.Writer) (b
 	return true, cmp.Or(ctx.Err(), err)
 }
 
-// introduce says who a bridge speaks for, ahead of its client, which has no reason to.
+// introduce tells the server who started a bridge, before the bridge's client speaks: that client cannot be
+// relied on to say so.
 func introduce(conn net.Conn, p access.Principal) error {
 	return jsonx.Write(conn, struct {
 		Version string           `json:"jsonrpc"`

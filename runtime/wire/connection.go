@@ -167,7 +167,7 @@ func (c *connection) greet(params jsonx.Raw) error {
 	return nil
 }
 
-// promiseCall reports false if it is too late to.
+// promiseCall makes a closing server wait for this client's call. It reports false if closing has begun.
 func (c *connection) promiseCall() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

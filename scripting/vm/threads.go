@@ -51,7 +51,7 @@ func (m *VM) Protect(ctx context.Context, fn lua.LValue, args ...lua.LValue) ([]
 	return m.Spawn(ctx, Origin{}, fn, nil, args...)
 }
 
-// Spawn is protect on behalf of another thread. handler, if set, replaces the value of an error, as in xpcall.
+// Spawn is Protect on behalf of another thread. handler, if set, replaces the value of an error, as in xpcall.
 func (m *VM) Spawn(
 	ctx context.Context, from Origin, fn lua.LValue, handler *lua.LFunction, args ...lua.LValue,
 ) ([]lua.LValue, error) {

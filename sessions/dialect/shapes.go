@@ -63,7 +63,7 @@ var (
 
 func folders(in arguments) []string {
 	if len(in.texts("workdir")) > 0 {
-		return in.texts(folderKeys[1:]...) // cwd is then only the session's
+		return in.texts(folderKeys[1:]...) // beside a workdir, cwd is only the session's folder
 	}
 	return in.texts(folderKeys...)
 }

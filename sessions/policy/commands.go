@@ -95,7 +95,7 @@ func (p *commandPattern) advance(starts []bool, w int, args []string, program st
 	wanted := &p.words[w]
 	ends = make([]bool, len(args)+1)
 	amongGitOptions := program == "git" && w == 1
-	// Such a word is an operand, and need not be the first one.
+	// A word that follows an option, or looks like a path, is an operand and need not be the first one.
 	floats := isOption(p.words[w-1].text) || (w > 1 && strings.ContainsAny(wanted.text, "/.*"))
 	for i, arg := range args {
 		if !starts[i] {

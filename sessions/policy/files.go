@@ -40,7 +40,7 @@ var templateEndings = []string{".example", ".sample", ".template", ".dist", ".de
 func hasElements(name string, runs []string) bool {
 	for ; name != ""; _, name, _ = strings.Cut(name, "/") {
 		for _, run := range runs {
-			if run[0] != name[0] { // which settles nearly all
+			if run[0] != name[0] { // a cheap test that rules out nearly every run
 				continue
 			}
 			if rest, found := strings.CutPrefix(name, run); found && (rest == "" || rest[0] == '/') {
@@ -98,7 +98,7 @@ func (s *Subject) hides(a *Action) bool {
 	return s.classify(a, s.Secret, func(name string) bool {
 		base := path.Base(name)
 		ending := path.Ext(name)
-		// Where no file has such a name, it is a field in a piece of code.
+		// In a word that is only guessed to be a path, these are more likely fields in code, as in item.key.
 		readsLikeField := ending == ".key" || base == "process.env" || base == "import.meta.env"
 		isField := a.role == guess && readsLikeField
 		hasSecretEnding := ending != base && !isField && slices.Contains(SecretEndings, ending)

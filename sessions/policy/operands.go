@@ -78,7 +78,7 @@ func (sp *splitter) unknownProgram(cmd *command, name string, args []word) {
 	_, isReader := readerOptions(name)
 	inPlace := name == "sed" && slices.ContainsFunc(args, mayMeanInPlace)
 	if name == "rg" || (name == "grep" && slices.ContainsFunc(args, mayMeanRecursive)) {
-		// It is not known whether it was given a folder, so it may search the one that it runs in.
+		// It may have been given no folder, in which case it searches the one that it runs in.
 		at := sp.file(cmd, Read, operand, cmd.dir, false)
 		sp.reachInside(sweep{from: at.path})
 	}

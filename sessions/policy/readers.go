@@ -186,8 +186,8 @@ func ripgrepGlobs(given []option, files []string) (globs []string) {
 		case base == "" || strings.ContainsAny(glob, "#[\\ \t") || strings.Contains(folder, "{") ||
 			!doublestar.ValidatePattern(glob):
 			return nil
-			// It starts from the working directory.
 		case folder != "" && (len(files) == 0 || slices.Equal(files, []string{"."})):
+			// A glob with a folder in it starts from the working directory.
 			globs = append(globs, strings.TrimPrefix(path.Clean(glob), "/"))
 		default:
 			globs = append(globs, "**/"+base)

@@ -43,8 +43,8 @@ func (s *remoteTides) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusForbidden)
 	case r.Method == http.MethodGet && transport == "sse":
 		s.stream(w, r)
-		// Gemini tries HTTP on an SSE server first.
 	case r.Method != http.MethodPost, transport == "sse" && r.URL.RawQuery == "":
+		// Gemini tries HTTP on an SSE server first.
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	case !request.Get("id").Exists():
 		w.WriteHeader(http.StatusAccepted)

@@ -53,7 +53,7 @@ func (t template) isScript(i int) bool {
 // namesNoScript reports whether an interpreter's arguments are only options so far, so that the next is its script.
 func namesNoScript(args []string) bool {
 	for i, arg := range args {
-		// As in -eo pipefail.
+		// An option that ends in o takes a value, as in -eo pipefail.
 		if isOptionValue := i > 0 && strings.HasSuffix(args[i-1], "o"); !strings.HasPrefix(arg, "-") && !isOptionValue {
 			return false
 		}

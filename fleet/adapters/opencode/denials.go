@@ -43,7 +43,8 @@ func keepDenials(l agentside.Launcher) {
 	}
 }
 
-// repeatDenials adds each denial, and as a request each exception to one. It reports whether there was any.
+// repeatDenials adds each denial again, and turns each exception to a denial into an "ask". It reports whether
+// there was any denial.
 func repeatDenials(rules []ownRule, add func(tool, rules string)) bool {
 	var denied []string
 	for _, r := range rules {
@@ -105,7 +106,8 @@ var jsonComment = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/`)
 })
 
-// ownSettings returns what OpenCode will read, in its order. A file that is unreadable is its to complain about.
+// ownSettings returns the settings that OpenCode will read, in the order that it reads them. An unreadable file
+// is skipped: OpenCode reports it.
 func ownSettings(l agentside.Launcher) (settings []gjson.Result) {
 	home, _ := os.UserHomeDir()
 	global := filepath.Join(cmp.Or(l.Getenv("XDG_CONFIG_HOME"), "~/.config"), "opencode")
