@@ -96,7 +96,7 @@ func (c Channel) existing(env environ) (text, source string, err error) {
 }
 
 // Folder implements agentside.Launcher. The folder is named after the files' text, so launches share
-// it and none changes it.
+// it and none changes it. A file that starts with #! is executable.
 func (l *launcher) Folder(files map[string]string) (string, error) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", files))
 	dir := filepath.Join(l.fleet.dataDir, "launch", hex.EncodeToString(sum[:8]))
@@ -105,7 +105,11 @@ func (l *launcher) Folder(files map[string]string) (string, error) {
 		if held, err := os.ReadFile(path); err == nil && string(held) == text {
 			continue
 		}
-		if err := userfile.Replace(path, []byte(text), 0o600); err != nil {
+		mode := fs.FileMode(0o600)
+		if strings.HasPrefix(text, "#!") {
+			mode = 0o700
+		}
+		if err := userfile.Replace(path, []byte(text), mode); err != nil {
 			return "", err
 		}
 	}

@@ -17,7 +17,8 @@ import (
 	"meltemi/internal/userfile"
 )
 
-// ownRule is one of those rules. Its pattern is a JSON string, with any {env:NAME} left for the agent.
+// ownRule is a permission rule in the user's settings for OpenCode. Its pattern is a JSON string, with
+// any {env:NAME} left for the agent.
 type ownRule struct {
 	tool, pattern string
 	deny          bool

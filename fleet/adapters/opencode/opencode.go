@@ -3,8 +3,6 @@
 package opencode
 
 import (
-	"crypto/rand"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -12,8 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"meltemi/fleet/adapters/agentside"
-	"meltemi/internal/fspath"
-	"meltemi/internal/jsonx"
 )
 
 const configVariable = "OPENCODE_CONFIG_CONTENT"
@@ -54,27 +50,6 @@ func hasOwnPermissions(l agentside.Launcher, agent, variable string) bool {
 		l.Note("your %s has a permission key, which stands: %s asks only for what that makes it ask", variable, agent)
 	}
 	return has
-}
-
-const passwordVariable = "OPENCODE_SERVER_PASSWORD"
-
-// hidePassword is a plugin that keeps the password from the commands that OpenCode runs.
-const hidePassword = `export const HidePassword = async () => ({
-  "shell.env": async (_input, output) => { output.env.` + passwordVariable + ` = "" },
-})
-`
-
-// lockServer puts a password on the HTTP port that OpenCode opens beside ACP, where any local process
-// could otherwise answer its requests.
-func lockServer(l agentside.Launcher) error {
-	const plugin = "meltemi.js"
-	dir, err := l.Folder(map[string]string{plugin: hidePassword})
-	if err != nil {
-		return err
-	}
-	l.Setenv(passwordVariable, rand.Text())
-	l.Configure(`{"plugin":["` + jsonx.Escape(fspath.URL(filepath.Join(dir, plugin))) + `"]}`)
-	return nil
 }
 
 // disguisedKey matches a key that is spelled with an escape, or with one of OpenCode's substitutions.
