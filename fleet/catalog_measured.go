@@ -21,12 +21,6 @@ func claudeCodeEntry() Entry {
 			"provider's SDK, but the provider has published no position on third-party orchestration",
 		Levers: []string{"model", "effort"},
 		Quirks: Quirks{Tokens: "turn", Cost: "process"},
-		Skills: Skills{
-			Global:  []string{"{context}/skills"},
-			Project: []string{".claude/skills"},
-			Plugins: "claude",
-		},
-		Provider: Routing{API: "Anthropic Messages", URL: "{root}"},
 		Context: Context{
 			Variable: "CLAUDE_CONFIG_DIR",
 			Default:  "~/.claude",
@@ -35,7 +29,13 @@ func claudeCodeEntry() Entry {
 				"CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
 			},
 		},
-		Gate: Gate{Settings: []string{".claude", ".mcp.json"}, Guarded: []string{".claude.json"}},
+		Skills: Skills{
+			Global:  []string{"{context}/skills"},
+			Project: []string{".claude/skills"},
+			Plugins: "claude",
+		},
+		Gate:     Gate{Settings: []string{".claude", ".mcp.json"}, Guarded: []string{".claude.json"}},
+		Provider: Routing{API: "Anthropic Messages", URL: "{root}"},
 	}
 }
 
@@ -68,8 +68,8 @@ func codexEntry() Entry {
 			Nested:  true,
 			Plugins: "codex",
 		},
-		Provider: Routing{API: "OpenAI Responses", URL: "{url}"},
 		Gate:     Gate{Settings: []string{".codex"}},
+		Provider: Routing{API: "OpenAI Responses", URL: "{url}"},
 	}
 }
 
@@ -154,17 +154,17 @@ func openCodeEntry() Entry {
 		},
 		Config: Channel{Variable: "OPENCODE_CONFIG_CONTENT", Instructions: true},
 		Gate: Gate{
-			Settings: []string{"opencode.json", "opencode.jsonc", ".opencode"},
-			Guarded:  []string{".config/opencode"},
-			Off:      map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
-			// A project's plugins are run in spite of that variable, and of OPENCODE_PURE.
-			Bypass:       []string{".opencode/plugin", ".opencode/plugins"},
+			Step:         opencode.Gate,
+			Settings:     []string{"opencode.json", "opencode.jsonc", ".opencode"},
+			Guarded:      []string{".config/opencode"},
 			Instructions: []string{"AGENTS.md", "CLAUDE.md"},
+			Off:          map[string]string{"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+			// A project's plugins are run in spite of that variable, and of OPENCODE_PURE.
+			Bypass: []string{".opencode/plugin", ".opencode/plugins"},
 			MayBypass: []string{
 				"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc",
 			},
 			Bypasses: opencode.MayLoadPlugins,
-			Step:     opencode.Gate,
 		},
 		Provider: Routing{
 			API:        "OpenAI chat",
@@ -383,7 +383,7 @@ func piEntry() Entry {
 			Shared:  true,
 			Nested:  true,
 		},
-		Provider: Routing{API: "OpenAI chat", URL: "{url}", NeedsModel: true},
 		Gate:     Gate{Settings: []string{".pi"}},
+		Provider: Routing{API: "OpenAI chat", URL: "{url}", NeedsModel: true},
 	}
 }

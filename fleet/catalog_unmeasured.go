@@ -17,8 +17,8 @@ func cursorEntry() Entry {
 		Models:     []string{"--list-models"},
 		Skills:     Skills{Global: []string{"~/.cursor/skills"}, Project: []string{".cursor/skills"}},
 		Gate: Gate{
-			Guarded:  []string{".cursor"},
 			Settings: []string{".cursor/cli.json", ".cursor/hooks.json", ".cursor/mcp.json"},
+			Guarded:  []string{".cursor"},
 			Bypass:   []string{".cursor/cli.json", ".cursor/hooks.json"},
 		},
 	}
@@ -35,14 +35,15 @@ func kiroEntry() Entry {
 		Login:   "kiro-cli login",
 		Skills:  Skills{Global: []string{"~/.kiro/skills"}, Project: []string{".kiro/skills"}},
 		Gate: Gate{
-			Guarded:  []string{".kiro"},
 			Settings: []string{".kiro/settings", ".kiro/agents"},
+			Guarded:  []string{".kiro"},
 			Bypass:   []string{".kiro/settings", ".kiro/agents"},
 		},
 	}
 }
 
 func kiloEntry() Entry {
+	settings := []string{"kilo.json", "kilo.jsonc", ".kilo", "opencode.json", "opencode.jsonc", ".opencode"}
 	return Entry{
 		ID:      "kilo-code",
 		Alias:   "kilo",
@@ -56,12 +57,10 @@ func kiloEntry() Entry {
 		Skills:  Skills{Global: []string{"~/.kilocode/skills"}, Project: []string{".kilocode/skills"}},
 		Config:  Channel{Variable: "KILO_CONFIG_CONTENT"},
 		Gate: Gate{
+			Step:     opencode.GateKilo,
+			Settings: settings,
 			Guarded:  []string{".kilocode"},
-			Settings: []string{"kilo.json", "kilo.jsonc", ".kilo", "opencode.json", "opencode.jsonc", ".opencode"},
-			Bypass: []string{
-				"kilo.json", "kilo.jsonc", ".kilo", "opencode.json", "opencode.jsonc", ".opencode",
-			},
-			Step: opencode.GateKilo,
+			Bypass:   settings,
 		},
 	}
 }
@@ -79,8 +78,8 @@ func auggieEntry() Entry {
 		Models:  []string{"model", "list"},
 		Skills:  Skills{Global: []string{"~/.augment/skills"}, Project: []string{".augment/skills"}},
 		Gate: Gate{
-			Guarded:  []string{".augment"},
 			Settings: []string{".augment/settings.json", ".augment/settings.local.json"},
+			Guarded:  []string{".augment"},
 			Bypass:   []string{".augment/settings.json", ".augment/settings.local.json"},
 		},
 	}
