@@ -16,8 +16,8 @@ import (
 	"meltemi/sessions"
 )
 
-// handlerGrace is how long the handlers of ended sessions may keep a process from leaving, once no agent works for
-// them.
+// handlerGrace is how long the handlers of ended sessions may keep a process from leaving, once no
+// agent works for them.
 const handlerGrace = 30 * time.Second
 
 // events are a state's handlers and the sessions that they hear of. Handlers read the log, so none
@@ -199,19 +199,24 @@ func (s *state) follow(f *feed, cursor int64) {
 			told = n.take(told, &records[i], wanted)
 		}
 		s.dispatch(ctx, f, told)
-		advance(func() {
-			for i := range records {
-				f.cursor = records[i].Cursor
-				if r := &records[i]; r.Type == sessions.RecordResult || r.Type == sessions.RecordDropped {
-					f.turn = max(f.turn, r.Turn)
-				} else if r.Type == sessions.RecordOpened {
-					f.opened = true
-				}
-			}
-		})
+		advance(func() { f.pass(records) })
 	})
 	if err != nil && following.Err() == nil {
 		s.handlerFailed(err)
+	}
+}
+
+// pass moves the feed past records that have been handled. The caller holds events.mu.
+func (f *feed) pass(records []sessions.Event) {
+	for i := range records {
+		r := &records[i]
+		f.cursor = r.Cursor
+		switch r.Type {
+		case sessions.RecordResult, sessions.RecordDropped:
+			f.turn = max(f.turn, r.Turn)
+		case sessions.RecordOpened:
+			f.opened = true
+		}
 	}
 }
 
@@ -351,9 +356,10 @@ func (s *state) awaitHandlers(patience context.Context) {
 		if !late {
 			return
 		}
-		if patience.Err() != nil || !slices.ContainsFunc(s.events.watched(), func(s *sessions.Session) bool {
-			return s.Summary().State != sessions.Idle
-		}) {
+		agentAtWork := slices.ContainsFunc(s.events.watched(), func(session *sessions.Session) bool {
+			return session.Summary().State != sessions.Idle
+		})
+		if patience.Err() != nil || !agentAtWork {
 			s.handlerFailed(fault.Lua.Errorf("an event handler was still running %s after its session ended",
 				handlerGrace).
 				Try("make it shorter"))

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"meltemi/scripting/vm"
-
 	lua "github.com/yuin/gopher-lua"
+
+	"meltemi/scripting/vm"
 )
 
 const (

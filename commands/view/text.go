@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"meltemi/internal/prose"
-
 	"github.com/charmbracelet/x/ansi"
+
+	"meltemi/internal/prose"
 )
 
 // Styled is text that is safe to write to a terminal.

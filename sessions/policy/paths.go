@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"meltemi/sessions/dialect"
-
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"meltemi/sessions/dialect"
 )
 
 const (

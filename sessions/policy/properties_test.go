@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"meltemi/fleet/autonomy"
 	"meltemi/sessions/dialect"
-
-	"pgregory.net/rapid"
 )
 
 // TestMain seeds the properties, unless -rapid.seed names another seed.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"meltemi/sessions/dialect"
-
 	"mvdan.cc/sh/v3/syntax"
+
+	"meltemi/sessions/dialect"
 )
 
 // The limits past which a command line is not analysed, and asks.

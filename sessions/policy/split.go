@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"meltemi/sessions/dialect"
-
 	"github.com/bmatcuk/doublestar/v4"
+
+	"meltemi/sessions/dialect"
 )
 
 // maxActions is how many actions of one request are judged. A request with more asks.

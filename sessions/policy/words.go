@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"meltemi/internal/shellword"
-
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"meltemi/internal/shellword"
 )
 
 const (
