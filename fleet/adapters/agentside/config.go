@@ -29,20 +29,20 @@ type Config struct {
 	Writable []string `json:"writable,omitempty"`
 }
 
-// Variable returns l as NAME=VALUE.
-func (l Config) Variable() string {
-	encoded, _ := jsonx.Marshal(l)
+// Variable returns config as NAME=VALUE.
+func (config Config) Variable() string {
+	encoded, _ := jsonx.Marshal(config)
 	return launchVariable + "=" + string(encoded)
 }
 
 // TakeConfig reads the Config from the environment and removes it, so that nothing inherits it.
-func TakeConfig() (l Config, err error) {
+func TakeConfig() (config Config, err error) {
 	encoded := os.Getenv(launchVariable)
 	if encoded == "" {
-		return l, nil
+		return config, nil
 	}
-	if err := jsonx.Unmarshal([]byte(encoded), &l); err != nil {
-		return l, err
+	if err := jsonx.Unmarshal([]byte(encoded), &config); err != nil {
+		return config, err
 	}
-	return l, os.Unsetenv(launchVariable)
+	return config, os.Unsetenv(launchVariable)
 }

@@ -43,13 +43,13 @@ type Conversation interface {
 
 // Serve speaks ACP on in and out until in ends, and then closes every conversation.
 func (a Adapter) Serve(in io.Reader, out io.Writer) error {
-	launch, err := TakeConfig()
+	config, err := TakeConfig()
 	if err != nil {
 		return fault.Usage.Errorf("%s cannot be read: %w", launchVariable, err).Try("unset it")
 	}
 	s := &server{
 		adapter: a,
-		cli:     CLI{Config: launch, program: a.Program, install: a.Install, loginArgs: a.LoginArgs},
+		cli:     CLI{Config: config, program: a.Program, install: a.Install, loginArgs: a.LoginArgs},
 		open:    map[acp.SessionId]*openSession{},
 	}
 	s.mu.Lock() // no request is served before conn is set

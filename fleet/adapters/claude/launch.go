@@ -62,7 +62,7 @@ func arguments(s *agentside.Session) ([]string, error) {
 	return args, err
 }
 
-func environment(l agentside.Config) []string {
+func environment(config agentside.Config) []string {
 	changes := []string{
 		"CLAUDE_CODE_DISABLE_FILE_MENTIONS=1",            // @path in a prompt would read any file unasked
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",         // sub-agents and commands stay inside the turn
@@ -72,26 +72,26 @@ func environment(l agentside.Config) []string {
 		"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD=1", // --add-dir brings CLAUDE.md back
 		"CLAUDE_CODE_ENABLE_TODO_TOOLS=" + cmp.Or(os.Getenv("CLAUDE_CODE_ENABLE_TODO_TOOLS"), "1"),
 	}
-	if l.Account != "" || l.ProviderURL != "" { // each of these beats a login
+	if config.Account != "" || config.ProviderURL != "" { // each of these beats a login
 		changes = append(changes, "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 	}
-	if l.ProviderURL != "" {
-		changes = append(changes, providerEnvironment(l)...)
+	if config.ProviderURL != "" {
+		changes = append(changes, providerEnvironment(config)...)
 	}
 	return agentside.Environ(changes...)
 }
 
 // providerEnvironment always sets a token: without one, claude would send the user's login to the provider.
-func providerEnvironment(l agentside.Config) []string {
+func providerEnvironment(config agentside.Config) []string {
 	changes := []string{
-		"ANTHROPIC_BASE_URL=" + l.ProviderURL,
-		"ANTHROPIC_AUTH_TOKEN=" + cmp.Or(os.Getenv(l.ProviderKeyVariable), "none"),
+		"ANTHROPIC_BASE_URL=" + config.ProviderURL,
+		"ANTHROPIC_AUTH_TOKEN=" + cmp.Or(os.Getenv(config.ProviderKeyVariable), "none"),
 		"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST=1", // the user's settings can replace neither
 		"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_CUSTOM_HEADERS",
 	}
-	if l.Model != "" { // side requests and sub-agents name these, which a provider is unlikely to have
+	if config.Model != "" { // side requests and sub-agents name these, which a provider is unlikely to have
 		for _, tier := range []string{"HAIKU", "SONNET", "OPUS"} {
-			changes = append(changes, "ANTHROPIC_DEFAULT_"+tier+"_MODEL="+l.Model)
+			changes = append(changes, "ANTHROPIC_DEFAULT_"+tier+"_MODEL="+config.Model)
 		}
 	}
 	return changes
