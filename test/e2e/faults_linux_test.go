@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -52,12 +50,6 @@ func TestNothingOutlivesItsSession(t *testing.T) {
 		}
 		awaitNoProcess(b)
 	}
-}
-
-// killsToTry is a few, or MELTEMI_TEST_KILLS for a longer run.
-func killsToTry() int {
-	n, _ := strconv.Atoi(os.Getenv("MELTEMI_TEST_KILLS"))
-	return cmp.Or(n, 6)
 }
 
 // killAtRandom runs meltemi and kills it at a random point of the time that a whole run takes.

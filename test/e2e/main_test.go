@@ -2,14 +2,22 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"meltemi/test/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
+
+// killsToTry is a few, or MELTEMI_TEST_KILLS for a longer run.
+func killsToTry() int {
+	n, _ := strconv.Atoi(os.Getenv("MELTEMI_TEST_KILLS"))
+	return cmp.Or(n, 6)
+}
 
 // TestScripts runs every folder of testdata/scripts as a subtest.
 func TestScripts(t *testing.T) {

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -49,10 +48,7 @@ func projectContents(b *harness.Box) map[string]string {
 
 func TestMethodArchiveIsAllOrNothingWhenKilled(t *testing.T) {
 	t.Parallel()
-	kills, err := strconv.Atoi(os.Getenv("MELTEMI_TEST_KILLS"))
-	if err != nil {
-		kills = 6
-	}
+	kills := killsToTry()
 	b := harness.New(t)
 	wideChange(b)
 	pristine := b.Path("../pristine")
