@@ -60,13 +60,18 @@ func OfPeer(conn net.Conn) Principal {
 	return ofProcess(pid)
 }
 
-func ofProcess(pid int) (p Principal) {
-	for _, enclosing := range scope.Enclosing(pid) {
-		if enclosing.Label != "" {
-			p.Sessions = append(p.Sessions, enclosing.Label)
-		} else {
+func ofProcess(pid int) Principal { return ofScopes(scope.Enclosing(pid)) }
+
+// ofScopes takes a process's scopes, innermost first. One without a label belongs to the session around
+// it, if there is one: an adapter starts its agent's program in a scope of its own.
+func ofScopes(scopes []scope.Scope) (p Principal) {
+	for _, enclosing := range scopes {
+		if enclosing.Label == "" {
 			p.Owners = append(p.Owners, enclosing.Owner)
+			continue
 		}
+		p.Sessions = append(p.Sessions, enclosing.Label)
+		p.Owners = nil
 	}
 	return p
 }
