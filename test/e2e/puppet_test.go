@@ -64,7 +64,7 @@ func awaitInLog(b *harness.Box, name, text string) {
 	})
 }
 
-func rawLog(b *harness.Box, name string) string { //nolint:unparam // the call says whose log it is
+func rawLog(b *harness.Box, name string) string {
 	b.T.Helper()
 	return b.Run("export", name, "--format", "jsonl").Exits(0).Stdout
 }
