@@ -57,8 +57,7 @@ func Build() (cleanup func()) {
 		panic(err)
 	}
 	args := []string{"build", "-ldflags=-s -w", "-o", Bin}
-	info, _ := debug.ReadBuildInfo()
-	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if DetectsRaces() {
 		args = append(args, "-race")
 	}
 	build := exec.Command("go", append(args, ".", "./test/puppet")...)
@@ -72,6 +71,12 @@ func Build() (cleanup func()) {
 		}
 	}
 	return func() { _ = os.RemoveAll(Bin) }
+}
+
+// DetectsRaces reports whether the tests, and so meltemi, are built with the race detector.
+func DetectsRaces() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Environment is all that a sandbox rooted at root passes on.

@@ -1,0 +1,36 @@
+//go:build unix
+
+package e2e
+
+import (
+	"testing"
+)
+
+// The request is another terminal's, so the shell does not show it unless it is asked to.
+func TestListingRequestsInTheShellCountsAsSeeingThem(t *testing.T) {
+	t.Parallel()
+	for _, line := range []string{"pending", "meltemi pending", "pending --no-color", ""} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			b := puppetBox(t)
+			asker := b.Start(b.Command("meltemi", "session", "-n", "s", "--ask-wait", "1h", "ask 1 make"))
+			id := awaitRequest(b, "s")
+			shell := openShell(b)
+			if line == "" {
+				shell.Enter("allow " + id)
+				shell.Await("was not on the screen")
+			} else {
+				shell.Enter(line)
+			}
+			shell.Await(`\? ` + id + ` s wants to run make`)
+			shell.Enter("=6*7") // its answer comes after all that the listing does
+			shell.Await(`\n42\n`)
+			if state := listing(b, "s").State; state != "waiting" {
+				t.Fatalf("the session is %s before the request was seen and answered", state)
+			}
+			shell.Enter("allow " + id)
+			asker().Exits(0).Says(`"once"`)
+			leave(b, shell)
+		})
+	}
+}
