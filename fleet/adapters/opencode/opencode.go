@@ -34,12 +34,13 @@ func Gate(l agentside.Launcher) error {
 	return lockServer(l)
 }
 
-// GateKilo makes Kilo Code, which derives from OpenCode, ask.
+// GateKilo makes Kilo Code, which derives from OpenCode, ask, and lets nobody but its client answer.
 func GateKilo(l agentside.Launcher) error {
 	if !hasOwnPermissions(l, "Kilo Code", "KILO_CONFIG_CONTENT") {
 		l.Configure(`{"permission":{"*":"ask","read":{"*":"allow","*.env":"ask"},` +
 			`"glob":"allow","grep":"allow","task":"deny"}}`)
 	}
+	lockKilosServer(l)
 	return nil
 }
 

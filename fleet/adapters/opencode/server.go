@@ -24,6 +24,9 @@ func lockServer(l agentside.Launcher) error {
 	return hidePassword(l)
 }
 
+// lockKilosServer is lockServer for Kilo Code, which itself keeps the password from the commands that it runs.
+func lockKilosServer(l agentside.Launcher) { l.Setenv("KILO_SERVER_PASSWORD", rand.Text()) }
+
 // hidePassword has OpenCode run commands through a script that drops the password and becomes the shell.
 // A plugin could drop it too, but with any plugin OpenCode first waits for npm, offline for over a minute.
 func hidePassword(l agentside.Launcher) error {
