@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os/exec"
+	"sync"
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
@@ -63,7 +64,7 @@ type Call struct {
 	App     *App
 	Daemon  *runtime.Daemon
 	Verb    *Verb
-	// Stdin is the caller's standard input, if that is the verb's to read.
+	// Stdin is the caller's standard input, if the verb may read it.
 	Stdin io.Reader
 
 	// Console is where a person reads the outcome, and Shell the shell that the call comes from, if any.
@@ -78,10 +79,10 @@ type Shell interface {
 	Interactive() bool
 	// Show has the shell follow a session, in full or with none in full.
 	Show(session runtime.Handle, inFull bool)
-	// Attach makes lines prompts to that session, until Detach.
+	// Attach has the shell send typed lines to the session as prompts, until Detach.
 	Attach(session runtime.Handle) error
 	Detach()
-	// Listed says that requests have just been written out.
+	// Listed tells the shell that these requests have just been printed.
 	Listed(requests []sessions.Request)
 	// Shown refuses a request that was not on the screen when the line was begun.
 	Shown(request int) error
@@ -134,7 +135,7 @@ func (c *Call) Invoke(name string, params any) (any, error) {
 // Root is the root of the caller's project.
 func (c *Call) Root() string { return c.Daemon.Projects.Root(c.Dir) }
 
-// rootUnless is Root, or with all the empty root that stands for every project.
+// rootUnless returns Root or, if all is set, the empty root that stands for every project.
 func (c *Call) rootUnless(all bool) string {
 	if all {
 		return ""
@@ -164,6 +165,23 @@ func (c *Call) find(ref string) (runtime.Handle, error) {
 		c.Say(header.Name, "this is a session of another project, "+header.Project)
 	}
 	return session, nil
+}
+
+// Refer returns how this caller reaches a session. Its name will not do if it is another project's, or
+// if a newer session has that name. Each session is looked up once.
+func (c *Call) Refer() view.Refer {
+	var refs sync.Map // by id
+	return func(name, id string) string {
+		if known, found := refs.Load(id); found {
+			return known.(string) //nolint:forcetypeassert // stored below
+		}
+		ref := id
+		if named, err := c.Daemon.Store.Find(c.Root(), name); err == nil && named.Header.ID == id {
+			ref = name
+		}
+		refs.Store(id, ref)
+		return ref
+	}
 }
 
 // onSession makes a verb's run function from one that is given its session.

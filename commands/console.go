@@ -27,6 +27,8 @@ type Console struct {
 	// InShell says that the shell shows what sessions do, so verbs need not repeat it.
 	InShell      bool
 	JSON, Events bool
+
+	refer view.Refer // for the verb that is being shown
 }
 
 // StandardConsole is this process's own streams. A person can be asked whenever standard error is a terminal.

@@ -7,8 +7,8 @@ import (
 	"meltemi/sessions"
 )
 
-// Leave ends the sessions that a verb left open, once they have run what other terminals queued on
-// them. The verb no longer watches, so this says what the wait is for, and what is said at the close.
+// Leave ends the sessions that a verb left open, once they have run what other terminals queued on them. The
+// verb has stopped showing events, so Leave says what it waits for, and prints the sessions' last notices.
 func (a *App) Leave(ctx context.Context) {
 	unseen := map[*sessions.Session]int64{}
 	for _, s := range a.Daemon.Sessions() {
@@ -20,11 +20,11 @@ func (a *App) Leave(ctx context.Context) {
 	a.Daemon.Drain(ctx)
 	a.Daemon.Close()
 	for s, cursor := range unseen {
-		// They stay in the log.
+		// A read error is ignored: the notices are still in the log.
 		_ = s.Log().Replay(s.Header(), cursor, func(events []sessions.Event) {
 			for i := range events {
 				if events[i].Type == sessions.RecordNotice {
-					a.Say(view.Brief(&events[i]))
+					a.Say(view.Brief(&events[i], nil))
 				}
 			}
 		})

@@ -55,7 +55,17 @@ func (v *Verb) requestIn(params any) int {
 // shellShowsSessions reports whether the interactive shell is watching every session already.
 func (c *Call) shellShowsSessions() bool { return c.Shell != nil && c.Shell.Interactive() }
 
+// referring returns c with a console whose hints lead to the right session from c's folder.
+func (c *Call) referring() *Call {
+	console := *c.Console
+	console.refer = c.Refer()
+	inner := *c
+	inner.Console = &console
+	return &inner
+}
+
 func (c *Call) runAndShow(verb *Verb, params any) error {
+	c = c.referring()
 	watched, finish := c.Watching(verb.Watch)
 	defer finish()
 	if verb.converse != nil && c.canConverse() {

@@ -99,7 +99,7 @@ func sessionInShell(c *Call, r runtime.BeginRequest) (bool, error) {
 	return true, c.App.Shell(c, func(c *Call) error {
 		opening := *c
 		if c.shellShowsSessions() {
-			opening.Show = func(runtime.Handle, bool) {} // attaching shows it, from its start
+			opening.Show = func(runtime.Handle, bool) {} // show nothing yet: attach replays it from the start
 		}
 		opened, err := opening.Invoke("session", r)
 		if result, ok := opened.(sessions.Result); ok {
@@ -119,9 +119,10 @@ func attach(c *Call, session runtime.Handle, _ SessionArg) (Done, error) {
 // showTurn has little to add: a turn that was waited for has been shown as it ran.
 func showTurn(console *Console, r sessions.Result) {
 	if r.StopReason == "" && !console.InShell {
-		const hint = "%s is open. `meltemi attach %[1]s` watches it; `meltemi wait %[1]s` waits for its answer."
-		console.Out.Line("%s", r.Name)
-		console.Err.Line("%s", view.Dim(view.Sprintf(hint, r.Name)))
+		const hint = "%s is open. `meltemi attach %s` watches it; `meltemi wait %[2]s` waits for its answer."
+		ref := console.refer.To(&r)
+		console.Out.Line("%s", ref)
+		console.Err.Line("%s", view.Dim(view.Sprintf(hint, r.Name, ref)))
 	}
 }
 
@@ -130,7 +131,7 @@ func showAnswer(console *Console, r sessions.Result) {
 		console.Out.Line("%s", view.Clean(r.Text).Trimmed())
 	}
 	if r.StopReason != "" {
-		console.Err.Print(view.Ending(&r, ""))
+		console.Err.Print(view.Ending(&r, "", console.refer))
 	}
 }
 

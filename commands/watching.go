@@ -17,7 +17,7 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 		return c.watchedByShell(mode), func() {}
 	}
 	inner := *c
-	if mode == WatchLog && console.JSON && !console.Events { // one value was asked for, which events are not
+	if mode == WatchLog && console.JSON && !console.Events { // --json promises one value, not a stream of events
 		inner.Sink = nil
 		return &inner, func() {}
 	}
@@ -48,13 +48,13 @@ func (c *Call) Watching(mode Watch) (watched *Call, finish func()) {
 	})
 }
 
-// watchedByShell leaves sessions to the shell, and shows only what no session's log holds.
+// watchedByShell lets the shell show the sessions' events. The call shows only what is in no session's log.
 func (c *Call) watchedByShell(mode Watch) *Call {
 	inner := *c
 	inner.Sink = func(events []sessions.Event) {
 		for i := range events {
 			if events[i].Session == "" {
-				c.Console.Err.Print(view.Brief(&events[i]))
+				c.Console.Err.Print(view.Brief(&events[i], c.Console.refer))
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func (c *Call) watchedByShell(mode Watch) *Call {
 
 // viewer returns how the console shows events, and the transcript that it may use for them.
 func (c *Console) viewer(mode Watch) (*view.Transcript, sessions.Sink) {
-	transcript := &view.Transcript{Answer: c.Out, Aside: c.Err, Markdown: c.Out.Width > 0}
+	transcript := &view.Transcript{Answer: c.Out, Aside: c.Err, Markdown: c.Out.Width > 0, Refer: c.refer}
 	switch {
 	case c.Events:
 		return transcript, c.printEvents
@@ -84,7 +84,7 @@ func (c *Console) viewer(mode Watch) (*view.Transcript, sessions.Sink) {
 
 func (c *Console) printNotices(events []sessions.Event) {
 	for i := range events {
-		c.Err.Print(view.Brief(&events[i]).Wrap(c.Err.Width))
+		c.Err.Print(view.Brief(&events[i], c.refer).Wrap(c.Err.Width))
 	}
 }
 

@@ -50,7 +50,7 @@ func (l *live) follow(found store.Found, own *sessions.Session, cursor int64, re
 		done:   make(chan struct{}),
 	}
 	f.transcript = view.Transcript{
-		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true,
+		Answer: f.stream, Aside: f.stream, Markdown: true, Failures: true, Prompts: true, Refer: l.base.Refer(),
 		Echoed: func(e *sessions.Event, text string) bool { return e.Time >= f.replayed && l.justTyped(text) },
 	}
 	if replay {
@@ -87,7 +87,7 @@ func (l *live) follow(found store.Found, own *sessions.Session, cursor int64, re
 }
 
 func (f *feed) read(ctx context.Context, log sessions.Log, own *sessions.Session, cursor int64) error {
-	if own != nil { // exactly this run, though another may have begun by now
+	if own != nil { // follow this run, even if the session has since been resumed
 		return own.Follow(ctx, cursor, f.take)
 	}
 	follower := f.shell.base.Caller
@@ -169,7 +169,7 @@ func (f *feed) showUnfinished(text view.Styled) {
 }
 
 func (f *feed) brief(e *sessions.Event) {
-	text := view.Brief(e)
+	text := view.Brief(e, f.transcript.Refer)
 	switch e.Type {
 	case sessions.RecordUpdate:
 		if kind := e.UpdateKind(); kind == "agent_message_chunk" {

@@ -100,8 +100,20 @@ var shortEndings = map[string]string{
 	sessions.StopViolation: "it did something that a rule denies, without asking",
 }
 
+// Refer returns the word with which the reader reaches a session: its name, or its id if that name
+// would lead them to another.
+type Refer func(name, id string) string
+
+// To refers to the session of a result. A nil Refer gives its name.
+func (refer Refer) To(r *sessions.Result) string {
+	if refer == nil {
+		return r.Name
+	}
+	return refer(r.Name, r.Session)
+}
+
 // Ending says how a turn ended, and what it changed. The verbs that it suggests come after prefix.
-func Ending(r *sessions.Result, prefix string) Styled {
+func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 	var out Styled
 	switch took := prose.Seconds(r.Seconds); r.StopReason {
 	case sessions.StopEndTurn:
@@ -134,7 +146,7 @@ func Ending(r *sessions.Result, prefix string) Styled {
 		if r.Changes.Landable {
 			next = "%sdiff %s shows it · %[1]sland %[2]s brings it home"
 		}
-		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, prefix, r.Name)))
+		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, prefix, refer.To(r))))
 	}
 	return out
 }

@@ -28,6 +28,8 @@ type Transcript struct {
 	Failures bool
 	// Prefix is what the reader types before a verb.
 	Prefix string
+	// Refer, if set, says what they type for the session.
+	Refer Refer
 	// Hints also says how to answer each request from another terminal.
 	Hints bool
 
@@ -272,7 +274,7 @@ func (t *Transcript) record(e *sessions.Event) {
 	case sessions.RecordNotice:
 		t.aside(Notice(e.Text).Wrap(t.Aside.Width))
 	case sessions.RecordResult:
-		t.aside(Ending(e.Result, t.Prefix))
+		t.aside(Ending(e.Result, t.Prefix, t.Refer))
 		if failure := e.Result.Failure; t.Failures && failure != nil {
 			t.failed = failure.Message
 			t.aside(Failure(failure))
@@ -302,7 +304,7 @@ func Unasked(e *sessions.Event) Styled {
 
 // Brief is the one-line notice for an event of a session that is not shown in full, or nothing.
 // Requests are shown whole all the same.
-func Brief(e *sessions.Event) Styled {
+func Brief(e *sessions.Event, refer Refer) Styled {
 	switch e.Type {
 	case sessions.RecordRequest:
 		return Request(e.Request)
@@ -318,7 +320,7 @@ func Brief(e *sessions.Event) Styled {
 		}
 		return Notice(Join(": ", Bold(e.Name), Text(e.Text)))
 	case sessions.RecordResult:
-		return Ending(e.Result, "")
+		return Ending(e.Result, "", refer)
 	case sessions.RecordUpdate:
 		if e.UpdateKind() == "notice" {
 			return Notice(Sprintf("%s: %s", Bold(e.Name), gjson.GetBytes(e.Update, "title").Str))
