@@ -174,7 +174,7 @@ func TestOpenCodeOpensWhileNpmDoesNotAnswer(t *testing.T) {
 	m := newMachine(t, "opencode")
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	m.Check(err)
-	defer silent.Close()
+	defer func() { _ = silent.Close() }()
 	m.Env = append(m.Env, "npm_config_registry=http://"+silent.Addr().String())
 	m.Run("session", "-a", "opencode", stub.Script("say opened")).Exits(0).Says("opened")
 }
