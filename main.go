@@ -15,6 +15,7 @@ import (
 	"meltemi/repl"
 	"meltemi/runtime/store"
 	"meltemi/runtime/wire"
+	"meltemi/runtime/work"
 	"meltemi/scripting"
 )
 
@@ -41,6 +42,9 @@ func run() int {
 	if len(os.Args) == 2 && os.Args[1] == wire.DetachedRole {
 		app.RunDetached(ctx)
 		return 0
+	}
+	if len(os.Args) > 1 && os.Args[1] == work.ChoresRole {
+		return commands.StatusOf(console.Fail(app.Daemon.Files.DoChores(ctx, fspath.Canonical("."), os.Args[2:])))
 	}
 	call := app.NewCall(ctx, fspath.Canonical("."))
 	call.Console = console

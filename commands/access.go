@@ -21,10 +21,12 @@ const (
 	WithinReach Access = "within-reach"
 	// OwnSession is for the agent's own session, and those that it opened.
 	OwnSession Access = "own-session"
-	Person     Access = "person"
+	// OwnSessionAndProcess is for verbs that need both OwnSession and OwnProcess.
+	OwnSessionAndProcess Access = "own-session-and-process"
+	Person               Access = "person"
 )
 
-var accessKinds = []Access{Anyone, OwnProcess, WithinReach, OwnSession, Person}
+var accessKinds = []Access{Anyone, OwnProcess, WithinReach, OwnSession, OwnSessionAndProcess, Person}
 
 // authorize is the one place where a caller's right to a verb is checked.
 func (v *Verb) authorize(c *Call, params any) error {
@@ -60,6 +62,11 @@ func (c *Call) require(needed Access, doing string, params any) error {
 		return nil
 	case WithinReach, OwnSession:
 		return c.requireSession(needed, doing, params)
+	case OwnSessionAndProcess:
+		if err := c.require(OwnProcess, doing, params); err != nil {
+			return err
+		}
+		return c.require(OwnSession, doing, params)
 	}
 	return access.Refuse("%s", doing)
 }

@@ -137,7 +137,7 @@ var groupSummaries = map[string]string{
 	"registry": "Use agents from the public ACP registry",
 }
 
-// verbsFor runs init.lua for its verbs only when the line starts with none of ours.
+// verbsFor runs init.lua for its verbs only when the line does not start with a reserved word.
 func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -152,9 +152,7 @@ func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 	flags.Usage = func() {}
 	_ = flags.Parse(args)
 	first := flags.Arg(0)
-	ours := first == "completion" || slices.ContainsFunc(Table(), func(v *Verb) bool {
-		return strings.HasPrefix(v.Name+" ", first+" ")
-	})
+	ours := first == "completion" || Reserved(first)
 	if ours || c.App.UserVerbs == nil || len(args) == 0 {
 		return Table(), nil
 	}
@@ -165,10 +163,11 @@ func (c *Call) verbsFor(args []string) ([]*Verb, error) {
 		return Table(), err
 	}
 	added, err := c.App.UserVerbs(&there)
-	for _, verb := range added {
-		verb.Group = "Yours"
+	if err != nil {
+		// The line may mean a verb of the file that did not load, so no built-in one may run in its place.
+		return tableWithout(first), err
 	}
-	return slices.Concat(Table(), added), err
+	return tableWith(added), nil
 }
 
 func needSubcommand(cmd *cobra.Command, args []string) error {
@@ -238,6 +237,7 @@ func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		c.Console.noteReplaced(verb)
 		if err := verb.fill(params, args); err != nil {
 			return err
 		}

@@ -68,6 +68,10 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 	c = c.referring()
 	watched, finish := c.Watching(verb.Watch)
 	defer finish()
+	if verb.attach != nil && c.personReads() {
+		watched.Verb = verb
+		return verb.attach(watched, params)
+	}
 	if verb.converse != nil && c.canConverse() {
 		watched.Verb = verb
 		if handled, err := verb.converse(watched, params); handled || err != nil {
@@ -93,9 +97,10 @@ func (c *Call) runAndShow(verb *Verb, params any) error {
 }
 
 // canConverse reports whether a person is at a terminal, and did not ask for JSON.
-func (c *Call) canConverse() bool {
-	return c.Console.Terminal != nil && !c.Console.ForProgram() && c.Principal.IsPerson()
-}
+func (c *Call) canConverse() bool { return c.Console.Terminal != nil && c.personReads() }
+
+// personReads reports whether the caller is a person, who did not ask for JSON.
+func (c *Call) personReads() bool { return !c.Console.ForProgram() && c.Principal.IsPerson() }
 
 // showFailed shows what was done before a failure, and returns the failure.
 func (c *Call) showFailed(verb *Verb, err error) error {

@@ -17,7 +17,7 @@ func pruneVerb() *Verb {
 	return Define(Spec{
 		Name: "prune", Summary: "Delete old ended sessions, with their logs and checkpoints",
 		Help: "A session that is open, or has work that has not been landed, is never pruned. `usage` counts " +
-			"only the logs that remain.",
+			"only the logs that remain. The spare tree that makes a session's start quick goes too.",
 		Examples: []string{"prune", "prune --older-than 7d --all --yes"},
 		Access:   Anyone,
 	}, func(c *Call, p pruneParams) (work.Pruned, error) {
@@ -44,6 +44,7 @@ func showPruned(console *Console, r work.Pruned) {
 		if len(s.Ignored) > 0 {
 			also = "ignored files: " + prose.List(s.Ignored)
 		}
+		showNotices(console, s.Notices)
 		bytes += s.Bytes
 		if len(rows) < previewedFiles || also != "" {
 			rows = append(rows, []any{view.Bold(s.Name), age, view.Dim(s.Session), view.Yellow(also)})
@@ -54,6 +55,7 @@ func showPruned(console *Console, r work.Pruned) {
 		total += view.Sprintf(" (%d MB of logs)", bytes/1e6)
 	}
 	switch {
+	case len(r.Sessions) == 0 && len(r.Spares) > 0:
 	case r.Question != "":
 		out.Table([]string{"NAME", "UNUSED", "ID", "ALSO DELETES"}, rows)
 		out.Line("%s would be deleted, with logs and checkpoints.", total)
@@ -63,6 +65,13 @@ func showPruned(console *Console, r work.Pruned) {
 		out.Line("Nothing to prune.")
 	default:
 		out.Line("Nothing to prune: no ended session has been unused for %s (--older-than).", r.OlderThan)
+	}
+	switch spares := prose.Count(len(r.Spares), "spare tree"); {
+	case len(r.Spares) == 0:
+	case r.Question != "":
+		out.Line("%s would be deleted; the next session then starts more slowly.", spares)
+	default:
+		out.Line("%s deleted %s", view.Green("✓"), spares)
 	}
 	for _, s := range r.Kept {
 		out.Line("  kept %s (%s)", view.Bold(s.Name), s.Reason)

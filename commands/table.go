@@ -18,7 +18,7 @@ func Table() []*Verb {
 			{"Sessions", slices.Concat(sessionVerbs(), recordVerbs(), leverVerbs(), usageVerbs())},
 			{"Permissions", slices.Concat(trayVerbs(), policyVerbs())},
 			{"Fleet", slices.Concat(fleetVerbs(), machineVerbs(), skillVerbs())},
-			{"Work", workVerbs()},
+			{"Work", slices.Concat(workVerbs(), folderVerbs())},
 			{"Method", methodVerbs()},
 		} {
 			for _, verb := range group.verbs {

@@ -37,6 +37,9 @@ type Spec struct {
 	Long bool
 	// Passthrough stops reading flags at the first argument.
 	Passthrough bool
+	// Yields marks a built-in verb whose name users were once free to take. On the command line and in the shell,
+	// a verb of that name from init.lua runs in its place, with a notice. Lua and the socket keep the built-in one.
+	Yields bool
 }
 
 // Verb is one entry of the table.
@@ -51,6 +54,7 @@ type Verb struct {
 	run      func(c *Call, params any) (any, error)
 	render   func(console *Console, result any) error
 	converse func(c *Call, params any) (handled bool, err error)
+	attach   func(c *Call, params any) error
 }
 
 // Define makes a verb. run never prints or prompts; render, which may be nil, shows its result to a person.
@@ -86,6 +90,15 @@ func Streaming[R any](v *Verb, render func(*Console, R) error) *Verb {
 func Conversing[P any](v *Verb, dialogue func(*Call, P) (handled bool, err error)) *Verb {
 	v.converse = func(c *Call, params any) (bool, error) {
 		return dialogue(c, *params.(*P))
+	} //nolint:forcetypeassert // made from ParamsType
+	return v
+}
+
+// Attaching gives v a form that hands the console's own streams to a program. It runs in v's place when a person
+// did not ask for JSON, whether or not they are at a terminal.
+func Attaching[P any](v *Verb, attached func(*Call, P) error) *Verb {
+	v.attach = func(c *Call, params any) error {
+		return attached(c, *params.(*P))
 	} //nolint:forcetypeassert // made from ParamsType
 	return v
 }

@@ -10,6 +10,7 @@ import (
 	"meltemi/commands/view"
 	"meltemi/internal/consent"
 	"meltemi/runtime"
+	"meltemi/runtime/git"
 	"meltemi/runtime/work"
 	"meltemi/runtime/worktree"
 )
@@ -22,12 +23,19 @@ func workVerbs() []*Verb {
 			Help: "For a session in a worktree this is all that has not been landed, committed or not; in place, all " +
 				"since its first checkpoint. New and binary files are included, and to a pipe it is a patch that " +
 				"`git apply` takes.",
-			Examples: []string{"diff api", "diff api --stat", "diff api --since 3", "diff api > api.patch"},
+			Examples: []string{"diff api", "diff api src/server", "diff api --stat", "diff api --since 3", "diff api > api.patch"},
 			Access:   Anyone,
 		}, onSession(func(c *Call, s runtime.Handle, p diffParams) (work.SessionDiff, error) {
-			return c.Daemon.Files.Diff(c.Context, s.Found(), worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat})
+			paths, err := work.Pathspecs(s.Found().Header, c.Dir, p.Paths)
+			if err != nil {
+				return work.SessionDiff{}, err
+			}
+			options := worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat, Pathspecs: paths}
+			return c.Daemon.Files.Diff(c.Context, s.Found(), options)
 		}), showDiff),
+		syncVerb(),
 		landVerb(),
+		pushVerb(),
 		Define(Spec{
 			Name: "checkpoints", Summary: "List the saved states of a session's files",
 			Help:     "One is taken before every turn, and before anything replaces the files.",
@@ -54,8 +62,9 @@ func workVerbs() []*Verb {
 
 type diffParams struct {
 	SessionArg
-	Stat  bool `json:"stat,omitzero" help:"list the files and their line counts, without the patch"`
-	Since int  `json:"since,omitzero" help:"compare with this checkpoint"`
+	Paths []string `json:"paths,omitempty" arg:"[PATH...]" help:"only these files and folders" complete:"file"`
+	Stat  bool     `json:"stat,omitzero" help:"list the files and their line counts, without the patch"`
+	Since int      `json:"since,omitzero" help:"compare with this checkpoint"`
 }
 
 func showDiff(console *Console, d work.SessionDiff) {
@@ -67,7 +76,7 @@ func showDiff(console *Console, d work.SessionDiff) {
 	case console.Out.Width == 0:
 		_, _ = io.WriteString(console.Out.To, d.Patch)
 	default:
-		console.Out.Print(view.Patch(withoutBinary(d.Patch)))
+		console.Page(view.Patch(withoutBinary(d.Patch)))
 	}
 	console.Err.Print(view.LeftOut(d.Left))
 }
@@ -93,7 +102,7 @@ func withoutBinary(patch string) string {
 const previewedFiles = 40
 
 // showFiles lists up to limit files, or all if it is 0, and their total.
-func showFiles(out *view.Stream, stat worktree.Stat, limit int) {
+func showFiles(out *view.Stream, stat git.Stat, limit int) {
 	var rows [][]any
 	shown := stat.Files[:min(len(stat.Files), cmp.Or(limit, len(stat.Files)))]
 	for _, file := range shown {
@@ -111,7 +120,7 @@ func showFiles(out *view.Stream, stat worktree.Stat, limit int) {
 	if more := len(stat.Files) - len(shown); more > 0 {
 		out.Line("  %s", view.Dim(fmt.Sprintf("and %d more", more)))
 	}
-	out.Line("  %s", view.Changes(work.ChangesOf(stat, false)))
+	out.Line("  %s", view.Changes(worktree.ChangesOf(stat, false)))
 }
 
 func lineCounts(added, removed int) view.Styled {
@@ -150,7 +159,7 @@ func showReverted(console *Console, r work.Reverted) {
 		console.Out.Line("The files of %s are already as they were at checkpoint %d.", name, r.Checkpoint)
 	case r.Question == "":
 		console.Out.Line("%s reverted %s to checkpoint %d, %s",
-			view.Green("✓"), name, r.Checkpoint, view.Changes(work.ChangesOf(r.Stat, false)))
+			view.Green("✓"), name, r.Checkpoint, view.Changes(worktree.ChangesOf(r.Stat, false)))
 		console.Out.Line("  %s", view.Dim(fmt.Sprintf("revert %s %d undoes this", r.Name, r.Undo)))
 	default:
 		console.Out.Line("Reverting %s to checkpoint %d changes:", name, r.Checkpoint)

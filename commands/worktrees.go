@@ -9,6 +9,7 @@ import (
 	"meltemi/internal/consent"
 	"meltemi/internal/prose"
 	"meltemi/runtime/work"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
@@ -24,7 +25,7 @@ func worktreesVerb() *Verb {
 
 func removeWorktreeVerb() *Verb {
 	return Define(Spec{
-		Name: "worktrees remove", Summary: "Delete the worktrees and branches of ended sessions",
+		Name: "worktrees remove", Summary: "Delete the worktrees of ended sessions",
 		Help: "Unlanded changes are kept as a checkpoint, which `revert` brings back until the session is " +
 			"pruned. Ignored files are not.",
 		Examples: []string{"worktrees remove api", "worktrees remove alt alt-2 --yes"},
@@ -41,7 +42,7 @@ func holding(r work.WorktreeRow) view.Styled {
 	case r.Error != nil:
 		return view.Red(r.Error.Message)
 	case len(r.Files) > 0:
-		return view.Changes(work.ChangesOf(r.Stat, true))
+		return view.Changes(worktree.ChangesOf(r.Stat, true))
 	}
 	return cmp.Or(view.Text(r.Holding()), view.Dim("nothing"))
 }
@@ -58,12 +59,12 @@ func showWorktrees(console *Console, all []work.WorktreeRow) {
 			project = filepath.Base(r.Project)
 		}
 		rows = append(rows, []any{
-			view.Bold(r.Name), cmp.Or(r.Live, "ended"), holding(r), project, view.Dim(r.ID[:6]), r.Tree,
+			view.Bold(r.Name), cmp.Or(r.Live, "ended"), holding(r), view.Clashes(r.Conflicts), project, view.Dim(r.ID[:6]), r.Tree,
 		})
 	}
 	// A path is for copying, so the table is never cut to the terminal's width.
 	uncut := &view.Stream{To: console.Out.To, Color: console.Out.Color}
-	uncut.Table([]string{"NAME", "SESSION", "UNLANDED", "PROJECT", "ID", "PATH"}, rows)
+	uncut.Table([]string{"NAME", "SESSION", "UNLANDED", "CONFLICTS WITH", "PROJECT", "ID", "PATH"}, rows)
 }
 
 type removeWorktreesParams struct {
@@ -87,6 +88,7 @@ func showRemovedWorktrees(console *Console, r work.RemovedWorktrees) {
 	for _, row := range r.Worktrees {
 		if r.Question == "" {
 			console.Out.Line("%s removed the worktree of %s", view.Green("✓"), view.Bold(row.Name))
+			showNotices(console, row.Notices)
 			if row.Checkpoint > 0 {
 				console.Out.Line("  %s",
 					view.Dim(view.Sprintf("revert %s %d brings its changes back", row.Name, row.Checkpoint)))
@@ -104,5 +106,11 @@ func showRemovedWorktrees(console *Console, r work.RemovedWorktrees) {
 		if row.Error != nil {
 			console.Out.Line("  %s %s", view.Red("Whatever it holds is lost for good:"), row.Error.Message)
 		}
+	}
+}
+
+func showNotices(console *Console, notices []string) {
+	for _, notice := range notices {
+		console.Err.Print(view.Notice(notice))
 	}
 }

@@ -10,6 +10,7 @@ import (
 // host makes the daemon this shell's, and has the shell hear of every session on this machine.
 func (l *live) host() error {
 	l.base.Daemon.Become(wire.RoleShell)
+	go l.base.Daemon.Files.Anticipate(l.base.Dir)
 	l.base.App.Say = func(text view.Styled) { l.stream().Print(text) }
 	watcher := l.base.Caller
 	watcher.Attended = true

@@ -13,6 +13,7 @@ import (
 	"meltemi/runtime/project"
 	"meltemi/runtime/store"
 	"meltemi/runtime/work"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
@@ -31,6 +32,7 @@ type Tuning struct {
 	Provider  string            `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at" complete:"provider"`
 	Autonomy  autonomy.Level    `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,autonomous"`
 	Here      bool              `json:"here,omitzero" help:"work in place, not in a worktree"`
+	From      string            `json:"from,omitzero" help:"start from this branch, tag or commit, without your uncommitted files"`
 	NoProject bool              `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
 	Timeout   duration.Duration `json:"timeout,omitzero" help:"cancel a turn that takes longer"`
 	AskWait   duration.Duration `json:"ask_wait,omitzero" help:"how long a request waits for allow or deny when nobody is watching"`
@@ -47,8 +49,10 @@ type Options struct {
 	Stem string
 	// DefaultAutonomy applies when neither Autonomy, the profile nor the configuration sets a level.
 	DefaultAutonomy autonomy.Level
-	// Base is the snapshot that a new worktree starts from; empty takes one now.
-	Base string
+	// Start, if set, is what a new worktree is made from, in place of the user's files as they are then.
+	Start *worktree.Start
+	// Isolated gives it a worktree even where the configuration has sessions work in place.
+	Isolated bool
 	// Adopt is the agent's own id of a conversation to continue.
 	Adopt string
 	// Drafting has the session work in place and write only the file or folder MayWrite, or nothing if
@@ -77,7 +81,7 @@ func (d *Daemon) Open(ctx context.Context, c *Caller, options Options) (_ *sessi
 			return nil, err
 		}
 	}
-	r := run{askWait: options.AskWait, adopt: options.Adopt, files: work.Preparation{Base: options.Base}}
+	r := run{askWait: options.AskWait, adopt: options.Adopt, files: work.Preparation{Start: options.Start}}
 	if err := d.resolve(&r, c.Dir, options.Agent, options.NoProject); err != nil {
 		return nil, err
 	}
@@ -96,7 +100,9 @@ func (d *Daemon) Open(ctx context.Context, c *Caller, options Options) (_ *sessi
 		return nil, err
 	}
 	if !options.inPlace(r.project) {
-		err = d.Files.Isolate(ctx, r.header, &r.files)
+		err = d.Files.Isolate(ctx, r.header, options.From, &r.files)
+	} else if options.From != "" {
+		err = fault.Usage.Errorf("--from needs a worktree, and this session works in place").Try("leave out --from")
 	}
 	if err := cmp.Or(err, rights.RequireReach(r.header)); err != nil {
 		r.ownership.Release()
@@ -106,8 +112,8 @@ func (d *Daemon) Open(ctx context.Context, c *Caller, options Options) (_ *sessi
 }
 
 func (o Options) inPlace(p *project.Project) bool {
-	configured := p.Config.Sessions.Here != nil && *p.Config.Sessions.Here
-	return o.Here || o.Drafting || o.Adopt != "" || (configured && o.Base == "")
+	needsWorktree := o.Isolated || o.From != ""
+	return o.Here || o.Drafting || o.Adopt != "" || (p.Config.Sessions.InPlace() && !needsWorktree)
 }
 
 // resolve finds the run's project and agent.
@@ -116,7 +122,7 @@ func (d *Daemon) resolve(r *run, dir, agent string, noProject bool) (err error) 
 	if err != nil {
 		return err
 	}
-	r.files.Setup = r.project.Config.Project.Setup
+	r.files.Settings = r.project.Config.Worktrees()
 	r.agent, err = cmp.Or(d.config.Agents, r.project.Fleet).Resolve(agent)
 	return err
 }

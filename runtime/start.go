@@ -68,7 +68,7 @@ func (d *Daemon) assemble(r run, o *owned) (_ *sessions.Session, err error) {
 		},
 	}
 	if config.Start == nil {
-		config.Start = runner.Runner{Session: r.header.ID}.Start
+		config.Start = runner.Of(r.header).Start
 	}
 	d.fitToRole(&config, r.askWait)
 	config.Launch, err = r.launch()

@@ -70,14 +70,14 @@ func (s *state) command(L *lua.LState) int {
 }
 
 func (s *state) checkCommandName(name string) error {
-	taken := func(v *commands.Verb) bool { return strings.HasPrefix(v.Name+" ", name+" ") }
+	taken := func(v *commands.Verb) bool { return v.Name == name }
 	switch {
 	case !s.defining:
 		return fault.Usage.Errorf("only init.lua can add a verb, while it loads").
 			Try("move this m.command to the top level of init.lua")
 	case name == "" || name[0] == '-' || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":
 		return fault.Usage.Errorf("%q cannot name a verb", name).Try("use lower-case letters, digits and hyphens")
-	case slices.ContainsFunc(commands.Table(), taken), slices.ContainsFunc(s.commands, taken),
+	case commands.Reserved(name), slices.ContainsFunc(s.commands, taken),
 		slices.Contains([]string{"help", "completion", "exit", "quit", "detach", "meltemi"}, name):
 		return fault.Usage.Errorf("there is already a verb %q", name).Try("choose another name")
 	}

@@ -18,9 +18,14 @@ func FunctionName(verb *commands.Verb) string {
 	return strings.ReplaceAll(strings.ReplaceAll(verb.Name, "-", "_"), " ", "_")
 }
 
+// HasOwnFunction reports whether the Lua function of the verb's name is written apart from the table. `m.exec` is:
+// it needs no session, and has options that the verb lacks.
+func HasOwnFunction(verb *commands.Verb) bool { return verb.Name == "exec" }
+
+// verbNamed returns the verb that a Lua function is made from, if there is one.
 func verbNamed(function string) *commands.Verb {
 	for _, verb := range commands.Table() {
-		if FunctionName(verb) == function {
+		if FunctionName(verb) == function && !HasOwnFunction(verb) {
 			return verb
 		}
 	}
@@ -93,7 +98,7 @@ func (m miss) explain(failed *vm.Failure) {
 	if m.where != failed.Where || !strings.HasSuffix(string(text), "attempt to call a non-function object") {
 		return
 	}
-	methods := []string{"ask", "exec"}
+	methods := []string{"ask"}
 	for _, verb := range commands.Table() {
 		if TakesSession(verb) {
 			methods = append(methods, FunctionName(verb))

@@ -40,6 +40,7 @@ func (s *Session) handshake() (err error) {
 	if err := s.config.Workspace.Ready(s.ctx); err != nil {
 		return err
 	}
+	s.passOnNotices()
 	earlier := s.earlierConversation()
 	if err := s.converse(acp.SessionId(earlier)); err != nil {
 		return err

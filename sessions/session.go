@@ -193,6 +193,7 @@ func (s *Session) finish(cause error) {
 	if err := s.config.Workspace.Close(); err != nil {
 		s.Notice(err.Error())
 	}
+	s.passOnNotices()
 
 	s.mu.Lock()
 	end := s.summaryLocked()

@@ -101,6 +101,7 @@ func (s *Session) runTurn(turn *Turn) {
 
 	var unknown error
 	result.Changes, unknown = s.config.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number)
+	s.passOnNotices()
 	if unknown != nil {
 		s.Notice("what the turn changed is not known: " + unknown.Error())
 	}
@@ -190,7 +191,9 @@ func (s *Session) prepare(turn *Turn) ([]acp.ContentBlock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return blocks, s.config.Workspace.BeforeTurn(turn.ctx, turn.Number)
+	err = s.config.Workspace.BeforeTurn(turn.ctx, turn.Number)
+	s.passOnNotices()
+	return blocks, err
 }
 
 func stopReason(turn *Turn) string {

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -139,7 +140,7 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 				" denied because nobody could be asked: add a rule, use a terminal, or pass --ask-wait"))
 	}
 	if r.Changes != nil {
-		out += LeftOut(r.Changes.Left)
+		out += LeftOut(r.Changes.Left) + foreseen(r.Changes.Conflicts, prefix+"sync "+refer.To(r))
 	}
 	if r.Changes != nil && r.Changes.Files > 0 {
 		next := "%sdiff %s shows it · %[1]srevert %[2]s undoes the turn"
@@ -149,6 +150,30 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, prefix, refer.To(r))))
 	}
 	return out
+}
+
+// foreseen warns of the conflicts that landing would meet. sync is the command that resolves those with the user.
+func foreseen(clashes []sessions.Clash, sync string) (out Styled) {
+	for _, clash := range clashes {
+		out += Sprintf("  %s %s", Yellow("! conflicts with "+cmp.Or(clash.With, "your branch")+":"), prose.List(clash.Paths))
+		if clash.With == "" {
+			out += Dim(" · " + sync + " resolves that")
+		}
+		out += "\n"
+	}
+	return out
+}
+
+// Clashes names those that a session conflicts with.
+func Clashes(clashes []sessions.Clash) Styled {
+	var names []string
+	for _, clash := range clashes {
+		names = append(names, cmp.Or(clash.With, "your branch"))
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return Yellow(prose.List(names))
 }
 
 // LeftOut warns of work in a worktree that `land` does not carry.

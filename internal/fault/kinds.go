@@ -97,4 +97,6 @@ var (
 	// Busy: the session is using the files.
 	Busy        = register("busy", 4105, ExitFailed)
 	IndexLocked = register("index_locked", 4106, ExitFailed)
+	// CheckFailed: the check did not pass on what would have landed.
+	CheckFailed = register("check_failed", 4107, ExitFailed)
 )

@@ -35,3 +35,8 @@ func Quick(count int, work func(i int) error) error {
 	const worthAThread = 64
 	return Each(count, min(runtime.GOMAXPROCS(0), 1+count/worthAThread), work)
 }
+
+// All runs a few steps at once, and returns the first of their failures.
+func All(steps ...func() error) error {
+	return Each(len(steps), len(steps), func(i int) error { return steps[i]() })
+}

@@ -55,3 +55,9 @@ func Detach(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true
 func (c Command) Unscoped() *exec.Cmd {
 	return &exec.Cmd{Path: c.Argv[0], Args: c.Argv, Env: c.Env, Dir: c.Dir}
 }
+
+// Yield lets every other program have the processor before this detached process and those that it starts.
+func Yield() {
+	const lowest = 19
+	_ = syscall.Setpriority(syscall.PRIO_PGRP, 0, lowest) // on Linux, PRIO_PROCESS would be one thread
+}

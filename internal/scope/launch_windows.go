@@ -96,3 +96,6 @@ func (c Command) Unscoped() *exec.Cmd {
 		SysProcAttr: &syscall.SysProcAttr{CmdLine: c.WindowsLine},
 	}
 }
+
+// Yield lets every other program have the processor before this detached process and those that it starts.
+func Yield() { _ = windows.SetPriorityClass(windows.CurrentProcess(), windows.IDLE_PRIORITY_CLASS) }

@@ -17,6 +17,7 @@ import (
 	"meltemi/runtime"
 	"meltemi/runtime/method"
 	"meltemi/runtime/work"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
@@ -77,7 +78,7 @@ type dispatch struct {
 	daemon *runtime.Daemon
 	caller *runtime.Caller
 	prompt sessions.Prompt
-	base   string // empty when the one agent works in place
+	start  *worktree.Start // nil when the one agent works in place
 }
 
 // Run dispatches. One attempt's failure does not stop the others.
@@ -89,6 +90,7 @@ func Run(ctx context.Context, daemon *runtime.Daemon, caller *runtime.Caller, re
 	if err := d.prepare(ctx); err != nil {
 		return nil, err
 	}
+	defer d.start.Release()
 	attempts := make(Dispatched, len(d.Agent))
 	// Each waits until the one before it has opened, so that names are given out in order.
 	opened := make([]chan struct{}, len(d.Agent))
@@ -159,8 +161,11 @@ func (d *dispatch) prepare(ctx context.Context) (err error) {
 		return nil
 	}
 	repo, err := d.daemon.Files.Repo(ctx, project.Root)
+	if err == nil && d.From != "" {
+		d.From, err = repo.Commit(ctx, d.From)
+	}
 	if err == nil {
-		d.base, err = repo.Start(ctx)
+		d.start, err = repo.Start(ctx, d.From)
 	}
 	return err
 }
@@ -176,7 +181,8 @@ func (d *dispatch) attempt(ctx context.Context, agent string, isOpen func()) Att
 		Stem:            d.Name,
 		Tuning:          d.Tuning,
 		DefaultAutonomy: autonomy.Edits,
-		Base:            d.base,
+		Start:           d.start,
+		Isolated:        d.start != nil,
 	})
 	isOpen()
 	if err != nil {

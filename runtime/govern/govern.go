@@ -14,6 +14,7 @@ import (
 	"meltemi/internal/fspath"
 	"meltemi/runtime/project"
 	"meltemi/runtime/store"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
@@ -71,6 +72,12 @@ func (g *Governor) subject(header *sessions.Header, entry *fleet.Entry) policy.S
 		Dialect:  dialect.Of(entry.Quirks),
 		Guarded:  []string{paths.Config, paths.Data},
 		Secret:   []string{paths.InData("accounts")},
+	}
+	if trees := paths.Trees(); !fspath.IsWithin(paths.Data, trees) {
+		s.Guarded = append(s.Guarded, trees)
+	}
+	if header.Worktree != nil {
+		s.Carried = func() []string { return worktree.Carried(paths, header.Project, header.ID) }
 	}
 	if home, err := os.UserHomeDir(); err == nil {
 		s.Home = fspath.Canonical(home)

@@ -6,7 +6,6 @@ import (
 
 	"meltemi/fleet"
 	"meltemi/fleet/autonomy"
-	"meltemi/internal/fspath"
 	"meltemi/runtime/access"
 	"meltemi/sessions"
 	"meltemi/sessions/dialect"
@@ -49,7 +48,7 @@ func (g *Governor) Rehearse(dir string, choice Choice, terms Terms) (*Rehearsal,
 		return nil, err
 	}
 	defer init.release()
-	if fspath.IsWithin(g.store.InData("worktrees"), dir) {
+	if _, inWorktree := g.store.InTrees(dir); inWorktree {
 		dir = p.Root
 	}
 	subject := g.subject(&sessions.Header{

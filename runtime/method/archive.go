@@ -108,7 +108,7 @@ func (c *Change) requireCommitted(ctx context.Context) error {
 		}
 		file := c.project.specFile(item.Capability)
 		if committed[file] == nil {
-			text, err := c.project.committed(ctx, "HEAD", file)
+			text, err := c.project.committed(ctx, file)
 			if err != nil {
 				return err
 			}

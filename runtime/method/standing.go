@@ -94,7 +94,7 @@ func (s *standing) consider(ctx context.Context, stored store.Stored, header *se
 	if err != nil {
 		return err
 	}
-	status, err := work.Status(ctx)
+	status, err := work.Status(ctx, nil)
 	if err != nil || !status.Unlanded {
 		return err
 	}
@@ -112,29 +112,24 @@ func (s *standing) consider(ctx context.Context, stored store.Stored, header *se
 // withProgress ticks in text the tasks that a worktree's latest task commit has ticked. What is
 // ticked only in its files, or in later commits, does not count: an agent may have done that.
 func (c *Change) withProgress(ctx context.Context, text string, work *worktree.Work) (string, error) {
-	base, _, err := work.Span(ctx)
-	commits, unlisted := work.Commits(ctx)
-	if err := cmp.Or(err, unlisted); err != nil {
+	span, err := work.Span(ctx)
+	if err != nil {
 		return "", err
 	}
-	tip := base
-	for _, commit := range commits {
+	tip := span.Base
+	for _, commit := range span.Commits {
 		if strings.Contains(commit.Message, "\n"+spec.TaskTrailer+c.Name+"/") {
 			tip = commit.ID
 		}
 	}
-	before, err := c.project.committed(ctx, base, c.Folder+tasksFile)
-	after, unread := c.project.committed(ctx, tip, c.Folder+tasksFile)
+	before, err := textAt(ctx, work, span.Base, c.Folder+tasksFile)
+	after, unread := textAt(ctx, work, tip, c.Folder+tasksFile)
 	return spec.MergeTicks(text, before, after), cmp.Or(err, unread)
 }
 
-// committed returns a file's text in a commit, or "" if it has none.
-func (p *Documents) committed(ctx context.Context, commit, file string) (string, error) {
-	repo, err := p.daemon.Files.Repo(ctx, p.Root)
-	if err != nil {
-		return "", err
-	}
-	data, err := repo.Committed(ctx, commit, file)
+// textAt returns a file's text in a tree or a commit of a session's, or "" if it has none.
+func textAt(ctx context.Context, work *worktree.Work, tree, file string) (string, error) {
+	data, err := work.Content(ctx, tree, file)
 	if err != nil {
 		return "", err
 	}

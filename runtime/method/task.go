@@ -23,7 +23,7 @@ func (im *implementer) do(
 	if err != nil {
 		return turn, err
 	}
-	_, start, err := im.work.Span(ctx)
+	start, err := im.work.Span(ctx)
 	if err != nil {
 		return turn, err
 	}
@@ -42,7 +42,7 @@ func (im *implementer) do(
 		turn, err = im.caller.Ask(cancellable, im.session, sessions.Prompt{Text: prompt, Timeout: im.timeout.Seconds()})
 	}
 	err = cmp.Or(err, takeBack())
-	changed, unsettled := im.work.Uncommit(ctx, start)
+	changed, unsettled := im.work.Uncommit(ctx, start.Head)
 	err = cmp.Or(err, unsettled)
 	switch {
 	case err != nil:

@@ -77,3 +77,20 @@ func (p *Documents) changedSince(before map[string]stamp) (changed []string) {
 	slices.Sort(changed)
 	return changed
 }
+
+// committed returns a file's text in the project's latest commit, or "" if that has none.
+func (p *Documents) committed(ctx context.Context, file string) (string, error) {
+	repo, err := p.daemon.Files.Repo(ctx, p.Root)
+	if err != nil {
+		return "", err
+	}
+	head, err := repo.Resolve(ctx, "HEAD")
+	if err != nil {
+		return "", err
+	}
+	data, err := repo.ContentAt(ctx, head.Tree, file)
+	if err != nil {
+		return "", err
+	}
+	return decode([]byte(data))
+}

@@ -65,7 +65,7 @@ func (im *implementer) resume(
 	return nil
 }
 
-// openAnew opens a session that starts where any unlanded work did.
+// openAnew opens a session that can inherit any unlanded work.
 func (im *implementer) openAnew(
 	ctx context.Context, caller *runtime.Caller, agent AgentChoice, at standing,
 ) (err error) {
@@ -83,10 +83,7 @@ func (im *implementer) openAnew(
 		if agent.Agent == at.header.Agent {
 			options.Autonomy = cmp.Or(agent.Autonomy, at.header.Settings.Autonomy)
 		}
-		options.Base, _, err = at.work.Span(ctx)
-		if err != nil {
-			return err
-		}
+		options.Isolated = true
 	}
 	im.session, err = im.project.daemon.Open(ctx, caller, options)
 	return err
@@ -133,14 +130,10 @@ func (im *implementer) settleIn(ctx context.Context) (err error) {
 	}
 	im.tree = im.project.in(header.Tree)
 	if header.Worktree != nil {
-		return im.work.Ensure(ctx, "", nil)
+		return im.work.Ensure(ctx, nil, nil)
 	}
 	// In place, a task's files could not be told from the user's, nor from those of an attempt that failed.
-	_, head, err := im.work.Span(ctx)
-	if err != nil {
-		return err
-	}
-	dirty, err := im.work.Uncommit(ctx, head)
+	dirty, err := im.work.Uncommit(ctx, "")
 	if dirty {
 		return fault.Refused.Errorf("implementing in place needs every file committed first").
 			Try("commit or stash your changes, or work in a worktree")

@@ -11,6 +11,7 @@ import (
 	"meltemi/internal/duration"
 	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/worktree"
 )
 
 // Config is config.toml: the user's, with a trusted project's laid over it.
@@ -28,17 +29,21 @@ type SessionsConfig struct {
 	HandshakeWait duration.Duration  `toml:"handshake-wait"`
 	Autonomy      autonomy.Level     `toml:"autonomy"`
 	Here          *bool              `toml:"here"`
+	Spare         *bool              `toml:"spare"`
+	CopyLimit     *uint32            `toml:"copy-limit-mb"`
 }
 
-// Commands is the [project] table. Both are command lines for the system's shell.
+// Commands is the [project] table. All are command lines for the system's shell.
 type Commands struct {
-	Setup string `toml:"setup"` // prepares a new worktree
-	Check string `toml:"check"` // says whether the work is good
+	Setup    string `toml:"setup"`    // prepares a new worktree
+	Teardown string `toml:"teardown"` // runs before one is deleted
+	Check    string `toml:"check"`    // says whether the work is good
 }
 
 const (
 	defaultLeverWait     = 30 * time.Second
 	defaultHandshakeWait = time.Minute
+	defaultCopyLimit     = 2048 // in MB
 )
 
 // parseConfig decodes the text of the config.toml at path.
@@ -68,10 +73,13 @@ func (c Config) overlay(top Config) Config {
 		HandshakeWait: cmp.Or(top.Sessions.HandshakeWait, c.Sessions.HandshakeWait),
 		Autonomy:      cmp.Or(top.Sessions.Autonomy, c.Sessions.Autonomy),
 		Here:          cmp.Or(top.Sessions.Here, c.Sessions.Here),
+		Spare:         cmp.Or(top.Sessions.Spare, c.Sessions.Spare),
+		CopyLimit:     cmp.Or(top.Sessions.CopyLimit, c.Sessions.CopyLimit),
 	}
 	c.Project = Commands{
-		Setup: cmp.Or(top.Project.Setup, c.Project.Setup),
-		Check: cmp.Or(top.Project.Check, c.Project.Check),
+		Setup:    cmp.Or(top.Project.Setup, c.Project.Setup),
+		Teardown: cmp.Or(top.Project.Teardown, c.Project.Teardown),
+		Check:    cmp.Or(top.Project.Check, c.Project.Check),
 	}
 	c.Fleet = c.Fleet.Overlay(top.Fleet)
 	c.MCP.Servers = slices.Concat(c.MCP.Servers, top.MCP.Servers)
@@ -88,3 +96,16 @@ func (c SessionsConfig) ForLevers() time.Duration {
 
 // ForHandshake is how long an agent has for each step of its start.
 func (c SessionsConfig) ForHandshake() time.Duration { return c.HandshakeWait.Or(defaultHandshakeWait) }
+
+// InPlace reports whether sessions work in the user's own checkout unless told otherwise.
+func (c SessionsConfig) InPlace() bool { return c.Here != nil && *c.Here }
+
+// Worktrees returns what the configuration says about them.
+func (c Config) Worktrees() worktree.Settings {
+	return worktree.Settings{
+		Setup:     c.Project.Setup,
+		Teardown:  c.Project.Teardown,
+		CopyLimit: int64(*cmp.Or(c.Sessions.CopyLimit, new(uint32(defaultCopyLimit)))) << 20,
+		Spare:     *cmp.Or(c.Sessions.Spare, new(true)),
+	}
+}

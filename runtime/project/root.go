@@ -15,10 +15,9 @@ import (
 // Root returns the root of the project that dir is in: its git tree, or else the nearest folder
 // with a .meltemi, or else dir. In a session's worktree it is the main tree. It runs no git.
 func (l Loader) Root(dir string) string {
-	rest, inWorktree := strings.CutPrefix(dir, l.Paths.InData("worktrees")+string(filepath.Separator))
+	key, inWorktree := l.Paths.InTrees(dir)
 	if inWorktree {
 		// The logs are asked first, since an agent can rewrite its worktree's .git.
-		key, _, _ := strings.Cut(rest, string(filepath.Separator))
 		if root, known := l.loggedRoot(key); known {
 			return root
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"meltemi/internal/scope"
+	"meltemi/runtime/deps"
 	"meltemi/sessions"
 )
 
@@ -20,6 +21,28 @@ const SessionVariable = "MELTEMI_SESSION"
 // Runner starts the processes of one session. The zero Runner starts those that belong to none.
 type Runner struct {
 	Session string // its id
+	// Project and Tree are set for a session that has a tree of its own.
+	Project, Tree string
+}
+
+// Of returns the runner of a session, or the zero one for nil.
+func Of(session *sessions.Header) Runner {
+	if session == nil {
+		return Runner{}
+	}
+	return Runner{Session: session.ID, Project: session.Project, Tree: session.Tree}
+}
+
+// inTree returns a command whose environment leads to the session's code where the person's leads to their own,
+// as an active virtual environment does. An agent gets no such change, since it could then replace what `ls` runs.
+func (r Runner) inTree(c scope.Command) scope.Command {
+	if c.Env == nil {
+		c.Env = Environment()
+	}
+	if r.Tree != r.Project {
+		c.Env = deps.Environment(c.Env, r.Project, r.Tree)
+	}
+	return r.command(c)
 }
 
 // command marks c as the session's in two ways: by its scope's label, which it cannot remove, and by a variable,
@@ -89,7 +112,7 @@ func (r Runner) Run(ctx context.Context, limit time.Duration, command scope.Comm
 	}
 	var output ending
 	began := time.Now()
-	status, err := scope.Run(ctx, r.command(command), &output)
+	status, err := scope.Run(ctx, r.inTree(command), &output)
 	exit := Exit{
 		OK:      err == nil && status == 0,
 		Status:  status,

@@ -2,12 +2,8 @@ package work
 
 import (
 	"context"
-	"os/exec"
-	"path/filepath"
 	"time"
 
-	"meltemi/internal/fault"
-	"meltemi/internal/scope"
 	"meltemi/runtime/runner"
 	"meltemi/sessions"
 )
@@ -43,27 +39,29 @@ type Checked struct {
 func (c Checked) Failed() bool { return c.CheckFailure != "" }
 
 // Check runs a check. In a worktree, what the command itself changes is not kept as the session's work.
-func (f *Files) Check(ctx context.Context, check Check) (Checked, error) {
+func (f *Files) Check(ctx context.Context, check Check) (checked Checked, err error) {
 	if check.Command == "" {
 		return Checked{}, nil
 	}
-	var processes runner.Runner
-	if check.Session != nil {
-		processes.Session = check.Session.ID
-		check.Dir = check.Session.Dir
-	}
-	var exit runner.Exit
-	err := f.aside(ctx, check.Session, func() (err error) {
-		exit, err = processes.Run(ctx, check.Limit, runner.Shell(check.Dir, check.Command))
+	err = f.aside(ctx, check.Session, func() (err error) {
+		checked, err = check.run(ctx)
 		return err
 	})
+	return checked, err
+}
+
+func (c Check) run(ctx context.Context) (Checked, error) {
+	if c.Session != nil {
+		c.Dir = c.Session.Dir
+	}
+	exit, err := runner.Of(c.Session).Run(ctx, c.Limit, runner.Shell(c.Dir, c.Command))
 	switch {
 	case err != nil:
 		return Checked{}, err
 	case exit.OK:
-		return Checked{Check: new(Passed), CheckCommand: check.Command, CheckRun: &exit}, nil
+		return Checked{Check: new(Passed), CheckCommand: c.Command, CheckRun: &exit}, nil
 	}
-	return Checked{Check: new(Failed), CheckCommand: check.Command, CheckRun: &exit, CheckFailure: exit.Failure()}, nil
+	return Checked{Check: new(Failed), CheckCommand: c.Command, CheckRun: &exit, CheckFailure: exit.Failure()}, nil
 }
 
 func (f *Files) aside(ctx context.Context, session *sessions.Header, act func() error) error {
@@ -82,24 +80,16 @@ func (f *Files) aside(ctx context.Context, session *sessions.Header, act func() 
 func (f *Files) Exec(
 	ctx context.Context, session *sessions.Header, dir string, words []string, limit time.Duration,
 ) (none runner.Exit, err error) {
-	var processes runner.Runner
 	if session != nil {
-		processes.Session = session.ID
 		dir, err = f.Dir(ctx, session)
 		if err != nil {
 			return none, err
 		}
 	}
-	if len(words) == 1 {
-		return processes.Run(ctx, limit, runner.Shell(dir, words[0]))
-	}
-	program := words[0]
-	if filepath.Base(program) != program && !filepath.IsAbs(program) {
-		program = filepath.Join(dir, program)
-	}
-	program, err = exec.LookPath(program)
+	processes := runner.Of(session)
+	command, err := processes.Command(dir, words)
 	if err != nil {
-		return none, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
+		return none, err
 	}
-	return processes.Run(ctx, limit, scope.Command{Argv: append([]string{program}, words[1:]...), Dir: dir})
+	return processes.Run(ctx, limit, command)
 }

@@ -19,6 +19,8 @@ type Files struct {
 	Store    *store.Store
 	Projects project.Loader
 	Governor *govern.Governor
+
+	chores chores
 }
 
 // Repo opens the git repository whose top is root.
@@ -27,13 +29,15 @@ func (f *Files) Repo(ctx context.Context, root string) (*worktree.Repo, error) {
 		return nil, fault.Refused.Errorf("%s is not a git repository, so it has no worktrees or checkpoints", root).
 			Try("run `git init` there")
 	}
-	return worktree.Open(ctx, root, f.Store.Data)
+	return worktree.Open(ctx, root, f.Store.Paths)
 }
 
 func placeOf(h *sessions.Header) worktree.Place {
 	place := worktree.Place{ID: h.ID, Name: h.Name, Project: h.Project, Tree: h.Tree, Dir: h.Dir}
+	place.NoProject = h.Settings.NoProject
 	if h.Worktree != nil {
 		place.Branch = h.Worktree.Branch
+		place.From = h.Worktree.From
 	}
 	return place
 }
@@ -44,26 +48,17 @@ func (f *Files) Of(ctx context.Context, header *sessions.Header) (*worktree.Work
 	if err != nil {
 		return nil, err
 	}
-	return f.in(repo, placeOf(header), header.Settings.NoProject), nil
+	return f.in(repo, placeOf(header)), nil
 }
 
-// at is Of for a session that may have no log.
-func (f *Files) at(ctx context.Context, place worktree.Place) (*worktree.Work, error) {
-	repo, err := f.Repo(ctx, place.Project)
-	if err != nil {
-		return nil, err
-	}
-	return f.in(repo, place, false), nil
-}
-
-func (f *Files) in(repo *worktree.Repo, place worktree.Place, noProject bool) *worktree.Work {
+func (f *Files) in(repo *worktree.Repo, place worktree.Place) *worktree.Work {
 	work := repo.Work(place)
-	work.Setup = func() (string, error) {
-		p, err := f.Projects.ForSession(place.Project, noProject)
+	work.Settings = func() (worktree.Settings, error) {
+		p, err := f.Projects.ForSession(place.Project, place.NoProject)
 		if err != nil {
-			return "", err
+			return worktree.Settings{}, err
 		}
-		return p.Config.Project.Setup, nil
+		return p.Config.Worktrees(), nil
 	}
 	work.Idle = func() error {
 		if state := f.stateOf(place); state != "" && state != sessions.Idle {
@@ -100,7 +95,7 @@ func (f *Files) Dir(ctx context.Context, header *sessions.Header) (string, error
 	if err != nil {
 		return "", err
 	}
-	return header.Dir, work.Ensure(ctx, "", nil)
+	return header.Dir, work.Ensure(ctx, nil, nil)
 }
 
 // OfSession names the session in the result of something that was done to its files.
@@ -111,13 +106,3 @@ type OfSession struct {
 }
 
 func named(h *sessions.Header) OfSession { return OfSession{h.ID, h.Name, h.Project} }
-
-// ChangesOf sums a diff up.
-func ChangesOf(stat worktree.Stat, inWorktree bool) *sessions.Changes {
-	return &sessions.Changes{
-		Files:    len(stat.Files),
-		Added:    stat.Added,
-		Removed:  stat.Removed,
-		Landable: inWorktree && len(stat.Files) > 0,
-	}
-}

@@ -2,9 +2,11 @@ package work
 
 import (
 	"context"
+	"path/filepath"
 
 	"meltemi/internal/consent"
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/prose"
 	"meltemi/runtime/store"
 	"meltemi/runtime/worktree"
@@ -23,7 +25,7 @@ func (f *Files) Diff(ctx context.Context, session store.Found, options worktree.
 	if err != nil {
 		return SessionDiff{}, err
 	}
-	taken, err := work.Checkpoints()
+	taken, err := work.Checkpoints(ctx)
 	untracked := err == nil && len(taken) == 0 && work.Branch == ""
 	if untracked && work.Idle() == nil && len(session.Log.PromptLines()) > 0 {
 		return SessionDiff{}, fault.NotFound.Errorf("%s has no checkpoint to compare with", work.Name).
@@ -31,6 +33,30 @@ func (f *Files) Diff(ctx context.Context, session store.Found, options worktree.
 	}
 	diff, err := work.Diff(ctx, options)
 	return SessionDiff{named(session.Header), diff}, err
+}
+
+// Pathspecs turns paths that a caller in dir wrote into what DiffOptions takes. They may be those of the
+// project or of the session's own folder, and may have git's wildcards.
+func Pathspecs(header *sessions.Header, dir string, paths []string) (specs []string, err error) {
+	if !fspath.IsWithin(header.Project, dir) && !fspath.IsWithin(header.Tree, dir) {
+		dir = header.Project
+	}
+	for _, path := range paths {
+		whole := path
+		if !filepath.IsAbs(path) {
+			whole = filepath.Join(dir, path)
+		}
+		top := header.Project
+		if fspath.IsWithin(header.Tree, whole) {
+			top = header.Tree
+		}
+		if !fspath.IsWithin(top, whole) {
+			return nil, fault.Usage.Errorf("%s is outside the project", path).Try("give a path in %s", header.Project)
+		}
+		relative, _ := filepath.Rel(top, whole)
+		specs = append(specs, "./"+filepath.ToSlash(relative)) // so that a leading colon is no magic
+	}
+	return specs, nil
 }
 
 // CheckpointRow is one line of `checkpoints`.
@@ -45,7 +71,7 @@ func (f *Files) Checkpoints(ctx context.Context, session store.Found) (rows []Ch
 	if err != nil {
 		return nil, err
 	}
-	all, err := work.Checkpoints()
+	all, err := work.Checkpoints(ctx)
 	prompts := session.Log.PromptLines()
 	for _, checkpoint := range all {
 		rows = append(rows, CheckpointRow{checkpoint, prompts[checkpoint.Turn]})

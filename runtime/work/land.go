@@ -1,11 +1,10 @@
 package work
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"slices"
 
-	"meltemi/fleet"
 	"meltemi/internal/consent"
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
@@ -17,92 +16,154 @@ import (
 
 // LandRequest is the options of `land`.
 type LandRequest struct {
-	Message  string `json:"message,omitzero" short:"m" help:"land as one commit with this message"`
-	NoCommit bool   `json:"no_commit,omitzero" help:"merge the changes into your files, and commit nothing"`
-	NoVerify bool   `json:"no_verify,omitzero" help:"skip the pre-commit and commit-msg hooks"`
-	consent.Confirm
+	Branch       string `json:"branch,omitzero" help:"make this branch in your repository, and touch nothing else"`
+	NoCommit     bool   `json:"no_commit,omitzero" help:"merge the changes into your files, and commit nothing"`
+	TakeRemovals bool   `json:"take_removals,omitzero" help:"also remove the uncommitted files and edits of yours that the session has removed"`
+	HandoverRequest
 }
 
-// Landed is the result of `land`.
+// Lander is who lands.
+type Lander struct {
+	// Dir is their folder. A worktree stays if they are inside it.
+	Dir string
+	Say Say
+	// Carry returns the folder that lands with a session, or nil.
+	Carry func(*sessions.Header) *worktree.Carry
+}
+
+// Landed is what became of one session in a `land`.
 type Landed struct {
 	OfSession
 	worktree.Landing
 	Landed    bool `json:"landed"`    // false for a preview, and when there was nothing to land
-	Committed bool `json:"committed"` // the user's branch has moved
+	Committed bool `json:"committed"` // the user's branch has moved, or the one that was asked for has
+	// NewBranch says that Branch is the one that was asked for, and not the user's.
+	NewBranch bool `json:"new_branch,omitzero"`
+	Checked
+	// Error, when several are landed, says why this one is skipped.
+	Error *fault.Error `json:"error,omitzero"`
+}
+
+// HasWork reports whether there is, or was, anything to land.
+func (l Landed) HasWork() bool { return len(l.Files) > 0 || len(l.Commits) > 0 || l.Resumed }
+
+// Landings is the result of `land`. For one session that is its own fields; for several, Sessions.
+type Landings struct {
+	*Landed
+	Sessions []Landed `json:"sessions,omitempty"`
 	consent.Preview
 }
 
-// Land brings a session's changes to the user's branch, and with them carry, if that is set. The
-// worktree stays if from, the caller's folder, is inside it.
-func (f *Files) Land(
-	ctx context.Context, session store.Found, request LandRequest, carry *worktree.Carry, from string,
-) (Landed, error) {
-	header := session.Header
-	work, err := f.Of(ctx, header)
-	if err != nil {
-		return Landed{}, err
+// All returns what became of each session.
+func (l Landings) All() []Landed {
+	if l.Landed != nil {
+		return []Landed{*l.Landed}
 	}
-	landing, err := work.Land(ctx, worktree.LandOptions{
-		Confirm:  request.Confirm,
-		Message:  request.Message,
-		NoCommit: request.NoCommit,
-		NoVerify: request.NoVerify,
-		Carry:    carry,
-		Keep:     fspath.IsWithin(header.Tree, from),
-		Vet:      func(paths []string) error { return f.vetEdits(header, paths) },
-		Describe: func(turns []int) string { return CommitMessage(header, session.Log, turns...) },
-	})
-	r := Landed{OfSession: named(header), Landing: landing}
-	switch {
-	case len(r.Files) == 0 && len(r.Commits) == 0 && !r.Resumed:
-	case request.Yes:
-		r.Landed = true
-		r.Committed = len(r.Commits) > 0
-	default:
-		r.Preview = consent.Preview{Question: "Land " + r.Name + "?", Token: landing.Token}
+	return l.Sessions
+}
+
+// ExitStatus is 1 if any session was skipped.
+func (l Landings) ExitStatus() int {
+	if slices.ContainsFunc(l.Sessions, func(one Landed) bool { return one.Error != nil }) {
+		return fault.ExitFailed
 	}
+	return 0
+}
+
+// Land brings sessions' changes to the user's branch, in order. Of several, one that fails is skipped.
+func (f *Files) Land(ctx context.Context, all []store.Found, request LandRequest, by Lander) (r Landings, err error) {
+	if request.Yes {
+		defer f.emptyTrashLater(all[0].Header.Project)
+	}
+	if len(all) > 1 {
+		return f.landSeveral(ctx, all, request, by)
+	}
+	one, err := f.landOne(ctx, all[0], request, by, "")
+	if one.HasWork() && !request.Yes {
+		r.Preview = consent.Preview{Question: "Land " + one.Name + "?", Token: one.Token}
+	}
+	r.Landed = &one
 	return r, err
 }
 
-// vetEdits holds the rules against an agent that has no permission channel, and so was never asked.
-func (f *Files) vetEdits(header *sessions.Header, paths []string) error {
-	if header.Level != fleet.LevelHeadless {
-		return nil
+func (f *Files) landSeveral(ctx context.Context, all []store.Found, request LandRequest, by Lander) (Landings, error) {
+	// What a yes covers can only be checked before the first lands, since that changes the others' plans.
+	var shown Landings
+	if !request.Yes || request.Expect != "" {
+		shown = f.previewSeveral(ctx, all, request, by)
 	}
-	denied, err := f.Governor.DeniedEdits(header, paths)
-	if err != nil || len(denied) == 0 {
-		return err
+	if err := cmp.Or(ctx.Err(), request.Holds(shown.Token)); err != nil || !request.Yes {
+		return shown, err
 	}
-	var edits []string
-	for _, action := range denied {
-		edits = append(edits, fmt.Sprintf("%s (%s)", action.Path, action.Source))
+	request.Expect = ""
+	var r Landings
+	for i, session := range all {
+		var expected string
+		if shown.Sessions != nil {
+			expected = shown.Sessions[i].OwnToken
+		}
+		one, err := f.landOne(ctx, session, request, by, expected)
+		if ctx.Err() != nil && err != nil {
+			return r, fault.From(err).After(r)
+		}
+		one.Error = fault.From(err)
+		r.Sessions = append(r.Sessions, one)
 	}
-	return fault.Refused.Errorf("nothing was landed, because %s made edits that a rule denies: %s",
-		header.Name, prose.List(edits)).
-		Try("undo those in %s, then land again", header.Tree)
+	return r, nil
 }
 
-// CommitMessage describes the work of some turns by their prompts, of which the first is the subject.
-// It takes them from the log, where secrets are already hidden.
-func CommitMessage(header *sessions.Header, log sessions.Log, turns ...int) string {
-	const widest = 72
-	prompts := log.PromptLines()
-	var lines []string
-	for _, turn := range turns {
-		line := []rune(prose.Visible(prompts[turn]))
-		if len(line) > widest {
-			line = append([]rune(strings.TrimSpace(string(line[:widest-1]))), '…')
+func (f *Files) previewSeveral(ctx context.Context, all []store.Found, request LandRequest, by Lander) (r Landings) {
+	request.Confirm = consent.Confirm{}
+	var names, tokens []string
+	for _, session := range all {
+		one, err := f.landOne(ctx, session, request, by, "")
+		one.Error = fault.From(err)
+		if err != nil {
+			one.OwnToken = "refused" // so that a yes does not land what it was not shown
 		}
-		if len(line) > 0 {
-			lines = append(lines, string(line))
+		if one.HasWork() {
+			names = append(names, one.Name)
 		}
+		tokens = append(tokens, one.Token)
+		r.Sessions = append(r.Sessions, one)
 	}
-	if len(lines) == 0 {
-		return ""
+	r.Token = consent.Token(tokens...)
+	if len(names) > 0 {
+		r.Question = "Land " + prose.List(names) + "?"
 	}
-	message := lines[0]
-	if len(lines) > 1 {
-		message += "\n\n- " + strings.Join(lines[1:], "\n- ")
+	return r
+}
+
+func (f *Files) landOne(
+	ctx context.Context, session store.Found, request LandRequest, by Lander, expectOwn string,
+) (r Landed, err error) {
+	header := session.Header
+	r.OfSession = named(header)
+	work, err := f.Of(ctx, header)
+	if err != nil {
+		return r, err
 	}
-	return fmt.Sprintf("%s\n\nMeltemi-Agent: %s\n", message, header.Agent)
+	work.Notify = func(text string) { by.Say(header.Name, text) }
+	handover := f.handover(session, request.HandoverRequest, by.Say, &r.Checked)
+	handover.TakeRemovals = request.TakeRemovals
+	if request.Branch != "" {
+		var made worktree.Export
+		made, err = work.MakeBranch(ctx, request.Branch, handover)
+		r.NewBranch = true
+		r.Landing = worktree.Landing{
+			Stat: made.Stat, Branch: made.Branch, Commits: made.Commits, Squashed: made.Squashed, Left: made.Left,
+			Token: made.Token,
+		}
+	} else {
+		r.Landing, err = work.Land(ctx, worktree.LandOptions{
+			Handover:  handover,
+			NoCommit:  request.NoCommit,
+			ExpectOwn: expectOwn,
+			Carry:     by.Carry(header),
+			Keep:      fspath.IsWithin(header.Tree, by.Dir),
+		})
+	}
+	r.Landed = err == nil && request.Yes && r.HasWork()
+	r.Committed = r.Landed && len(r.Commits) > 0
+	return r, err
 }

@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"time"
@@ -25,6 +26,8 @@ type PrunedSession struct {
 	// Ignored names the files, ignored by git, for which its worktree had been kept.
 	Ignored []string `json:"ignored,omitempty"`
 	Reason  string   `json:"reason,omitzero"`
+	// Notices say what went wrong with the tear-down command.
+	Notices []string `json:"notices,omitempty"`
 
 	log   sessions.Log   // empty if its process was killed before it had one
 	place worktree.Place // zero if nothing records its files
@@ -36,6 +39,8 @@ type Pruned struct {
 	OlderThan string          `json:"older_than"`
 	Sessions  []PrunedSession `json:"sessions"`
 	Kept      []PrunedSession `json:"kept"`
+	// Spares are the folders of the trees that were made ahead.
+	Spares []string `json:"spares,omitempty"`
 	consent.Preview
 }
 
@@ -50,26 +55,23 @@ func (f *Files) Prune(ctx context.Context, root, olderThan string, confirm conse
 	if err != nil {
 		return Pruned{}, err
 	}
-	r := Pruned{OlderThan: olderThan}
+	r := Pruned{OlderThan: olderThan, Spares: worktree.Spares(f.Store.Paths, root)}
 	var ids []string
+	var repos openRepos
 	for _, s := range old {
-		f.findReasonToKeep(ctx, &s)
+		f.findReasonToKeep(ctx, &s, &repos)
 		if r.sort(s) {
 			ids = append(ids, s.Session)
 		}
 	}
 	token := consent.Token(ids...)
 	if !confirm.Yes {
-		if len(ids) > 0 {
-			question := "Delete " + prose.Count(len(ids), "session") + " for good?"
-			r.Preview = consent.Preview{Question: question, Token: token}
-		}
+		r.Preview = r.preview(token)
 		return r, ctx.Err()
 	}
 	if err := confirm.Holds(token); err != nil {
 		return Pruned{}, err
 	}
-	worktree.Sweep(f.Store.Data)
 	defer f.Store.SweepLedgers()
 	chosen := r.Sessions
 	r.Sessions = nil
@@ -82,7 +84,20 @@ func (f *Files) Prune(ctx context.Context, root, olderThan string, confirm conse
 		}
 		r.sort(s)
 	}
-	return r, nil
+	for _, spare := range r.Spares {
+		err = errors.Join(err, worktree.RemoveSpare(ctx, f.Store.Paths, spare))
+	}
+	return r, errors.Join(err, worktree.Sweep(f.Store.Paths))
+}
+
+func (r *Pruned) preview(token string) consent.Preview {
+	switch {
+	case len(r.Sessions) > 0:
+		return consent.Preview{Question: "Delete " + prose.Count(len(r.Sessions), "session") + " for good?", Token: token}
+	case len(r.Spares) > 0:
+		return consent.Preview{Question: "Delete " + prose.Count(len(r.Spares), "spare tree") + "?", Token: token}
+	}
+	return consent.Preview{}
 }
 
 // sort lists s as kept if there is a reason to, and reports whether it goes.
@@ -97,7 +112,7 @@ func (r *Pruned) sort(s PrunedSession) (goes bool) {
 
 // oldSessions lists the ended sessions that were last used before cutoff.
 func (f *Files) oldSessions(root string, cutoff time.Time) (old []PrunedSession, err error) {
-	places, unreadPlaces := worktree.Places(f.Store.Data)
+	places, unreadPlaces := worktree.Places(f.Store.Paths)
 	logs, unreadLogs := f.Store.Logs(root)
 	live, unreadLive := f.Store.Live()
 	if err := cmp.Or(unreadPlaces, unreadLogs, unreadLive); err != nil {
@@ -129,7 +144,7 @@ func (f *Files) oldSessions(root string, cutoff time.Time) (old []PrunedSession,
 	}), nil
 }
 
-func (f *Files) findReasonToKeep(ctx context.Context, s *PrunedSession) {
+func (f *Files) findReasonToKeep(ctx context.Context, s *PrunedSession, repos *openRepos) {
 	if s.place.ID == "" {
 		// With no record of what a worktree started from, it cannot be known to be empty.
 		if header, err := s.log.Header(); err == nil && header.Worktree != nil && fspath.Exists(header.Tree) {
@@ -141,7 +156,7 @@ func (f *Files) findReasonToKeep(ctx context.Context, s *PrunedSession) {
 		return
 	}
 	var row WorktreeRow
-	row, s.work = f.inspect(ctx, s.place)
+	row, s.work = f.inspect(ctx, s.place, repos, false)
 	s.Ignored = row.Ignored
 	if row.Error != nil {
 		s.Reason = prose.FirstLine(row.Error.Message)
@@ -153,9 +168,10 @@ func (f *Files) findReasonToKeep(ctx context.Context, s *PrunedSession) {
 func (f *Files) delete(ctx context.Context, s *PrunedSession) error {
 	forget := func() error {
 		if s.work != nil {
+			s.work.Notify = func(text string) { s.Notices = append(s.Notices, text) }
 			return s.work.Forget(ctx)
 		}
-		return worktree.Abandon(f.Store.Data, s.Session)
+		return worktree.Abandon(f.Store.Paths, s.place)
 	}
 	if s.log == "" {
 		return forget()

@@ -17,15 +17,16 @@ import (
 
 // Preparation is what a session's files are made from.
 type Preparation struct {
-	Setup string         // the command line that prepares a new worktree
-	Base  string         // the snapshot that a new worktree starts from; empty takes one now
-	repo  *worktree.Repo // set once Isolate has opened it
+	Settings worktree.Settings
+	Start    *worktree.Start // nil takes the user's files as they are then
+
+	repo *worktree.Repo // set once Isolate has opened it
 }
 
 // Isolate gives a new session in a git repository a worktree, by setting header's Tree, Dir and
-// Worktree. It creates nothing.
-func (f *Files) Isolate(ctx context.Context, header *sessions.Header, prep *Preparation) error {
-	if !worktree.IsRepo(header.Project) {
+// Worktree. from, if set, names the commit that it starts from. It creates nothing.
+func (f *Files) Isolate(ctx context.Context, header *sessions.Header, from string, prep *Preparation) error {
+	if from == "" && !worktree.IsRepo(header.Project) {
 		return nil
 	}
 	repo, err := f.Repo(ctx, header.Project)
@@ -42,9 +43,15 @@ func (f *Files) Isolate(ctx context.Context, header *sessions.Header, prep *Prep
 				Try("pass --here to work in place")
 		}
 	}
+	if from != "" {
+		from, err = repo.Commit(ctx, from)
+		if err != nil {
+			return err
+		}
+	}
 	name := header.Name + "-" + header.ID[:6]
-	header.Tree = f.Store.InData("worktrees", store.ProjectKey(header.Project), name)
-	header.Worktree = &sessions.Worktree{Branch: repo.FreeBranch(name)}
+	header.Tree = filepath.Join(f.Store.Trees(), store.ProjectKey(header.Project), name)
+	header.Worktree = &sessions.Worktree{Branch: "meltemi/" + name, From: from}
 	header.Dir = filepath.Join(header.Tree, within)
 	prep.repo = repo
 	return nil
@@ -58,7 +65,7 @@ func (f *Files) Workspace(header *sessions.Header, prep Preparation) (sessions.W
 		return sessions.Untracked{}, nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	w := &gitWorkspace{stop: stop, prepared: make(chan struct{})}
+	w := &gitWorkspace{files: f, stop: stop, prepared: make(chan struct{})}
 	claimed := make(chan struct{})
 	hasDir := sync.OnceFunc(func() { close(claimed) })
 	if inPlace {
@@ -99,10 +106,16 @@ func (f *Files) prepare(
 			return err
 		}
 	}
-	w.work = f.in(prep.repo, place, false)
+	w.work = f.in(prep.repo, place)
+	w.work.Ended = func() error { return nil } // it is this process that has the session open
+	w.work.Notify = w.notices.add
+	w.work.Settings = func() (worktree.Settings, error) { return prep.Settings, nil }
 	if place.Branch != "" {
-		w.work.Setup = func() (string, error) { return prep.Setup, nil }
-		return w.work.Ensure(ctx, prep.Base, hasDir)
+		err := w.work.Ensure(ctx, prep.Start, hasDir)
+		if err == nil && prep.Settings.Spare && w.work.IsLarge() {
+			f.tendSoon(place)
+		}
+		return err
 	}
 	// Any other failure is left for the checkpoint to meet, which holds the prompt back.
 	if err := w.work.CheckSize(ctx); fault.TooLarge.Is(err) {
@@ -120,6 +133,8 @@ func refusal(err error) error {
 
 // gitWorkspace is the Workspace of a session in a git repository.
 type gitWorkspace struct {
+	files    *Files
+	notices  notices
 	stop     context.CancelFunc
 	prepared chan struct{} // guards the three fields below
 	work     *worktree.Work
@@ -160,14 +175,10 @@ func (w *gitWorkspace) AfterTurn(ctx context.Context, _ int) (*sessions.Changes,
 	if before == "" {
 		return nil, nil
 	}
-	diff, err := w.work.AfterTurn(ctx, before)
-	if err != nil {
-		return nil, err
-	}
-	changes := ChangesOf(diff.Stat, w.work.Branch != "")
-	changes.Left = diff.Left
-	return changes, nil
+	return w.work.AfterTurn(ctx, before)
 }
+
+func (w *gitWorkspace) Notices() []string { return w.notices.take() }
 
 func (w *gitWorkspace) Close() error {
 	w.stop()
@@ -175,8 +186,33 @@ func (w *gitWorkspace) Close() error {
 	if w.work == nil || w.work.Branch == "" {
 		return nil
 	}
-	if err := w.work.Tidy(context.Background()); err != nil {
+	isLarge := w.work.IsLarge()
+	due, err := w.work.Close(context.Background())
+	if settings, _ := w.work.Settings(); due || (isLarge && settings.Spare) || worktree.HasTrash(w.files.Store.Paths) {
+		w.files.Tend(w.work.Project, w.work.NoProject)
+	}
+	if err != nil {
 		return fmt.Errorf("the worktree at %s is kept: %w", w.work.Tree, err)
 	}
 	return nil
+}
+
+// notices is what a person is still to be told of a session's files.
+type notices struct {
+	mu    sync.Mutex
+	texts []string
+}
+
+func (n *notices) add(text string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.texts = append(n.texts, text)
+}
+
+func (n *notices) take() []string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	texts := n.texts
+	n.texts = nil
+	return texts
 }

@@ -24,6 +24,8 @@ type WorktreeRow struct {
 	Error *fault.Error   `json:"error,omitzero"`
 	// Checkpoint, after a removal, holds the unlanded changes.
 	Checkpoint int `json:"checkpoint,omitzero"`
+	// Notices, after a removal, say what went wrong with the tear-down command.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Holding says in a few words what the worktree has that is not landed, or nothing.
@@ -43,16 +45,19 @@ func (r WorktreeRow) Holding() string {
 
 // Worktrees lists those of the project at root, or of every project if root is empty.
 func (f *Files) Worktrees(ctx context.Context, root string) ([]WorktreeRow, error) {
-	places, err := worktree.Places(f.Store.Data)
+	places, err := worktree.Places(f.Store.Paths)
 	if err != nil {
 		return nil, err
 	}
 	places = slices.DeleteFunc(places, func(p worktree.Place) bool { return !p.HasWorktree || !isOf(root, p) })
 	rows := make([]WorktreeRow, len(places))
+	var repos openRepos
 	err = parallel.Each(len(places), goruntime.NumCPU(), func(i int) error {
-		rows[i], _ = f.inspect(ctx, places[i])
+		rows[i], _ = f.inspect(ctx, places[i], &repos, true)
 		return ctx.Err()
 	})
+	// One whose session has just closed may have gone meanwhile.
+	rows = slices.DeleteFunc(rows, func(r WorktreeRow) bool { return !r.Present && r.Error == nil })
 	slices.SortFunc(rows, func(a, b WorktreeRow) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Name, b.Name))
 	})
@@ -62,13 +67,23 @@ func (f *Files) Worktrees(ctx context.Context, root string) ([]WorktreeRow, erro
 // isOf reports whether a place belongs to the project at root. All do if root is empty.
 func isOf(root string, place worktree.Place) bool { return root == "" || place.Project == root }
 
-// inspect puts any failure in the row, so that one broken worktree hides no other.
-func (f *Files) inspect(ctx context.Context, place worktree.Place) (WorktreeRow, *worktree.Work) {
+// inspect puts any failure in the row, so that one broken worktree hides no other. With foresee, it also
+// looks for the conflicts that landing would meet.
+func (f *Files) inspect(
+	ctx context.Context, place worktree.Place, repos *openRepos, foresee bool,
+) (WorktreeRow, *worktree.Work) {
 	row := WorktreeRow{Place: place, Live: f.stateOf(place)}
-	work, err := f.at(ctx, place)
-	if err == nil {
-		row.Status, err = work.Status(ctx)
+	repo, err := repos.open(ctx, f, place.Project)
+	if err != nil {
+		row.Error = fault.From(err)
+		return row, nil
 	}
+	var rivals *worktree.Rivals
+	if foresee {
+		rivals = repo.rivals()
+	}
+	work := f.in(repo.Repo, place)
+	row.Status, err = work.Status(ctx, rivals)
 	row.Error = fault.From(err)
 	return row, work
 }
@@ -105,11 +120,13 @@ func (f *Files) RemoveWorktrees(
 	if err := confirm.Holds(token); err != nil {
 		return RemovedWorktrees{}, err
 	}
+	defer f.emptyTrashLater(headers[0].Project)
 	for i, work := range works {
 		row := &r.Worktrees[i]
 		if row.Error != nil {
-			err = worktree.Discard(f.Store.Data, row.Place)
+			err = worktree.Discard(f.Store.Paths, row.Place)
 		} else {
+			work.Notify = func(text string) { row.Notices = append(row.Notices, text) }
 			row.Checkpoint, err = work.Remove(ctx, row.Token)
 		}
 		if err != nil {
@@ -122,7 +139,7 @@ func (f *Files) RemoveWorktrees(
 // removable inspects the worktree of an ended session. A row with an Error is a folder that its
 // repository has left behind.
 func (f *Files) removable(ctx context.Context, header *sessions.Header) (WorktreeRow, *worktree.Work, error) {
-	row, work := f.inspect(ctx, placeOf(header))
+	row, work := f.inspect(ctx, placeOf(header), &openRepos{}, false)
 	leftBehind := row.Error != nil && fspath.Exists(row.Tree)
 	switch {
 	case row.Branch == "", !row.Present && !leftBehind:

@@ -1,9 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+
+	"meltemi/runtime/git"
+	"meltemi/runtime/ownwork"
 )
 
 // Carry is a folder of the user's that describes a session's work, with a ledger file in which the
@@ -17,99 +21,48 @@ type Carry struct {
 	Merge func(users, base, sessions string) string
 }
 
-func (c *Carry) applies(touched []string) bool { return c != nil && slices.Contains(touched, c.Ledger) }
-
-// carrying is a plan while its trees are those to merge. Its zero value does nothing.
-type carrying struct {
-	*Carry
-	head   point  // the user's commit
-	theirs string // the session's files as they really are
-}
-
-// carry rewrites p, and returns st and dirty, as if the session had started from the user's ledger
-// as it is now, and the user had committed the folder.
-func (w *Work) carry(
-	ctx context.Context, c *Carry, st *state, p *plan, ours string, touched, dirty []string,
-) (carrying, *state, []string, error) {
-	if !c.applies(touched) {
-		return carrying{}, st, dirty, nil
+// carry rewrites a plan as if the session had started from the user's ledger as it is now, and the
+// user had committed the folder. c may be nil.
+func (w *Work) carry(ctx context.Context, c *Carry, p *plan) error {
+	if c == nil || !slices.Contains(p.offer.touched, c.Ledger) {
+		return nil
 	}
-	users, err := w.repo.blob(ctx, ours, c.Ledger)
-	if err != nil || users == "" {
-		return carrying{}, st, dirty, err
+	users, err := w.objects.EntryAt(ctx, p.users, c.Ledger)
+	if err != nil || users.Absent() {
+		return err
 	}
-	base, err := w.repo.blob(ctx, st.Base.Tree, c.Ledger)
-	reseated := func(tree string) string {
-		var ledger, object string
-		if err == nil {
-			ledger, err = w.repo.blob(ctx, tree, c.Ledger)
-		}
-		if merged := c.Merge(users, base, ledger); err == nil && merged != ledger {
-			object, err = w.repo.withInput(merged).line(ctx, "hash-object", "-w", "--stdin")
-			if err == nil {
-				tree, err = w.repo.edited(ctx, tree, []change{{path: c.Ledger, new: entry{"100644", object}}})
-			}
-		}
-		return tree
-	}
-	active := carrying{c, p.head, p.theirs}
-	started := *st
-	started.Base.Tree = reseated(st.Base.Tree)
-	p.theirs = reseated(p.theirs)
-	for i := range p.steps {
-		if tree := reseated(p.steps[i].tree); tree != p.steps[i].tree {
-			p.steps[i].tree = tree
-			p.steps[i].parents = madeAnew
-		}
-	}
-	if err != nil {
-		return active, st, dirty, err
+	if err := p.offer.each(func(step *ownwork.Step) error { return w.carryLedger(ctx, c, users, step) }); err != nil {
+		return err
 	}
 	inFolder := func(path string) bool { return strings.HasPrefix(path, c.Folder+"/") }
-	uncommitted, err := w.repo.changes(ctx, p.head.Tree, ours)
-	if err == nil {
-		p.head.Tree, err = w.repo.edited(ctx, p.head.Tree, slices.DeleteFunc(uncommitted, func(ch change) bool {
-			return !inFolder(ch.path)
-		}))
-	}
-	return active, &started, slices.DeleteFunc(dirty, inFolder), err
-}
-
-// madeAnew is the parents of a step that replay must not take as it is.
-const madeAnew = "none"
-
-// conclude gives p its real trees back, and puts the folder's commit before the session's.
-func (c carrying) conclude(ctx context.Context, r *Repo, p *plan) error {
-	if c.Carry == nil {
-		return nil
-	}
-	carried := p.head.Tree
-	p.head = c.head
-	p.theirs = c.theirs
-	if len(p.steps) == 0 || carried == c.head.Tree {
-		return nil
-	}
-	id, err := r.withInput(c.Message).line(ctx, "commit-tree", "--no-gpg-sign", carried)
+	uncommitted, err := w.objects.Changes(ctx, p.onto, p.users)
 	if err != nil {
 		return err
 	}
-	made, err := r.commits(ctx, id)
-	if err == nil {
-		p.steps = append(made, p.steps...)
-		p.indexed = c.head.Tree
-		p.steps[0].parents = madeAnew
-	}
+	uncommitted = slices.DeleteFunc(uncommitted, func(ch git.Change) bool { return !inFolder(ch.Path) })
+	p.dirty = slices.DeleteFunc(p.dirty, inFolder)
+	p.onto, err = w.objects.Edited(ctx, p.onto, uncommitted)
 	return err
 }
 
-// stageCarried puts a carried folder, which is on disk already, into the user's index.
-func (r *Repo) stageCarried(ctx context.Context, j *landingRecord) error {
-	if j.Indexed == "" {
-		return nil
+// carryLedger makes a step start from the user's ledger, and end with its progress added to that.
+func (w *Work) carryLedger(ctx context.Context, c *Carry, users git.Entry, step *ownwork.Step) error {
+	usersText, unread := w.objects.Content(ctx, users)
+	before, unreadBefore := w.objects.ContentAt(ctx, step.Base, c.Ledger)
+	after, unreadAfter := w.objects.ContentAt(ctx, step.Tree, c.Ledger)
+	if err := cmp.Or(unread, unreadBefore, unreadAfter); err != nil || before == after {
+		return err
 	}
-	carried, err := r.changes(ctx, j.Indexed, j.From)
+	merged, err := w.objects.Write("blob", c.Merge(usersText, before, after))
 	if err != nil {
 		return err
 	}
-	return r.setEntries(ctx, carried)
+	step.Base, err = w.objects.Edited(ctx, step.Base, []git.Change{{Path: c.Ledger, New: users}})
+	if err != nil {
+		return err
+	}
+	step.ID = ""
+	progress := git.Change{Path: c.Ledger, New: git.Entry{Mode: users.Mode, Object: merged}}
+	step.Tree, err = w.objects.Edited(ctx, step.Tree, []git.Change{progress})
+	return err
 }

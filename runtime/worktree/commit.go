@@ -1,247 +1,189 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"os"
-	"slices"
 	"strings"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/internal/prose"
-	"meltemi/runtime/runner"
+	"meltemi/runtime/git"
+	"meltemi/runtime/ownwork"
 )
-
-// Commit is one of a session's commits.
-type Commit struct {
-	ID      string `json:"id"`
-	Message string `json:"message"`
-
-	tree, parents       string
-	author, email, date string
-}
-
-// Subject is the first line of the message.
-func (c Commit) Subject() string {
-	subject, _, _ := strings.Cut(c.Message, "\n")
-	return subject
-}
-
-// maxCommits is the longest history that is read; a longer one lands as one commit.
-const maxCommits = "1000"
-
-func (c checkout) commits(ctx context.Context, revisions ...string) ([]Commit, error) {
-	out, err := c.git(ctx, slices.Concat([]string{
-		"rev-list", "--first-parent", "--reverse", "--max-count=" + maxCommits, "--no-commit-header",
-		"--encoding=UTF-8", "--date=raw",
-		"--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%ad%x00%B%x00",
-	}, revisions, []string{"--"})...)
-	return parseCommits(out), err
-}
-
-func parseCommits(out string) (all []Commit) {
-	const fields = 7
-	for f := range slices.Chunk(strings.Split(out, "\x00"), fields) {
-		if len(f) == fields {
-			all = append(all, Commit{strings.TrimSpace(f[0]), f[6], f[1], f[2], f[3], f[4], f[5]})
-		}
-	}
-	return all
-}
-
-// Commits lists the commits of a worktree that have not been landed, oldest first. A session that
-// works in place has none: its commits are on the user's branch already.
-func (w *Work) Commits(ctx context.Context) ([]Commit, error) {
-	st, err := w.load()
-	if err != nil || !st.Present {
-		return nil, err
-	}
-	tip, err := w.tip(ctx, st)
-	if err != nil {
-		return nil, err
-	}
-	return w.repo.commits(ctx, tip.Commit, "^"+st.Base.Commit)
-}
-
-// HasIdentity reports whether git has been told who commits; a name guessed from the host does not count.
-func (r *Repo) HasIdentity(ctx context.Context) bool {
-	return !slices.ContainsFunc([]string{"GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"}, func(who string) bool {
-		return r.do(ctx, "-c", "user.useConfigOnly=true", "var", who) != nil
-	})
-}
 
 // Commit commits what the session has changed, as the user and through their hooks, and returns the
 // commit, or nil if there was nothing to commit. A hook's refusal is a CommitRefused that has its
-// output. In place it commits only files that the session changed, and refuses with a Conflict if
+// output. It commits only files that the session changed; in place, it refuses with a Conflict if
 // one of them also holds uncommitted edits of the user's.
-func (w *Work) Commit(ctx context.Context, message string) (*Commit, error) {
-	return locked(ctx, w, w.Idle, func(st *state) (*Commit, error) {
-		if !w.onDisk(st) {
+func (w *Work) Commit(ctx context.Context, message string) (*git.Commit, error) {
+	message = strings.TrimSpace(message) + "\n"
+	return locked(ctx, w, w.Idle, func(st *state) (*git.Commit, error) {
+		switch {
+		case !w.isolated():
+			return w.commitInPlace(ctx, st, message)
+		case !w.onDisk(st):
 			return nil, nil
 		}
-		now, err := w.files.snapshot(ctx)
-		if err != nil {
-			return nil, err
-		}
-		tip, err := w.tip(ctx, st)
-		if err != nil || (w.isolated() && tip.Tree == now.tree) {
-			return nil, err
-		}
-		var paths []string
-		if !w.isolated() {
-			paths, err = w.ownPaths(ctx, st, now.tree)
-			if err != nil || len(paths) == 0 {
-				return nil, err
-			}
-		}
-		return w.makeCommit(ctx, st, tip, paths, message)
+		return w.commitInWorktree(ctx, st, message)
 	})
 }
 
-// makeCommit commits all of a worktree on top of tip, or in place only the given paths.
-func (w *Work) makeCommit(ctx context.Context, st *state, tip point, paths []string, message string) (*Commit, error) {
-	if !w.repo.HasIdentity(ctx) {
-		return nil, fault.NoIdentity.Errorf("git has no identity to commit with").
-			Try("set user.name and user.email with `git config --global`")
+func (r *Repo) requireIdentity(ctx context.Context) error {
+	if r.HasIdentity(ctx) {
+		return nil
 	}
-	if w.isolated() {
-		if err := w.commitAll(ctx, tip, message); err != nil {
-			return nil, err
-		}
-	} else {
-		if err := w.commitOnly(ctx, paths, message); err != nil {
-			return nil, err
-		}
-		st.Settled = len(st.Checkpoints)
-		if err := w.save(st); err != nil {
-			return nil, err
-		}
+	return fault.NoIdentity.Errorf("git has no identity to commit with").
+		Try("set user.name and user.email with `git config --global`")
+}
+
+// uncommitted returns the changes that a commit of the session's own work would make.
+func (w *Work) uncommitted(ctx context.Context, own *ownwork.Work) ([]git.Change, error) {
+	all, err := w.objects.Changes(ctx, own.Head.Tree, own.Files)
+	if err != nil || len(all) == 0 {
+		return nil, err
 	}
-	made, err := w.files.commits(ctx, "--max-count=1", "HEAD")
+	changed, err := own.Changes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &made[0], nil
+	committed, err := w.objects.Changes(ctx, own.Anchor.Tree, own.Head.Tree)
+	return git.Only(all, git.Paths(append(changed, committed...))), err
 }
 
-// commitAll commits everything in the worktree, which is at tip.
-func (w *Work) commitAll(ctx context.Context, tip point, message string, flags ...string) error {
-	if err := w.ownBranch(ctx, tip.Commit); err != nil {
-		return err
+func (w *Work) commitInWorktree(ctx context.Context, st *state, message string) (*git.Commit, error) {
+	user, err := w.refresh(ctx, st)
+	if err != nil {
+		return nil, err
 	}
-	err := w.files.onIndex(ctx, "add", "--all", "--sparse", "--ignore-errors")
-	if _, partly := exited(err, 1); err != nil && !partly { // what git cannot store is reported as left out
-		return err
+	now, own, err := w.survey(ctx, st)
+	if err != nil {
+		return nil, err
 	}
-	return w.commit(ctx, message, flags...)
+	changes, err := w.uncommitted(ctx, own)
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	if err := cmp.Or(w.requireFinished(ctx, st, now, own, true), w.repo.requireIdentity(ctx)); err != nil {
+		return nil, err
+	}
+	tree, err := w.objects.Edited(ctx, own.Head.Tree, changes)
+	if err != nil {
+		return nil, err
+	}
+	p := proposal{parent: now.Head, commits: []git.Commit{{Message: message, Tree: tree}}}
+	p.beside, err = w.objects.Changes(ctx, tree, now.Tree)
+	if err != nil {
+		return nil, err
+	}
+	commits, err := w.judge(ctx, st, user, p)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := w.objects.Chain(ctx, now.Head, commits); err != nil {
+		return nil, err
+	}
+	made := &commits[0]
+	files, err := w.objects.Edited(ctx, made.Tree, p.beside)
+	if err != nil {
+		return nil, err
+	}
+	if len(own.Commits) == 0 {
+		st.History.Own(made.ID)
+	}
+	_, err = w.reseat(ctx, st, reseating{seat: seat{Staged: made.Tree}, to: moment{made.ID, files}})
+	return made, err
+}
+
+func (w *Work) commitInPlace(ctx context.Context, st *state, message string) (*git.Commit, error) {
+	paths, err := w.ownPaths(ctx, st)
+	if err != nil || len(paths) == 0 {
+		return nil, err
+	}
+	if err := w.repo.requireIdentity(ctx); err != nil {
+		return nil, err
+	}
+	if err := w.commitOnly(ctx, paths, message); err != nil {
+		return nil, err
+	}
+	st.Settled = len(st.Checkpoints)
+	if err := w.save(st); err != nil {
+		return nil, err
+	}
+	head, err := w.repo.Resolve(ctx, "HEAD")
+	return &git.Commit{ID: head.Commit, Tree: head.Tree, Message: message}, err
 }
 
 // ownPaths returns the uncommitted files that a session in place has changed since its last commit.
-func (w *Work) ownPaths(ctx context.Context, st *state, now string) ([]string, error) {
+func (w *Work) ownPaths(ctx context.Context, st *state) ([]string, error) {
 	if st.Settled >= len(st.Checkpoints) {
 		return nil, nil
 	}
+	user, err := w.refresh(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	now, err := w.look(ctx, st)
+	if err != nil {
+		return nil, err
+	}
 	before := st.Checkpoints[st.Settled].Tree
-	head, err := w.repo.resolve(ctx, "HEAD")
-	if err == nil {
-		head.Tree, err = w.repo.treeOf(ctx, head)
-	}
+	changed, err := w.objects.Changes(ctx, before, now.Tree)
 	if err != nil {
 		return nil, err
 	}
-	changed, err := w.repo.changes(ctx, before, now)
+	uncommitted, err := w.objects.Changes(ctx, user.Head.Tree, now.Tree)
 	if err != nil {
 		return nil, err
 	}
-	uncommitted, err := w.repo.changes(ctx, head.Tree, now)
+	users, err := w.objects.Changes(ctx, user.Head.Tree, before)
 	if err != nil {
 		return nil, err
 	}
-	users, err := w.repo.changes(ctx, head.Tree, before)
-	if err != nil {
-		return nil, err
-	}
-	own := overlap(pathsOf(uncommitted), pathsOf(changed))
-	if shared := overlap(own, pathsOf(users)); len(shared) > 0 {
+	own := git.Overlap(git.Paths(uncommitted), git.Paths(changed))
+	if shared := git.Overlap(own, git.Paths(users)); len(shared) > 0 {
 		return nil, fault.Conflict.Errorf("nothing was committed, because you had uncommitted edits in %s",
 			prose.List(shared)).
-			Try("commit the changes yourself").After(Conflicts{shared})
+			Try("commit the changes yourself").After(git.Conflicts{Paths: shared})
 	}
 	return own, nil
 }
 
+// commitOnly runs `git commit` in the user's checkout, for the given files alone.
 func (w *Work) commitOnly(ctx context.Context, paths []string, message string) error {
-	list := w.files.temp()
-	defer os.Remove(list) //nolint:errcheck // prune sweeps what is left
 	var all, present []string
 	for _, path := range paths {
 		all = append(all, ":(literal)"+path)
-		if fspath.Exists(w.files.path(path)) {
+		if fspath.Exists(w.repo.Path(path)) {
 			present = append(present, ":(literal)"+path)
 		}
 	}
-	if err := os.WriteFile(list, []byte(strings.Join(all, "\x00")), 0o600); err != nil {
+	list := w.repo.Temp()
+	text := w.repo.Temp()
+	defer os.Remove(list) //nolint:errcheck // Sweep takes what is left
+	defer os.Remove(text) //nolint:errcheck // Sweep takes what is left
+	if err := errors.Join(fspath.Put(list, strings.Join(all, "\x00")), fspath.Put(text, message)); err != nil {
 		return err
 	}
 	if len(present) > 0 { // git commits by name only what its index knows
-		err := w.files.withPaths(present).onIndex(ctx, "add", "--intent-to-add", "--force", "--pathspec-file-nul",
-			"--pathspec-from-file=-")
+		err := w.repo.WithRecords(present).
+			OnIndex(ctx, "add", "--intent-to-add", "--force", "--pathspec-file-nul", "--pathspec-from-file=-")
 		if err != nil {
 			return err
 		}
 	}
-	return w.commit(ctx, message, "--only", "--pathspec-file-nul", "--pathspec-from-file="+list)
-}
-
-// commit runs `git commit` with the hooks of the user's checkout. A relative core.hooksPath would
-// otherwise name the worktree's copy, which the agent can write.
-func (w *Work) commit(ctx context.Context, message string, flags ...string) error {
-	users := w.repo.checkout
-	users.unpinned = true
-	dir, err := users.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
-	if err != nil {
-		return err
+	args := []string{
+		"commit", "--quiet", "--cleanup=whitespace", "--file=" + text, "--only", "--pathspec-file-nul",
+		"--pathspec-from-file=" + list,
 	}
-	file := w.files.temp()
-	defer os.Remove(file) //nolint:errcheck // prune sweeps what is left
-	if err := os.WriteFile(file, []byte(message), 0o600); err != nil {
-		return err
-	}
-	settings := []string{"core.hooksPath=" + dir, "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"}
-	args := append([]string{"commit", "--quiet", "--cleanup=whitespace", "--file=" + file}, flags...)
-	outcome, err := w.marked(func() (runner.Exit, error) { return w.files.scoped(ctx, settings, args...) })
+	exit, err := w.repo.Porcelain(ctx, w.runner, args...)
 	switch {
-	case err != nil:
-	case outcome.Status == 128: // git's own failure; whatever a hook exits with becomes 1
-		return w.files.failure(args, outcome.Status, outcome.Output)
-	case !outcome.OK:
-		return fault.CommitRefused.Errorf("git commit failed:\n%s", strings.TrimRight(outcome.Output, "\n")).
-			Try("the changes are still in %s; have the agent fix them with `direct %s`", w.Tree, w.Name)
+	case err != nil || exit.OK:
+		return err
+	case exit.Status == 128: // git's own failure; whatever a hook exits with becomes 1
+		return w.repo.Failure(args, exit.Status, exit.Output)
 	}
-	return err
-}
-
-// overlap returns those of paths that are one of others, or a folder of one, or inside one.
-func overlap(paths, others []string) (shared []string) {
-	files := make(map[string]bool, len(others))
-	folders := map[string]bool{}
-	for _, other := range others {
-		files[other] = true
-		for at := range len(other) {
-			if other[at] == '/' {
-				folders[other[:at]] = true
-			}
-		}
-	}
-	for _, path := range paths {
-		hit := files[path] || folders[path]
-		for at := 0; !hit && at < len(path); at++ {
-			hit = path[at] == '/' && files[path[:at]]
-		}
-		if hit {
-			shared = append(shared, path)
-		}
-	}
-	slices.Sort(shared)
-	return slices.Compact(shared)
+	return w.refusedCommit(exit.Output)
 }

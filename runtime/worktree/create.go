@@ -4,358 +4,249 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
-	"meltemi/internal/userfile"
-	"meltemi/runtime/runner"
+	"meltemi/internal/parallel"
+	"meltemi/runtime/deps"
+	"meltemi/runtime/git"
+	"meltemi/runtime/ownwork"
+	"meltemi/runtime/private"
 )
 
-// setupLimit is how long the set-up command may take.
-const setupLimit = 30 * time.Minute
-
-// submodule is one of the user's submodules, checked out in a worktree as a worktree of its own repository.
-type submodule struct {
-	Path   string `json:"path"`
-	GitDir string `json:"git_dir,omitzero"` // empty if it was not checked out
-	Start  point  `json:"start"`            // its commit, and its files with the user's uncommitted ones
-}
-
-// FreeBranch returns the branch for a worktree called name.
-func (r *Repo) FreeBranch(name string) string {
-	if r.stemTaken {
-		return "meltemi-" + name
-	}
-	return "meltemi/" + name
-}
-
-// Ensure puts the session's files on disk if they are not. A new worktree starts from the commit
-// base, or from what the user sees now. claimed, if not nil, is called once Dir exists, before the
-// files are checked out.
-func (w *Work) Ensure(ctx context.Context, base string, claimed func()) error {
-	return w.change(ctx, nil, func(st *state) error { return w.ensure(ctx, st, base, claimed) })
-}
-
-func (w *Work) ensure(ctx context.Context, st *state, base string, claimed func()) error {
-	if w.onDisk(st) {
-		if !fspath.Exists(w.files.gitDir) {
-			return fault.Refused.Errorf("the repository no longer knows the worktree at %s", w.Tree).
-				Try("copy what you need from that folder, and delete it")
+// Ensure puts the session's files on disk if they are not. A new worktree is made from start, or if that is
+// nil from what the user sees now. claimed, if not nil, is called once Dir exists, before the files are there.
+func (w *Work) Ensure(ctx context.Context, start *Start, claimed func()) error {
+	return w.change(ctx, nil, func(st *state) error {
+		if !w.onDisk(st) {
+			return w.create(ctx, st, start, claimed)
 		}
-		return errors.Join(w.unpark(ctx, st), os.MkdirAll(w.Dir, 0o777))
+		return w.ensure(ctx, st)
+	})
+}
+
+func (w *Work) ensure(ctx context.Context, st *state) error {
+	switch {
+	case !w.isolated():
+		return nil
+	case !w.onDisk(st):
+		return w.create(ctx, st, nil, nil)
+	case w.Orphaned():
+		return w.errOrphaned()
+	case st.Closing:
+		st.Closing = false
+		if err := w.save(st); err != nil {
+			return err
+		}
 	}
-	former := st.Base
-	tip, err := w.register(ctx, st, base)
+	return errors.Join(w.mendGitFolder(ctx, st), os.MkdirAll(w.Dir, 0o777))
+}
+
+// mendGitFolder gives a tree whose .git has been deleted another, at the last commit that is known.
+func (w *Work) mendGitFolder(ctx context.Context, st *state) error {
+	agent, err := w.private.OpenAgent()
+	agent.Close()
+	if !errors.Is(err, private.ErrNoFolder) {
+		return err
+	}
+	user, err := w.refresh(ctx, st)
 	if err != nil {
+		return err
+	}
+	index, err := lastIndex(w.private)
+	defer index.Discard()
+	if err != nil {
+		return err
+	}
+	agent, err = w.private.MakeAgentAside(user)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(w.seatAnew(agent, user, st.Latest.Head), agent.SetIndex(index))
+	agent.Close()
+	if err != nil {
+		return err
+	}
+	w.Notify("the session's .git had been deleted; it has a new one, without its stash and its other branches")
+	return w.private.RestoreAgent()
+}
+
+// seatAnew puts a new git folder on the session's branch, and shows it the user's.
+func (w *Work) seatAnew(agent private.Agent, user private.State, head string) error {
+	if err := agent.SetHead(w.branchRef(), head); err != nil {
+		return err
+	}
+	return agent.Mirror(user)
+}
+
+// creation is a worktree that is being made.
+type creation struct {
+	*Work
+	st       *state
+	settings Settings
+	user     private.State
+	// restoring says that someone deleted the folder of a session that had work.
+	restoring bool
+	spare     spare
+	index     git.Index
+	begun     beginning
+}
+
+func (w *Work) create(ctx context.Context, st *state, start *Start, claimed func()) (err error) {
+	c := &creation{Work: w, st: st, restoring: st.Present, index: w.files.NewIndex()}
+	defer c.index.Discard()
+	c.settings, err = w.Settings()
+	if err != nil {
+		return err
+	}
+	if err := c.makeFolder(ctx); err != nil {
 		return err
 	}
 	if claimed != nil {
 		claimed()
 	}
-	if err := w.files.fill(ctx, tip.Tree); err != nil {
+	if err := c.chooseBeginning(ctx, start); err != nil {
 		return err
 	}
-	if err := w.fillSubmodules(ctx, st, w.repo.checkout, ""); err != nil {
-		return err
+	err = c.fill(ctx)
+	if errors.Is(err, deps.ErrNoLongerIgnored) {
+		err = c.fillWithoutSpare(ctx)
 	}
-	if err := w.survey(ctx, st, tip.Tree); err != nil {
-		return err
-	}
-	if err := w.copyIncluded(ctx); err != nil {
-		return err
-	}
-	restored := st.Present
-	tip, err = w.runSetup(ctx, tip, !restored)
 	if err != nil {
 		return err
 	}
-	if !restored {
-		st.Base = tip
+	if err := c.runSetup(ctx); err != nil {
+		return err
 	}
-	if former.Tree != "" && former.Tree != st.Base.Tree {
-		st.Shifts = append(st.Shifts, shift{former.Tree, st.Base.Tree})
-		n := "shift-" + strconv.Itoa(len(st.Shifts))
-		if err := w.repo.setRefs(ctx, w.ref(n+"-from"), former.Tree, w.ref(n+"-to"), st.Base.Tree); err != nil {
-			return err
-		}
+	for _, notice := range append(st.Copies.Notices(), deps.Outside(w.Tree)...) {
+		w.Notify(notice)
 	}
-	st.Ready, err = fileTime(w.files.temp())
+	w.mentionLarge(st, c.begun.large)
+	st.Ready, err = fileTime(w.files.Temp())
 	if err != nil {
 		return err
 	}
 	st.Present = true
+	st.Restoring = false
+	w.fresh = !c.restoring
 	return w.save(st)
 }
 
-func (w *Work) unpark(ctx context.Context, st *state) error {
-	if !st.Parked {
-		return nil
-	}
-	tip, err := w.tip(ctx, st)
-	if err == nil {
-		err = w.ownBranch(ctx, tip.Commit)
-	}
-	if err != nil {
+// makeFolder clears away whatever an earlier worktree left, and takes the spare if there is one that fits.
+func (c *creation) makeFolder(ctx context.Context) (err error) {
+	c.st.Restoring = c.restoring
+	c.st.Closing = false
+	c.st.Submodules = nil
+	refresh := func() (err error) {
+		c.user, err = c.private.Refresh(ctx)
 		return err
 	}
-	st.Parked = false
-	return w.save(st)
+	if err := parallel.All(refresh, func() error { return c.save(c.st) }); err != nil {
+		return err
+	}
+	c.user = c.adopt(c.st, c.user)
+	if err := errors.Join(c.discard(c.Tree), os.MkdirAll(filepath.Dir(c.Tree), 0o700)); err != nil {
+		return err
+	}
+	if c.settings.Spare && c.st.From == "" && !c.restoring { // another commit may track what the spare has copied
+		c.spare = c.repo.claimSpare(c.user, c.Tree, c.index)
+	}
+	return os.MkdirAll(c.Dir, 0o777)
 }
 
-// register makes an empty worktree on the session's branch, and returns the commit that it is at.
-// It leaves st.Present set only if that is unlanded work, whose folder someone deleted.
-func (w *Work) register(ctx context.Context, st *state, base string) (tip point, err error) {
-	release, err := w.repo.lock(ctx)
-	if err != nil {
-		return tip, err
-	}
-	defer release()
-	tip, err = w.tip(ctx, st)
-	if err != nil {
-		return tip, err
-	}
-	restoring := tip != st.Base
+func (c *creation) chooseBeginning(ctx context.Context, start *Start) (err error) {
 	switch {
-	case restoring:
-	case base != "":
-		tip, err = w.repo.resolve(ctx, base)
+	case c.restoring:
+		c.Notify("its folder had been deleted, so its files are back as they were last seen, without what git ignores")
+		c.begun.head = git.Point{Commit: c.st.Latest.Head}
+		c.begun.staged = c.st.Latest.Files
+		c.begun.files = c.st.Latest.Files
+		c.begun.ignored, err = c.repo.ListIgnored(ctx)
+		return err
+	case start != nil:
+		c.begun = start.beginning
+		err = c.private.Borrow(start.own)
 	default:
-		tip, err = w.repo.start(ctx)
+		c.begun, err = c.repo.begin(ctx, c.private, c.user, c.st.From)
 	}
-	if err != nil {
-		return tip, err
-	}
-	if restoring { // a crash from here on forgets the branch, so a checkpoint keeps its commits
-		if _, err := w.checkpoint(ctx, st, tip.Tree, Checkpoint{Reason: BeforeRestore}); err != nil {
-			return tip, err
-		}
-	}
-	if err := errors.Join(w.clear(st), os.MkdirAll(filepath.Dir(w.Tree), 0o700)); err != nil {
-		return tip, err
-	}
-	if err := w.repo.do(ctx, "worktree", "add", "--quiet", "--no-checkout", "-B", w.Branch, w.Tree,
-		tip.Commit); err != nil {
-		return tip, err
-	}
-	st.Present = restoring
-	return tip, os.MkdirAll(w.Dir, 0o777)
-}
-
-// fill checks tree out into an empty worktree.
-func (c checkout) fill(ctx context.Context, tree string) error {
-	args := []string{"read-tree", "--reset", "-u", tree}
-	outcome, err := c.scoped(ctx, append([]string{"checkout.workers=0"}, pinned...), args...)
-	if err == nil && !outcome.OK {
-		return c.failure(args, outcome.Status, outcome.Output)
-	}
-	return err
-}
-
-// fillSubmodules checks out the submodules that the user has in source, from their own copies and
-// so without a network. prefix is source's path in the project.
-func (w *Work) fillSubmodules(ctx context.Context, st *state, source checkout, prefix string) error {
-	if !fspath.Exists(source.path(".gitmodules")) {
-		return nil
-	}
-	declared, err := source.optional(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp",
-		`^submodule\..*\.path$`)
 	if err != nil {
 		return err
 	}
-	for _, record := range splitRecords(declared) {
-		_, path, _ := strings.Cut(record, "\n")
-		info, _ := w.files.lstat(prefix + path)
-		if !filepath.IsLocal(path) || info == nil || !info.IsDir() || !IsRepo(source.path(path)) {
-			continue
+	c.st.History.Restart(ownwork.Start{Head: c.begun.head, Files: c.begun.files}, false)
+	c.st.Latest = moment{c.begun.head.Commit, c.begun.files}
+	c.st.Synced = unfinishedSync{}
+	c.st.Prepared = shift{}
+	uncommitted, err := c.objects.Changes(ctx, c.begun.head.Tree, c.begun.files)
+	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false))
+}
+
+// fill writes the files, the submodules, the dependencies and the agent's git folder.
+func (c *creation) fill(ctx context.Context) error {
+	agent, err := c.private.MakeAgent(c.private.AgentFolder(), c.user)
+	defer agent.Close()
+	if err != nil {
+		return err
+	}
+	var found deps.Found
+	var tracked []string
+	measure := func() (err error) {
+		found, err = c.repo.findDependencies(ctx, c.user, c.begun.ignored)
+		return err
+	}
+	write := func() (err error) {
+		if err := checkOut(ctx, c.private, agent, c.index, c.spare.Tree, c.begun); err != nil {
+			return err
 		}
-		if entries, _ := os.ReadDir(w.files.path(prefix + path)); len(entries) > 0 {
-			continue // ordinary files, whatever .gitmodules says
-		}
-		theirs, err := Open(ctx, source.path(path), w.repo.data)
+		var submodules []string
+		tracked, submodules, err = c.index.List(ctx)
 		if err != nil {
 			return err
 		}
-		if err := w.fillSubmodule(ctx, st, theirs, prefix+path); err != nil {
-			return err
+		return c.fillSubmodules(ctx, c.st, c.private, c.begun.files, submodules)
+	}
+	checkedOut := cmp.Or(c.spare.CheckedOut, time.Now())
+	if err := parallel.All(measure, write); err != nil {
+		return err
+	}
+	if err := c.copyIgnored(ctx, found); err != nil {
+		return err
+	}
+	// A build tool would take output that is newer than a source for having been built from it.
+	if c.st.Copies.NewestOutput().After(checkedOut.Add(-time.Second)) {
+		touch(c.private.Files(), tracked, c.st.Copies.NewestOutput())
+	}
+	return cmp.Or(c.seatAnew(agent, c.user, c.begun.head.Commit), os.MkdirAll(c.Dir, 0o777))
+}
+
+// fillWithoutSpare starts again from an empty folder.
+func (c *creation) fillWithoutSpare(ctx context.Context) error {
+	c.spare = spare{}
+	c.index.Discard()
+	c.st.Submodules = nil
+	names, err := fspath.Names(c.Tree)
+	for _, name := range names {
+		err = errors.Join(err, c.discard(filepath.Join(c.Tree, name)))
+	}
+	if err != nil {
+		return err
+	}
+	return c.fill(ctx)
+}
+
+// touch makes files newer than a time. It passes over links, and files that a sparse checkout leaves out.
+func touch(in git.Checkout, files []string, than time.Time) {
+	now := time.Now()
+	if !now.After(than) {
+		now = than.Add(time.Millisecond)
+	}
+	for _, file := range files {
+		if info, err := os.Lstat(in.Path(file)); err == nil && info.Mode().IsRegular() {
+			_ = os.Chtimes(in.Path(file), now, now)
 		}
 	}
-	return nil
-}
-
-func (w *Work) fillSubmodule(ctx context.Context, st *state, theirs *Repo, path string) error {
-	head, err := theirs.resolve(ctx, "HEAD")
-	if err != nil || head.Commit == "" {
-		return err
-	}
-	now, err := theirs.snapshot(ctx)
-	if err != nil {
-		return err
-	}
-	release, err := theirs.lock(ctx)
-	if err != nil {
-		return err
-	}
-	err = theirs.do(ctx, "worktree", "add", "--quiet", "--force", "--no-checkout", "--detach",
-		w.files.path(path), head.Commit)
-	release()
-	if err != nil {
-		return err
-	}
-	ours, err := Open(ctx, w.files.path(path), w.repo.data)
-	if err != nil {
-		return err
-	}
-	st.Submodules = append(st.Submodules, submodule{path, ours.gitDir, point{head.Commit, now.tree}})
-	unfinished := *st
-	unfinished.Present = false
-	if err := w.save(&unfinished); err != nil {
-		return err
-	}
-	if err := ours.fill(ctx, now.tree); err != nil {
-		return err
-	}
-	return w.fillSubmodules(ctx, st, theirs.checkout, path+"/")
-}
-
-// survey reads the index of a worktree that has just been filled with tree, and records the
-// repositories within the project that were not checked out.
-func (w *Work) survey(ctx context.Context, st *state, tree string) error {
-	index, err := w.files.copyIndex(ctx, false)
-	index.discard()
-	if err != nil {
-		return err
-	}
-	index.remember(tree)
-	for _, path := range index.gitlinks {
-		if !IsRepo(w.files.path(path)) {
-			st.Submodules = append(st.Submodules, submodule{Path: path})
-		}
-	}
-	return nil
-}
-
-// copyIncluded copies the ignored files that the user's .worktreeinclude names.
-func (w *Work) copyIncluded(ctx context.Context) error {
-	patterns, err := userfile.Read(w.repo.path(".worktreeinclude"))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	list := w.repo.temp()
-	defer os.Remove(list) //nolint:errcheck // prune sweeps what is left
-	if err := cmp.Or(err, os.WriteFile(list, []byte(patterns), 0o600)); err != nil {
-		return err
-	}
-	paths, err := w.repo.records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+list)
-	if err != nil {
-		return err
-	}
-	for _, path := range paths {
-		source := w.repo.path(path)
-		present, blocker := w.files.lstat(path)
-		if present != nil || blocker != "" || strings.HasPrefix(source, w.repo.data+string(filepath.Separator)) {
-			continue
-		}
-		if err := cmp.Or(context.Cause(ctx), copyFile(source, w.files.path(path))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// copyFile copies a file with its mode, or a link as a link, and passes over anything else.
-func copyFile(from, to string) error {
-	info, err := os.Lstat(from)
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(to), 0o777)
-	}
-	switch {
-	case err != nil:
-		return err
-	case info.Mode()&fs.ModeSymlink != 0:
-		target, err := os.Readlink(from)
-		return cmp.Or(err, os.Symlink(target, to))
-	case !info.Mode().IsRegular():
-		return nil
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	return writeNew(to, info.Mode().Perm(), source)
-}
-
-func writeNew(path string, mode fs.FileMode, content io.Reader) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
-}
-
-// runSetup runs the set-up command. With absorb, what it changed joins the starting point, which is
-// returned, so that it is not taken for the session's work.
-func (w *Work) runSetup(ctx context.Context, tip point, absorb bool) (point, error) {
-	line, err := w.Setup()
-	if err != nil || line == "" {
-		return tip, err
-	}
-	outcome, err := w.files.runner.Run(ctx, setupLimit, runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Project))
-	if err != nil {
-		return tip, err
-	}
-	if !outcome.OK {
-		return tip, fault.Refused.Errorf("the set-up command `%s` %s", line, outcome.Failure()).
-			Try("fix setup under [project] in config.toml, or pass --here")
-	}
-	if !absorb {
-		return tip, nil
-	}
-	now, err := w.files.snapshot(ctx)
-	if err != nil {
-		return tip, err
-	}
-	prepared, err := w.files.onTop(ctx, tip, now.tree, "Files from the set-up command")
-	if err != nil {
-		return tip, err
-	}
-	return prepared, w.moveBranch(ctx, prepared.Commit)
-}
-
-// moveBranch puts the worktree on its own branch, at commit, and leaves its files alone.
-func (w *Work) moveBranch(ctx context.Context, commit string) error {
-	if err := w.ownBranch(ctx, commit); err != nil {
-		return err
-	}
-	return w.files.onIndex(ctx, "reset", "--quiet", "--mixed", commit, "--")
-}
-
-// ownBranch brings back a worktree whose agent switched branches, since the other may be the user's.
-func (w *Work) ownBranch(ctx context.Context, commit string) error {
-	on, err := w.files.optional(ctx, "symbolic-ref", "--quiet", "HEAD")
-	if err != nil || on == w.branchRef() {
-		return err
-	}
-	left, err := w.files.resolve(ctx, w.branchRef())
-	if err != nil {
-		return err
-	}
-	refs := []string{w.branchRef(), commit}
-	if left.Commit != "" {
-		refs = append(refs, w.ref("left-"+left.Commit), left.Commit)
-	}
-	if err := w.files.setRefs(ctx, refs...); err != nil {
-		return err
-	}
-	return w.files.do(ctx, "symbolic-ref", "HEAD", w.branchRef())
 }
 
 // fileTime returns the time that a file written now gets, which lags the clock's.
@@ -368,4 +259,12 @@ func fileTime(unused string) (time.Time, error) {
 		return time.Time{}, err
 	}
 	return info.ModTime(), os.Remove(unused)
+}
+
+// Orphaned reports whether the worktree's history has gone, so that nothing can be known of its files.
+func (w *Work) Orphaned() bool { return !fspath.Exists(w.private.Own, "HEAD") }
+
+func (w *Work) errOrphaned() error {
+	return fault.Refused.Errorf("the history of the worktree at %s has been deleted", w.Tree).
+		Try("copy what you need from that folder, and delete it")
 }

@@ -2,132 +2,102 @@ package worktree
 
 import (
 	"context"
-	"os"
-	"strconv"
-	"strings"
+
+	"meltemi/internal/prose"
+	"meltemi/runtime/git"
 )
-
-// File is one file of a diff.
-type File struct {
-	Path    string `json:"path"`
-	From    string `json:"from,omitzero"` // its former path, if it was renamed
-	Status  string `json:"status"`        // added, modified, deleted or renamed
-	Added   int    `json:"added"`
-	Removed int    `json:"removed"`
-	Binary  bool   `json:"binary,omitzero"`
-}
-
-// Stat is the files of a diff, with their lines in total.
-type Stat struct {
-	Files   []File `json:"files"`
-	Added   int    `json:"added"`
-	Removed int    `json:"removed"`
-}
 
 // Diff is a Stat with the patch that `git apply` takes.
 type Diff struct {
-	Stat
+	git.Stat
 	Patch string `json:"patch"`
 	// Left names work that is no part of the diff, and that landing does not carry.
 	Left []string `json:"left_out,omitempty"`
 }
 
-// diffTree runs in the user's checkout, so an agent's .gitattributes cannot hide its changes.
-func (r *Repo) diffTree(ctx context.Context, from, to string, format ...string) (string, error) {
-	if from == to {
-		return "", nil
-	}
-	args := []string{
-		"-c", "core.attributesFile=" + os.DevNull, "diff-tree", "-r", "--find-renames", "-l1000",
-		"--no-ext-diff", "--no-textconv", "--no-color", "--ignore-submodules=none",
-	}
-	return r.git(ctx, append(append(args, format...), from, to)...)
-}
-
-func (r *Repo) stat(ctx context.Context, from, to string) (Stat, error) {
-	out, err := r.diffTree(ctx, from, to, "-z", "--raw", "--numstat")
-	return parseStat(out), err
-}
-
-// parseStat reads a raw record for each file, and then a count of lines for each, in the same order.
-func parseStat(out string) (s Stat) {
-	records := splitRecords(out)
-	next := func() (record string) {
-		if len(records) > 0 {
-			record = records[0]
-			records = records[1:]
-		}
-		return record
-	}
-	for len(records) > 0 && records[0][0] == ':' {
-		about := next()
-		file := File{Path: next(), Status: "modified"}
-		switch status := about[strings.LastIndexByte(about, ' ')+1:]; {
-		case status == "A":
-			file.Status = "added"
-		case status == "D":
-			file.Status = "deleted"
-		case strings.HasPrefix(status, "R"):
-			file.Status = "renamed"
-			file.From = file.Path
-			file.Path = next()
-		}
-		s.Files = append(s.Files, file)
-	}
-	for i := range s.Files {
-		file := &s.Files[i]
-		added, rest, _ := strings.Cut(next(), "\t")
-		removed, _, _ := strings.Cut(rest, "\t")
-		file.Added, _ = strconv.Atoi(added)
-		file.Removed, _ = strconv.Atoi(removed)
-		file.Binary = added == "-"
-		s.Added += file.Added
-		s.Removed += file.Removed
-		if file.From != "" { // its two paths follow
-			next()
-			next()
-		}
-	}
-	return s
-}
-
 // DiffOptions choose what Diff compares and returns.
 type DiffOptions struct {
 	// Since is a checkpoint's number. By default the diff is of all that has not been landed.
-	Since   int
-	NoPatch bool
+	Since     int
+	NoPatch   bool
+	Pathspecs []string // from the top of the project; none means every file
 }
 
 // Diff returns what the session has changed. It may be called during a turn.
 func (w *Work) Diff(ctx context.Context, o DiffOptions) (d Diff, err error) {
-	st, err := w.load()
+	st, err := w.read(ctx)
 	if err != nil {
 		return d, err
 	}
-	from := st.Base.Tree
-	if o.Since != 0 {
-		from, err = w.checkpointTree(ctx, st, o.Since)
-		if err != nil {
-			return d, err
-		}
+	var changed shift
+	if w.isolated() {
+		changed, d.Left, err = w.changedInWorktree(ctx, st, o.Since)
+	} else {
+		changed, err = w.changedInPlace(ctx, st, o.Since)
 	}
-	if from == "" {
-		return d, nil
-	}
-	now, err := w.current(ctx, st)
 	if err != nil {
 		return d, err
 	}
-	d.Stat, err = w.repo.stat(ctx, from, now.tree)
-	if err != nil {
-		return d, err
+	d.Stat, err = w.objects.Stat(ctx, changed.From, changed.To, o.Pathspecs...)
+	if err == nil && !o.NoPatch {
+		d.Patch, err = w.objects.Patch(ctx, changed.From, changed.To, o.Pathspecs...)
 	}
-	if !o.NoPatch {
-		d.Patch, err = w.repo.diffTree(ctx, from, now.tree, "--patch", "--binary")
-		if err != nil {
-			return d, err
-		}
-	}
-	d.Left, err = w.leftOut(ctx, st, now)
 	return d, err
+}
+
+func (w *Work) changedInPlace(ctx context.Context, st *state, since int) (shift, error) {
+	if since == 0 && len(st.Checkpoints) == 0 {
+		return shift{}, nil
+	}
+	from, err := w.findCheckpoint(st, max(since, 1))
+	if err != nil {
+		return shift{}, err
+	}
+	now, err := w.look(ctx, st)
+	return shift{from.Tree, now.Tree}, err
+}
+
+func (w *Work) changedInWorktree(ctx context.Context, st *state, since int) (changed shift, left []string, err error) {
+	var from checkpoint
+	if since != 0 {
+		from, err = w.findCheckpoint(st, since)
+	}
+	if err != nil || (since == 0 && !st.Present) {
+		return changed, nil, err
+	}
+	now, own, err := w.survey(ctx, st)
+	if err != nil {
+		return changed, nil, err
+	}
+	changed = shift{own.Base, own.Files}
+	if since != 0 {
+		changed.From, err = w.comparable(ctx, st, from, own.Base)
+		if err != nil {
+			return changed, nil, err
+		}
+	}
+	left, err = w.leftOut(ctx, st, now)
+	return changed, append(left, describeDropped(own.Dropped)...), err
+}
+
+// comparable returns a checkpoint's files with what a sync or a landing has brought in since, where that
+// can be done, so that the user's work does not show as the session's.
+func (w *Work) comparable(ctx context.Context, st *state, c checkpoint, base string) (string, error) {
+	if c.Start == st.History.Start {
+		return c.Tree, nil
+	}
+	moved, err := w.transplant(ctx, st, c, base)
+	if !moved.Clean() {
+		return c.Tree, err
+	}
+	return moved.Tree, err
+}
+
+func describeDropped(paths []string) []string {
+	if len(paths) == 0 {
+		return nil
+	}
+	return []string{
+		"its removal of what you had not committed in " + prose.List(paths) + "; land --take-removals takes that too",
+	}
 }

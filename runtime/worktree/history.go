@@ -2,90 +2,100 @@ package worktree
 
 import (
 	"context"
-	"slices"
-	"strings"
+
+	"meltemi/runtime/git"
 )
 
-// Files lists the files of the checkout at root that git does not ignore, tracked or not.
-func Files(ctx context.Context, root string) ([]string, error) {
-	files, err := checkout{root: root}.records(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-	slices.Sort(files)
-	return slices.Compact(files), err
+// Span is a worktree's unlanded work.
+type Span struct {
+	Base    string       // the tree that it starts from
+	Head    string       // the latest commit
+	Commits []git.Commit // its own, oldest first
 }
 
-// blob returns a file of a tree or a commit, or "" if it has none.
-func (c checkout) blob(ctx context.Context, revision, path string) (string, error) {
-	if revision == "" {
-		return "", nil
-	}
-	object, err := c.optional(ctx, "rev-parse", "--quiet", "--verify", revision+":"+path)
-	if err != nil || object == "" {
-		return "", err
-	}
-	return c.git(ctx, "cat-file", "blob", strings.TrimSpace(object))
-}
-
-// Committed returns a file as a commit has it, or "" if it has none.
-func (r *Repo) Committed(ctx context.Context, commit, path string) (string, error) {
-	return r.blob(ctx, commit, path)
-}
-
-// Span returns the commit that a worktree's unlanded work starts from, and its latest.
-func (w *Work) Span(ctx context.Context) (base, tip string, err error) {
-	st, err := w.load()
+// Span describes the unlanded work. A session in place has only a Head: its commits are the user's already.
+func (w *Work) Span(ctx context.Context) (Span, error) {
+	st, err := w.read(ctx)
 	if err != nil {
-		return "", "", err
+		return Span{}, err
 	}
-	at, err := w.tip(ctx, st)
-	return st.Base.Commit, at.Commit, err
+	if !st.Present {
+		head, err := w.repo.Resolve(ctx, "HEAD")
+		return Span{Head: head.Commit}, err
+	}
+	_, own, err := w.survey(ctx, st)
+	if err != nil {
+		return Span{}, err
+	}
+	return Span{own.Base, own.Head.Commit, own.Commits}, nil
+}
+
+// Content returns a file as a tree or a commit of the session's has it, or "" if it has none.
+func (w *Work) Content(ctx context.Context, tree, path string) (string, error) {
+	return w.objects.ContentAt(ctx, tree, path)
 }
 
 // Uncommit takes a worktree's branch back to commit and leaves its files, so that what was committed
-// since goes into the next Commit. It reports whether the files differ from that commit.
+// since goes into the next Commit. It reports whether that would have anything to commit. In place it
+// changes nothing, and reports whether any file is uncommitted.
 func (w *Work) Uncommit(ctx context.Context, commit string) (changed bool, err error) {
 	return locked(ctx, w, w.Idle, func(st *state) (bool, error) {
-		tip, err := w.tip(ctx, st)
-		if err == nil && tip.Commit != commit && w.isolated() {
-			err = w.moveBranch(ctx, commit)
-			if err == nil {
-				tip, err = w.tip(ctx, st)
-			}
-		}
+		user, err := w.refresh(ctx, st)
 		if err != nil {
 			return false, err
 		}
-		now, err := w.current(ctx, st)
-		return now.tree != tip.Tree, err
+		now, err := w.look(ctx, st)
+		if err != nil || !w.isolated() {
+			return now.Tree != user.Head.Tree, err
+		}
+		if now.Head != commit {
+			now.Head = commit
+			if _, err := w.seatAt(ctx, st, reseating{to: now.moment()}); err != nil {
+				return false, err
+			}
+		}
+		own, err := w.ownWork(ctx, st.History, now)
+		if err != nil {
+			return false, err
+		}
+		changes, err := w.uncommitted(ctx, own)
+		return len(changes) > 0, err
 	})
 }
 
+// seatAt is reseat with nothing staged.
+func (w *Work) seatAt(ctx context.Context, st *state, r reseating) (undo int, err error) {
+	head, err := w.objects.Resolve(ctx, r.to.Head)
+	if err != nil {
+		return 0, err
+	}
+	r.Staged = head.Tree
+	return w.reseat(ctx, st, r)
+}
+
 // Inherit gives a new worktree the commits and files of an ended session's, which is then removed.
-// It must have been made from the other's base.
 func (w *Work) Inherit(ctx context.Context, from *Work) error {
-	former, err := from.load()
+	former, err := from.read(ctx)
 	if err != nil {
 		return err
 	}
-	tip, err := from.tip(ctx, former)
-	if err != nil {
-		return err
-	}
-	files, err := from.current(ctx, former)
+	theirs, err := from.look(ctx, former)
 	if err != nil {
 		return err
 	}
 	err = w.change(ctx, w.Idle, func(st *state) error {
-		if err := w.files.fill(ctx, files.tree); err != nil {
+		if err := w.private.Borrow(from.private.Own); err != nil {
 			return err
 		}
-		st.Base = former.Base
-		if err := w.save(st); err != nil {
-			return err
-		}
-		return w.moveBranch(ctx, tip.Commit)
+		_, err := w.seatAt(ctx, st, reseating{to: theirs.moment(), decide: func(sight) error {
+			st.History = former.History
+			st.Prepared = former.Prepared
+			return w.noteCarried(Carried(w.repo.folders.Paths, w.Project, from.ID), true)
+		}})
+		return err
 	})
 	if err == nil {
-		_, err = from.Remove(ctx, files.tree)
+		_, err = from.Remove(ctx, theirs.Tree)
 	}
 	return err
 }

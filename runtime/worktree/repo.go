@@ -1,3 +1,8 @@
+// Package worktree keeps a session's files: a private repository of its own, its checkpoints, and the
+// ways back to the user's branch.
+//
+// Every state of a folder is a git tree in the session's private repository. The user's repository is
+// written to only when they land or push.
 package worktree
 
 import (
@@ -7,80 +12,96 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"meltemi/internal/claim"
-	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/git"
+	"meltemi/runtime/private"
+	"meltemi/runtime/store"
 )
 
 // Repo is the user's own checkout of a repository.
 type Repo struct {
-	checkout
-	common string // the git folder that all its worktrees share
-	data   string // Meltemi's data folder
-	// stemTaken says that there is a branch called meltemi, under which git can have no others.
-	stemTaken bool
+	private.Source
+	folders folders
 }
+
+// folders says where the parts of one project's sessions are kept.
+type folders struct {
+	store.Paths
+	key string
+}
+
+func foldersOf(paths store.Paths, project string) folders {
+	return folders{paths, store.ProjectKey(project)}
+}
+
+func (f folders) pools() private.Pools {
+	return private.Pools(f.InData("repositories", f.key, "pools"))
+}
+
+// own is Meltemi's git folder for a session, or with no id the folder of them all.
+func (f folders) own(id string) string { return f.InData("repositories", f.key, "sessions", id) }
+
+// passing holds the git folders that belong to no session, and last only as long as a command.
+func (f folders) passing() string { return f.InData("repositories", f.key, "passing") }
 
 // IsRepo reports whether root is the top of a git checkout. It runs no git.
 func IsRepo(root string) bool {
 	info, err := os.Stat(filepath.Join(root, ".git"))
-	return err == nil && (!info.IsDir() || fspath.Exists(filepath.Join(root, ".git", "HEAD")))
+	return err == nil && (!info.IsDir() || fspath.Exists(root, ".git", "HEAD"))
 }
 
-// Open finds the repository whose top is root. data is Meltemi's data folder.
-func Open(ctx context.Context, root, data string) (*Repo, error) {
-	r := &Repo{checkout: newCheckout(root, "", filepath.Join(data, "scratch")), data: data}
-	// Without the brackets, git would list the branches under that name.
-	out, err := r.line(ctx, "rev-parse", "--symbolic", "--branches=[m]eltemi", "--path-format=absolute",
-		"--git-dir", "--git-common-dir")
+// Open finds the repository whose top is root.
+func Open(ctx context.Context, root string, paths store.Paths) (*Repo, error) {
+	source, err := private.Find(ctx, root, paths.InData("scratch"))
 	if err != nil {
 		return nil, err
 	}
-	out, r.stemTaken = strings.CutPrefix(out, "meltemi\n")
-	// Either path may hold line ends, and the first begins with the second.
-	for at := range len(out) {
-		if out[at] == '\n' && filepath.IsAbs(out[at+1:]) && fspath.Exists(out[at+1:]) {
-			r.gitDir = filepath.Clean(out[:at])
-			r.common = filepath.Clean(out[at+1:])
-		}
-	}
-	if !filepath.IsAbs(r.gitDir) {
-		return nil, fault.Git.Errorf("git did not say where the repository of %s is", root).
-			Try("upgrade git to 2.38 or later")
-	}
-	return r, r.hideData()
+	r := &Repo{source, foldersOf(paths, root)}
+	return r, errors.Join(r.hide(paths.Data), r.hide(paths.Trees()))
 }
 
-// hideData keeps a data folder that lies inside the repository, with its logins, out of every snapshot.
-func (r *Repo) hideData() error {
-	inside, err := filepath.Rel(r.root, r.data)
-	marker := filepath.Join(r.data, ".gitignore")
-	if err == nil && inside != "." && filepath.IsLocal(inside) && !fspath.Exists(marker) {
-		return userfile.Replace(marker, []byte("*\n"), 0o600)
+// hide keeps a folder of Meltemi's that lies inside the repository, with its logins, out of every snapshot.
+func (r *Repo) hide(folder string) error {
+	hiddenAlready := folder != r.folders.Data && fspath.IsWithin(r.folders.Data, folder)
+	if folder == r.Root || hiddenAlready || !fspath.IsWithin(r.Root, folder) || fspath.Exists(folder, ".gitignore") {
+		return nil
 	}
-	return nil
+	return userfile.Replace(filepath.Join(folder, ".gitignore"), []byte("*\n"), 0o600)
 }
 
-// lock keeps other Meltemi processes from changing the user's files, or the list of worktrees.
-// Take a session's lock first.
-func (r *Repo) lock(ctx context.Context) (release func(), err error) {
-	sum := sha256.Sum256([]byte(r.common))
-	return hold(ctx, r.data, fmt.Sprintf("repository-%x", sum[:8]))
+// privateAt returns a private repository of this project.
+func (r *Repo) privateAt(own, tree string) private.Repository {
+	return private.Repository{Source: r.Source, Pools: r.folders.pools(), Own: own, Tree: tree}
+}
+
+// passingAt is privateAt with a new git folder, which the caller must remove.
+func (r *Repo) passingAt(tree string) private.Repository {
+	return r.privateAt(git.Checkout{Scratch: r.folders.passing()}.Temp(), tree)
+}
+
+// A repository has two locks, which are taken after a session's and in this order.
+const (
+	// landingLock is held from the plan of a landing to its end, through any hooks and check.
+	landingLock = "landing"
+	// filesLock is held while the user's files are changed, or read as a whole.
+	filesLock = "repository"
+)
+
+func (r *Repo) lock(ctx context.Context, which string) (release func(), err error) {
+	return hold(ctx, r.folders.Paths, fmt.Sprintf("%s-%.8x", which, sha256.Sum256([]byte(r.Common))))
 }
 
 // hold waits for a lock that ends with its process. It polls only while another holds it.
-func hold(ctx context.Context, data, name string) (release func(), err error) {
+func hold(ctx context.Context, paths store.Paths, name string) (release func(), err error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
-		held, err := claim.Take(filepath.Join(data, "locks", name), os.Getpid())
-		if err == nil {
-			return held.Release, nil
-		}
+		release, err := tryToHold(paths, name)
 		if !errors.Is(err, claim.ErrHeld) {
-			return nil, err
+			return release, err
 		}
 		select {
 		case <-time.After(pause):
@@ -90,79 +111,23 @@ func hold(ctx context.Context, data, name string) (release func(), err error) {
 	}
 }
 
-// Ignores reports whether git ignores the folder at path, relative to the top.
+func tryToHold(paths store.Paths, name string) (release func(), err error) {
+	held, err := claim.Take(paths.InData("locks", name), os.Getpid())
+	if err != nil {
+		return nil, err
+	}
+	return held.Release, nil
+}
+
+// Ignores reports whether git ignores what is at path, relative to the top. It never ignores what it tracks.
 func (r *Repo) Ignores(ctx context.Context, path string) (bool, error) {
-	out, err := r.withPaths([]string{"./" + filepath.ToSlash(path)}).optional(ctx, "check-ignore", "-z", "--stdin")
+	out, err := r.WithRecords([]string{"./" + filepath.ToSlash(path)}).Optional(ctx, "check-ignore", "-z", "--stdin")
 	return out != "", err
 }
 
-// Start returns a commit of what the user sees now, for worktrees to start from: HEAD itself if
-// nothing is uncommitted. No branch holds it.
-func (r *Repo) Start(ctx context.Context) (string, error) {
-	release, err := r.lock(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer release()
-	start, err := r.start(ctx)
-	return start.Commit, err
-}
-
-func (r *Repo) start(ctx context.Context) (point, error) {
-	if err := r.CheckSize(ctx); err != nil {
-		return point{}, err
-	}
-	head, err := r.resolve(ctx, "HEAD")
-	if err != nil {
-		return point{}, err
-	}
-	now, err := r.snapshot(ctx)
-	if err != nil {
-		return point{}, err
-	}
-	return r.onTop(ctx, head, now.tree, "Uncommitted files at the start of the session")
-}
-
-// point is a commit with its tree. Both are empty on a branch that has no commit yet.
-type point struct {
-	Commit string `json:"commit,omitzero"`
-	Tree   string `json:"tree,omitzero"`
-}
-
-// resolve returns the zero point if rev names nothing.
-func (c checkout) resolve(ctx context.Context, rev string) (point, error) {
-	out, err := c.line(ctx, "rev-list", "--ignore-missing", "--max-count=1", "--no-commit-header", "--format=%H %T",
-		rev, "--")
-	commit, tree, _ := strings.Cut(out, " ")
-	return point{commit, tree}, err
-}
-
-// onTop returns parent if it has that tree, and otherwise a child that does. The child is Meltemi's
-// own bookkeeping: it needs no identity, and is never landed.
-func (c checkout) onTop(ctx context.Context, parent point, tree, message string) (point, error) {
-	if parent.Tree == tree {
-		return parent, nil
-	}
-	args := []string{"commit-tree", "--no-gpg-sign", "-m", message, tree}
-	if parent.Commit != "" {
-		args = append(args, "-p", parent.Commit)
-	}
-	commit, err := c.withEnv(
-		"GIT_AUTHOR_NAME=Meltemi", "GIT_AUTHOR_EMAIL=meltemi@localhost", "GIT_COMMITTER_NAME=Meltemi",
-		"GIT_COMMITTER_EMAIL=meltemi@localhost",
-	).line(ctx, args...)
-	return point{commit, tree}, err
-}
-
-// treeOf returns p's tree, which is the empty one before the first commit.
-func (c checkout) treeOf(ctx context.Context, p point) (string, error) {
-	if p.Tree != "" {
-		return p.Tree, nil
-	}
-	return c.line(ctx, "mktree")
-}
-
-// path turns a path as git writes it into one of this system.
-func (c checkout) path(relative string) string {
-	return filepath.Join(c.root, filepath.FromSlash(relative))
+// Files lists the files of the checkout at root that git does not ignore, tracked or not.
+func Files(ctx context.Context, root string) ([]string, error) {
+	files, err := git.Checkout{Root: root}.Records(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+	slices.Sort(files)
+	return slices.Compact(files), err
 }

@@ -5,6 +5,7 @@ package worktree
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/runtime/runner"
+	"meltemi/runtime/store"
 )
 
 type project struct {
@@ -56,7 +58,7 @@ func (p project) sh(script string) string {
 // work is a session in a worktree, or in place if branch is empty.
 func (p project) work(id, branch string) *Work {
 	data := filepath.Join(filepath.Dir(p.root), "data")
-	repo, err := Open(p.Context(), p.root, data)
+	repo, err := Open(p.Context(), p.root, store.Paths{Data: data})
 	p.check(err)
 	place := Place{ID: id, Name: id, Project: p.root, Tree: p.root, Branch: branch}
 	if branch != "" {
@@ -92,10 +94,11 @@ func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
 func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
 	p := newProject(t)
 	w := p.work("s", "meltemi/s")
-	p.check(w.Ensure(t.Context(), "", nil))
+	p.check(w.Ensure(t.Context(), nil, nil))
 	p.check(os.WriteFile(filepath.Join(w.Tree, "work"), nil, 0o600))
-	p.check(Abandon(w.repo.data, w.ID))
-	if w.Ensure(t.Context(), "", nil) == nil || w.Tidy(t.Context()) == nil || w.Forget(t.Context()) == nil ||
+	p.check(Abandon(w.repo.folders.Paths, w.Place))
+	_, unclosed := w.Close(t.Context())
+	if w.Ensure(t.Context(), nil, nil) == nil || unclosed == nil || w.Forget(t.Context()) == nil ||
 		!fspath.Exists(filepath.Join(w.Tree, "work")) {
 		t.Error("it was taken for an empty one")
 	}
@@ -107,15 +110,24 @@ func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
 		"echo user >> a": "1\nM  b\nMM a\nagent\nuser\nagent\n",
 	} {
 		p := newProject(t)
-		p.sh("echo a > a; echo b > b; git add .; git commit -qm start; git symbolic-ref HEAD > .git/on")
+		p.sh("echo a > a; echo b > b; git add .; git commit -qm start")
 		w := p.work("s", "meltemi/s")
-		p.check(w.Ensure(t.Context(), "", nil))
-		p.sh("for f in a b; do echo agent > " + w.Tree + "/$f; done; touch .git/$(cat .git/on).lock")
-		act := LandOptions{Confirm: consent.Confirm{Yes: true}}
+		p.check(w.Ensure(t.Context(), nil, nil))
+		p.sh("for f in a b; do echo agent > " + w.Tree + "/$f; done")
+		// This git is ended after the files have arrived, as it is told to move the branch.
+		git, err := exec.LookPath("git")
+		p.check(err)
+		dying := filepath.Join(t.TempDir(), "git")
+		script := "#!/bin/sh\ncase $* in *update-ref*--stdin) sed -u '/^commit/Q' | " + git + " \"$@\"; exit 1;; esac\n" +
+			"exec " + git + " \"$@\"\n"
+		p.check(os.WriteFile(dying, []byte(script), 0o700))
+		t.Setenv("PATH", filepath.Dir(dying)+":"+os.Getenv("PATH"))
+		act := LandOptions{Handover: Handover{Confirm: consent.Confirm{Yes: true}}}
 		if _, err := w.Land(t.Context(), act); err == nil || !strings.Contains(err.Error(), "part way") {
-			t.Fatalf("with the branch locked: %v", err)
+			t.Fatalf("with a git that dies: %v", err)
 		}
-		p.sh("rm .git/$(cat .git/on).lock; " + userEdits)
+		p.check(os.Remove(dying))
+		p.sh(userEdits)
 		_, _ = w.Land(t.Context(), act)
 		if got := p.sh("git rev-list --count HEAD; git status --porcelain | LC_ALL=C sort; cat a b"); got != want {
 			t.Errorf("after %q:\n%s", userEdits, got)
@@ -136,7 +148,7 @@ func BenchmarkRepository(b *testing.B) {
 			p.sh("git add .; git commit -qm start; git repack -adq; sleep 1; git status")
 			w := p.work("s", "meltemi/s")
 			n := 0
-			p.check(w.Ensure(b.Context(), "", nil))
+			p.check(w.Ensure(b.Context(), nil, nil))
 			w.Ended = func() error { return os.ErrExist } // keeps it after a landing
 			edit := func() error {
 				n++
@@ -157,13 +169,14 @@ func BenchmarkRepository(b *testing.B) {
 				}},
 				{"land", func() error {
 					p.check(edit())
-					_, err := w.Land(b.Context(), LandOptions{Confirm: consent.Confirm{Yes: true}})
+					_, err := w.Land(b.Context(), LandOptions{Handover: Handover{Confirm: consent.Confirm{Yes: true}}})
 					return err
 				}},
 				{"create-and-remove", func() error {
 					other := p.work("other", "meltemi/other")
-					p.check(other.Ensure(b.Context(), "", nil))
-					return other.Tidy(b.Context())
+					p.check(other.Ensure(b.Context(), nil, nil))
+					defer EmptyTrash(other.repo.folders.Paths)
+					return other.Forget(b.Context())
 				}},
 			} {
 				b.Run(step.name, func(b *testing.B) {

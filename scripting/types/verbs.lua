@@ -640,6 +640,21 @@ function m.worktrees_remove(sessions, options) end
 ---@return meltemi.work.Pruned
 function m.prune(options) end
 
+---@class meltemi.options.path
+---@field session? meltemi.Ref # a name or an id prefix
+
+---Print the folder that a session works in.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.path
+---@return meltemi.commands.Folder
+---@overload fun(options: meltemi.options.path): meltemi.commands.Folder
+function m.path(session, options) end
+
+---Print the folder that a session works in.
+---@param options? meltemi.options.path
+---@return meltemi.commands.Folder
+function session:path(options) end
+
 ---@class meltemi.options.constitution: meltemi.Callbacks
 ---@field guidance? string # what the principles should say
 ---@field yes? boolean # adopt the draft without asking
@@ -856,6 +871,11 @@ function m.project(change, options) end
 ---@field format string
 ---@field path? string
 ---@field text? string
+
+---@class meltemi.commands.Folder
+---@field session string
+---@field name string
+---@field dir string
 
 ---@class meltemi.commands.PolicyVerdict
 ---@field verdict string

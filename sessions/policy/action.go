@@ -127,6 +127,9 @@ type Subject struct {
 	Dialect  dialect.Dialect
 	// Guarded lists Meltemi's own files and folders, and Secret those of them that hold credentials.
 	Guarded, Secret []string
+	// Carried, if set, lists the user's uncommitted files that the session was given. It is called only for a
+	// command that pushes, so it may be slow.
+	Carried func() []string `json:"-"`
 
 	imaginary bool // its tree is empty, and is not on the disk
 }

@@ -14,6 +14,7 @@ const (
 	SourceBookkeeping = "bookkeeping"
 	SourceGuarded     = "guarded file"
 	SourceSecret      = "secret file"
+	SourceCarried     = "uncommitted files"
 	SourceOpaque      = "cannot be analysed"
 )
 

@@ -102,7 +102,13 @@ func (s *Subject) hides(a *Action) bool {
 		readsLikeField := ending == ".key" || base == "process.env" || base == "import.meta.env"
 		isField := a.role == guess && readsLikeField
 		hasSecretEnding := ending != base && !isField && slices.Contains(SecretEndings, ending)
-		isDotenv := strings.HasPrefix(base, ".env.") && !slices.Contains(templateEndings, ending)
-		return hasElements(name, SecretNames) || hasSecretEnding || isDotenv
+		return HasSecretName(name) || hasSecretEnding
 	})
+}
+
+// HasSecretName reports whether a path with slashes holds one of SecretNames, or is a .env.NAME that
+// is no template. It leaves SecretEndings to the caller.
+func HasSecretName(name string) bool {
+	isDotenv := strings.HasPrefix(path.Base(name), ".env.") && !slices.Contains(templateEndings, path.Ext(name))
+	return isDotenv || hasElements(name, SecretNames)
 }

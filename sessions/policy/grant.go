@@ -69,6 +69,8 @@ func (a *Action) whyBeyondAllowing(s *Subject) string {
 		return "no rule allows what cannot be analysed: " + a.Reason
 	case SourceGuarded, SourceSecret:
 		return a.Reason + ", so it always asks"
+	case SourceCarried:
+		return "a push always asks while the session carries files that you have not committed"
 	}
 	return fmt.Sprintf("%s has the last word on %q, whatever allows it", a.Source, a.Describe(s))
 }

@@ -51,6 +51,7 @@ func (p *Policy) hearEveryone(ctx context.Context, a *Action, hooks []Hook) {
 		}
 	}
 	a.hear(p.Subject.floor(a))
+	p.Subject.guardCarried(a)
 	a.beyondAllowing = a.Verdict.Stricter(Allow)
 }
 
@@ -111,7 +112,9 @@ func (r *Ruling) keepStrictest(a *Action) {
 	}
 	// Of two actions that both ask, show the one that no allow rule could settle.
 	explainsBetter := a.Verdict == Ask && r.Verdict == Ask && a.beyondAllowing && r.Reason == ""
-	if a.Verdict.Stricter(r.Verdict) || explainsBetter {
+	// Whatever else asks, the person must see which of their files a push could publish.
+	namesCarried := a.Source == SourceCarried && r.Verdict == Ask
+	if a.Verdict.Stricter(r.Verdict) || explainsBetter || namesCarried {
 		r.Opinion = a.Opinion
 	}
 	r.Actions = append(r.Actions, *a)

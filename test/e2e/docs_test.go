@@ -128,6 +128,9 @@ func (p *page) checkVerbs(block string) {
 		}) {
 			p.T.Errorf("meltemi %s is no verb", strings.Join(words, " "))
 		} else if words[0] != "run" { // whose flags are the script's
+			if end := slices.Index(words, "--"); end >= 0 { // after which --help would be an argument
+				words = words[:end]
+			}
 			p.Run(append(words, "--help")...).Exits(0)
 		}
 	}

@@ -149,7 +149,7 @@ func TestLandCarriesEveryKindOfFile(t *testing.T) {
 	clean := b.Env
 	b.Env = append(b.Env[:len(b.Env):len(b.Env)], "GIT_DIR="+b.Root+"/decoy/.git",
 		"GIT_INDEX_FILE="+b.Root+"/decoy/index", "GIT_DIFF_OPTS=-u0", "GIT_GLOB_PATHSPECS=1")
-	dir := b.session("año", script+"\necho 'gitdir: "+b.Root+"/decoy/.git' > .git")
+	dir := b.session("año", script+"\nrm -rf .git; echo 'gitdir: "+b.Root+"/decoy/.git' > .git")
 	b.Write("../all.patch", b.Run("diff", "año").Exits(0).Says("+now a folder", "GIT binary patch").Stdout)
 	b.Run("diff", "año", "--stat").Exits(0).Says("new␊line", "binary")
 	b.Run("diff", "año", "--json").Exits(0)

@@ -30,13 +30,7 @@ func (b workBox) wholeFiles(round int) (n int) {
 	return n
 }
 
-// awaitKilled allows locks of a session's own, which the next command on it clears, and none of the user's.
-func (b workBox) awaitKilled() {
-	b.T.Helper()
-	awaitNoProcess(b.Box)
-	b.same(b.sh("find .git -name '*.lock' ! -path '.git/worktrees/*' ! -path '.git/refs/heads/meltemi/*'"), "")
-}
-
+// awaitQuiet waits for every process to end, and allows no lock to be left in the user's repository.
 func (b workBox) awaitQuiet() {
 	b.T.Helper()
 	awaitNoProcess(b.Box)
@@ -61,7 +55,7 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 			t.Fatalf("kill %d left a half-written file", round)
 		}
 		if round%2 == 0 { // otherwise the next command meets whatever is still running
-			b.awaitKilled()
+			b.awaitQuiet()
 		}
 		if strings.Contains(b.Run("land", "s", "--yes").Exits(0).Omits("Nothing is committed").Stdout, "cut short") {
 			finished++
@@ -75,18 +69,19 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 	t.Logf("%d of %d kills came while the user's files were changing", finished, killsToTry())
 }
 
-func TestLandClearsTheLocksOfACommitThatWasCutShort(t *testing.T) {
+func TestLandThatIsKilledInAHookLeavesTheSessionWhole(t *testing.T) {
 	b := newWorkRepo(t)
-	b.session("s", "echo new > new.txt")
+	dir := b.session("s", "echo new > new.txt; git branch mine")
 	b.Write(".git/hooks/pre-commit", "#!/bin/sh\ntouch "+b.Path("../committing")+"\nexec sleep 1000\n")
 	land := b.Command("meltemi", "land", "s", "--yes")
 	wait := b.Start(land)
 	b.Eventually("the hook", func() bool { return b.Exists("../committing") })
 	b.Check(land.Process.Kill())
 	wait()
-	b.awaitKilled()
-	// Git leaves these only if the signal finds it between two instructions.
-	b.sh("rm .git/hooks/pre-commit; for f in .git/refs/heads/meltemi/* .git/worktrees/*/index; do touch $f.lock; done")
+	b.awaitQuiet()
+	b.sh("rm .git/hooks/pre-commit; touch " + dir + "/.git/index.lock") // as a git of the hook's would leave it
+	b.Run("diff", "s").Exits(0).Says("+new")
+	b.Run("direct", "s", b.doing("git rev-parse mine; git add new.txt")).Exits(0).Omits("exit status")
 	b.Run("land", "s", "--yes").Exits(0)
 	b.same(b.Read("new.txt"), "new\n")
 	b.awaitQuiet()
@@ -105,7 +100,7 @@ func TestKillsDuringDispatchLeaveTheProjectAlone(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 2))
 	for range killsToTry() {
 		killAtRandom(b.Box, random, whole, dispatch...)
-		b.awaitKilled()
+		b.awaitQuiet()
 		b.same(b.everything(), before)
 		var left []struct {
 			Name  string `json:"name"`

@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -143,7 +144,9 @@ func TestSetupPreparesAWorktreeAndIsNotItsWork(t *testing.T) {
 	// Even an agent that stops ignoring a copied file cannot get it committed.
 	b.session("s", ": > .gitignore; rm deps.local")
 	b.Run("diff", "s", "--stat").Omits("generated")
-	b.Run("land", "s", "--yes").Exits(0).Says("Nothing is committed", "é.local")
+	b.Run("direct", "s", b.doing("git add -f é.local; git commit -qm Secret")).Exits(0)
+	b.Run("land", "s", "--yes").Exits(0).Says("left out: its copy of what you ignore in é.local")
+	b.same(b.Git("log", "--format=%H", "--", "é.local"), "")
 
 	b.Write("../config/config.toml", "[project]\nsetup = 'echo no compiler; exit 9'\n")
 	b.Run("session", "-a", "demo", "say hello").Exits(3).Says("status 9:\nno compiler").Omits("hello")
@@ -268,6 +271,8 @@ func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
 	b.sh("rm -rf .git/*")
 	b.Run("prune", "--older-than", "0", "--all", "--yes").Exits(0).Says("kept orphan")
 	b.Git("init", "-q")
+	b.Run("diff", "orphan").Exits(0).Says("+y") // its history is its own
+	b.sh("rm -rf ../data/repositories")
 	b.Run("worktrees", "remove", "orphan").Exits(1).Says("lost for good")
 	b.Run("worktrees", "remove", "orphan", "--yes").Exits(0)
 	b.sh("test ! -e " + dir)
@@ -302,8 +307,12 @@ func (b workBox) spyOnGit() func() []string {
 	b.Write(record, "")
 	return func() []string {
 		defer b.Write(record, "")
-		return strings.Fields(b.Read(record))
+		return strings.Fields(sortedWords(b.Read(record))) // some run at once
 	}
+}
+
+func sortedWords(text string) string {
+	return strings.Join(slices.Sorted(strings.FieldsSeq(text)), " ")
 }
 
 func TestTurnsRunLittleGitAndReadOnlyChangedFiles(t *testing.T) {
@@ -321,13 +330,15 @@ func TestTurnsRunLittleGitAndReadOnlyChangedFiles(t *testing.T) {
 	b.Run("session", "-a", "demo", "-n", "s", "--here", "--detach").Exits(0)
 	calls()
 	b.Run("direct", "s", "write a.txt changed").Exits(0)
-	b.same(strings.Join(calls(), " "), "add write-tree update-ref add write-tree diff-tree")
+	const learn = "config config for-each-ref rev-list "
+	const unchanged = "ls-files status write-tree "
+	const changed = "ls-files status update-index write-tree "
+	b.same(strings.Join(calls(), " "), sortedWords(learn+unchanged+changed+"diff-tree"))
 	b.same(b.sh("sort -u ../hashed"), "a.txt\n")
 
 	b.Run("session", "-a", "demo", "write b.txt changed").Exits(0)
-	const start = "rev-parse ls-files rev-list add write-tree commit-tree worktree read-tree ls-files"
-	const turn = " add update-ref add write-tree diff-tree"
-	b.same(strings.Join(calls(), " "), start+turn)
+	const start = "rev-parse " + learn + changed + "write-tree read-tree ls-files diff-tree"
+	b.same(strings.Join(calls(), " "), start)
 }
 
 func TestFilesThatGitIsToldToOverlookAreCheckpointed(t *testing.T) {
@@ -361,9 +372,9 @@ func TestUntrackedFilesPastTheLimitAreNeverStored(t *testing.T) {
 	b.Run("session", "-a", "demo", "say hello").Exits(3).Says("2 GiB", ".gitignore")
 	b.Run("session", "-a", "demo", "-n", "here", "--here", "write new.txt text").Exits(0).Says("no checkpoints")
 	b.Run("diff", "here").Exits(1).Says("no checkpoint")
-	b.Run("land", "overlaps", "--yes").Exits(3).Says("2 GiB")
+	b.Run("land", "overlaps", "--yes").Exits(0).Says("in your files")
 	b.Run("land", "apart", "--yes").Exits(0).Says("as 1 commit")
-	b.same(b.sh("find .git -size +1000"), "")
+	b.same(b.sh("find .git ../data -size +1000"), "")
 }
 
 func TestFinishedSessionsLeaveTheRepositoryTidy(t *testing.T) {

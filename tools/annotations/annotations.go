@@ -36,7 +36,7 @@ func Verbs() string {
 	w := &writer{classes: map[string]string{}}
 	w.WriteString(preamble)
 	for _, verb := range commands.Table() {
-		if !verb.Owns {
+		if !verb.Owns && !scripting.HasOwnFunction(verb) {
 			w.verb(verb)
 		}
 	}

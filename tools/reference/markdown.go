@@ -68,6 +68,9 @@ func Markdown() []byte {
 		if verb.Owns {
 			lua = "Not in Lua or on the socket."
 		}
+		if scripting.HasOwnFunction(verb) {
+			lua = "[Lua](lua.md) has an `m." + scripting.FunctionName(verb) + "` of its own."
+		}
 		page = fmt.Appendf(page, "\n\nUsage: `meltemi %s`. %s\n", verb.Usage(), lua)
 		if params := visible(verb); len(params) > 0 {
 			page = append(page, "\n| Parameter | Meaning |\n|---|---|\n"...)
@@ -91,7 +94,7 @@ func visible(verb *commands.Verb) (params []commands.Param) {
 
 func spelling(p commands.Param) string {
 	if p.Arg != "" {
-		return strings.Trim(p.Arg, "[]")
+		return strings.TrimPrefix(strings.Trim(p.Arg, "[]"), "-- ")
 	}
 	flag := "--" + p.Flag()
 	if p.Short != "" {

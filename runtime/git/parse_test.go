@@ -1,7 +1,6 @@
-package worktree
+package git
 
 import (
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -28,8 +27,7 @@ func FuzzGitOutput(f *testing.F) {
 	f.Add("id\x00tree\x00parent\x00name\x00mail\x001 +0000\x00message\n\x00\n")
 	f.Fuzz(func(t *testing.T, out string) {
 		records := strings.Count(out, "\x00") + 1
-		index := indexCopy{checkout: checkout{root: os.DevNull}}
-		if len(index.note(splitRecords(out))) > records || len(parseStat(out).Files) > records ||
+		if len(parseStatus(splitRecords(out)).untracked) > records || len(parseConflicts(splitRecords(out))) > records || len(parseStat(out).Files) > records ||
 			len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
 			t.Error("more was read than was there")
 		}
@@ -37,17 +35,17 @@ func FuzzGitOutput(f *testing.F) {
 }
 
 func TestOverlapCountsFoldersButNotPrefixes(t *testing.T) {
-	got := overlap([]string{"a", "ab", "b/c", "d/e", "d/f"}, []string{"a/x", "b", "d/e"})
+	got := Overlap([]string{"a", "ab", "b/c", "d/e", "d/f"}, []string{"a/x", "b", "d/e"})
 	if want := []string{"a", "b/c", "d/e"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestTooManyUntrackedFilesAreRefused(t *testing.T) {
-	c := checkout{root: filepath.Join(t.TempDir(), "absent")}
+	c := Checkout{Root: filepath.Join(t.TempDir(), "absent")}
 	paths := make([]string, MaxUntrackedFiles+1)
-	at := c.checkSize(paths[1:])
-	past := c.checkSize(paths)
+	at := (&status{untracked: paths[1:]}).weigh(c, Refuse)
+	past := (&status{untracked: paths}).weigh(c, Refuse)
 	if at != nil || !fault.TooLarge.Is(past) {
 		t.Errorf("at the limit: %v; past it: %v", at, past)
 	}

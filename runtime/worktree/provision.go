@@ -1,0 +1,126 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
+	"meltemi/internal/userfile"
+	"meltemi/runtime/deps"
+	"meltemi/runtime/private"
+	"meltemi/runtime/runner"
+)
+
+// findDependencies measures the dependency folders and the hooks among what the user's checkout ignores.
+func (r *Repo) findDependencies(ctx context.Context, user private.State, ignored []string) (deps.Found, error) {
+	hooks := user.Settings.Get("core.hookspath")
+	if !filepath.IsLocal(hooks) {
+		hooks = ""
+	}
+	return deps.Survey(ctx, r.Root, ignored, filepath.ToSlash(hooks))
+}
+
+// copyIgnored copies the dependency folders, and the files that .worktreeinclude names.
+func (c *creation) copyIgnored(ctx context.Context, found deps.Found) (err error) {
+	c.st.Copies, err = found.Copy(ctx, c.Tree, c.spare.Copies, c.settings.CopyLimit, c.discard)
+	if err != nil {
+		return err
+	}
+	c.st.Included, err = c.copyIncluded(ctx)
+	if err != nil {
+		return err
+	}
+	return c.private.Exclude(slices.Concat(c.st.Copies.Paths(), c.st.Included))
+}
+
+func (w *Work) copyIncluded(ctx context.Context) (copied []string, err error) {
+	patterns, err := userfile.Read(w.repo.Path(".worktreeinclude"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	list := w.repo.Temp()
+	defer os.Remove(list) //nolint:errcheck // Sweep takes what is left
+	if err := cmp.Or(err, os.WriteFile(list, []byte(patterns), 0o600)); err != nil {
+		return nil, err
+	}
+	paths, err := w.repo.Records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+list)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		source := w.repo.Path(path)
+		present, blocker := w.files.Lstat(path)
+		isMeltemis := fspath.IsWithin(w.repo.folders.Data, source) || fspath.IsWithin(w.repo.folders.Trees(), source)
+		if present != nil || blocker != "" || isMeltemis || strings.HasSuffix(path, "/") {
+			continue
+		}
+		if err := cmp.Or(context.Cause(ctx), fspath.Copy(source, w.files.Path(path))); err != nil {
+			return nil, err
+		}
+		copied = append(copied, path)
+	}
+	return copied, nil
+}
+
+// commandLimit is how long the set-up or the tear-down command may take.
+const commandLimit = 30 * time.Minute
+
+// runCommand runs one of the project's commands at the top of the worktree.
+func (w *Work) runCommand(ctx context.Context, line string) (runner.Exit, error) {
+	return w.runner.Run(ctx, commandLimit, runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Project))
+}
+
+// runSetup runs the set-up command. What it writes joins the start, so that it is not taken for the session's work.
+func (c *creation) runSetup(ctx context.Context) error {
+	line := c.settings.Setup
+	if line == "" {
+		return nil
+	}
+	exit, err := c.runCommand(ctx, line)
+	if err != nil {
+		return err
+	}
+	if !exit.OK {
+		return fault.Refused.Errorf("the set-up command `%s` %s", line, exit.Failure()).
+			Try("fix setup under [project] in config.toml, or pass --here")
+	}
+	if c.restoring {
+		return nil
+	}
+	now, index, err := c.lookOnDisk(ctx, c.st)
+	index.Discard()
+	if err != nil {
+		return err
+	}
+	c.st.Prepared = shift{c.begun.files, now.Tree}
+	c.st.History.Start.Files = now.Tree
+	c.st.Latest = now.moment()
+	c.st.Nested = now.Nested
+	return c.restartSubmodules(ctx, c.st)
+}
+
+// runTeardown runs the tear-down command. Its failure is told, and does not keep the worktree.
+func (w *Work) runTeardown(ctx context.Context) {
+	settings, err := w.Settings()
+	if err != nil {
+		w.Notify("no tear-down command was run, because " + err.Error())
+	}
+	if settings.Teardown == "" {
+		return
+	}
+	exit, err := w.runCommand(ctx, settings.Teardown)
+	switch {
+	case err != nil:
+		w.Notify("the tear-down command could not be run: " + err.Error())
+	case !exit.OK:
+		w.Notify("the tear-down command `" + settings.Teardown + "` " + exit.Failure())
+	}
+}

@@ -1,0 +1,196 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"meltemi/internal/fspath"
+	"meltemi/runtime/git"
+	"meltemi/runtime/ownwork"
+	"meltemi/runtime/private"
+)
+
+// submodule is a repository within the project. One that the user has checked out gets a private
+// repository of its own, made from their copy and so without a network.
+type submodule struct {
+	Path  string        `json:"path"`
+	Start ownwork.Start `json:"start,omitzero"` // zero if it was not checked out
+}
+
+func (s submodule) checkedOut() bool { return s.Start.Files != "" }
+
+// submodulesFolder holds, in Meltemi's git folder for a session, those for its submodules.
+const submodulesFolder = "submodules"
+
+// submoduleAt returns the record of a submodule, after adding one if there is none.
+func (st *state) submoduleAt(path string) *submodule {
+	at := slices.IndexFunc(st.Submodules, func(s submodule) bool { return s.Path == path })
+	if at < 0 {
+		at = len(st.Submodules)
+		st.Submodules = append(st.Submodules, submodule{Path: path})
+	}
+	return &st.Submodules[at]
+}
+
+// inner returns a submodule's private repository, as far as that can be read without the user's.
+func (w *Work) inner(path string) private.Repository {
+	name := fmt.Sprintf("%.8x", sha256.Sum256([]byte(path)))
+	return w.repo.privateAt(filepath.Join(w.private.Own, submodulesFolder, name), w.files.Path(path))
+}
+
+// openInner is inner with the user's submodule as its source, brought up to date.
+func (w *Work) openInner(ctx context.Context, path string) (r private.Repository, user private.State, err error) {
+	r = w.inner(path)
+	r.Source, err = private.Find(ctx, w.repo.Path(path), w.repo.Scratch)
+	if err != nil {
+		return r, user, err
+	}
+	user, err = r.Refresh(ctx)
+	return r, user, err
+}
+
+// fillSubmodules checks out the submodules at paths of a repository whose files are tree. It leaves
+// alone one that the agent has touched.
+func (w *Work) fillSubmodules(ctx context.Context, st *state, outer private.Repository, tree string, paths []string) error {
+	for _, path := range paths {
+		pointer, err := outer.Files().EntryAt(ctx, tree, path)
+		if err != nil {
+			return err
+		}
+		fromTop, _ := filepath.Rel(w.Tree, outer.Files().Path(path))
+		known := *st.submoduleAt(filepath.ToSlash(fromTop))
+		info, _ := w.files.Lstat(known.Path)
+		hasPlace := pointer.IsSubmodule() && info != nil && info.IsDir()
+		if !hasPlace || pointer.Object == known.Start.Head.Commit || !IsRepo(w.repo.Path(known.Path)) {
+			continue
+		}
+		if err := w.fillSubmodule(ctx, st, known, pointer.Object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, commit string) error {
+	r, user, err := w.openInner(ctx, known.Path)
+	if err != nil {
+		return err
+	}
+	index, untouched, err := w.untouchedIndex(ctx, r, known)
+	defer index.Discard()
+	if err != nil || !untouched {
+		return err
+	}
+	b := beginning{head: user.Head}
+	if commit == user.Head.Commit && st.From == "" {
+		b, err = w.repo.begin(ctx, r, user, "")
+	} else {
+		b.head, err = r.User().Resolve(ctx, commit)
+		b.staged = b.head.Tree
+		b.files = b.head.Tree
+	}
+	if err != nil || b.head.Commit == "" { // the user's copy lacks that commit
+		return err
+	}
+	agent, err := r.OpenAgent()
+	if !known.checkedOut() {
+		agent, err = r.MakeAgent(r.AgentFolder(), user)
+	}
+	defer agent.Close()
+	if err != nil {
+		return err
+	}
+	if err := checkOut(ctx, r, agent, index, "", b); err != nil {
+		return err
+	}
+	if err := errors.Join(agent.SetHead("", b.head.Commit), agent.Mirror(user)); err != nil {
+		return err
+	}
+	st.submoduleAt(known.Path).Start = ownwork.Start{Head: b.head, Files: b.files}
+	_, deeper, err := index.List(ctx)
+	return cmp.Or(err, w.fillSubmodules(ctx, st, r, b.files, deeper))
+}
+
+// untouchedIndex reports whether a submodule's folder is as Meltemi left it, and returns an index of its files.
+func (w *Work) untouchedIndex(ctx context.Context, r private.Repository, known submodule) (git.Index, bool, error) {
+	if !known.checkedOut() {
+		names, err := fspath.Names(r.Tree)
+		return r.Files().NewIndex(), len(names) == 0, err
+	}
+	now, index, err := lookInto(ctx, r, known.Start.Head.Commit)
+	return index, now.moment() == moment{known.Start.Head.Commit, known.Start.Files}, err
+}
+
+// lookAtSubmodule reports false if the submodule's folder has gone.
+func (w *Work) lookAtSubmodule(ctx context.Context, sub submodule) (now sight, isThere bool, err error) {
+	if info, _ := w.files.Lstat(sub.Path); info == nil || !info.IsDir() {
+		return now, false, nil
+	}
+	if sub.checkedOut() {
+		var index git.Index
+		now, index, err = lookInto(ctx, w.inner(sub.Path), sub.Start.Head.Commit)
+		index.Discard()
+	}
+	return now, true, err
+}
+
+// restartSubmodules takes the submodules as they are now for what the session was given.
+func (w *Work) restartSubmodules(ctx context.Context, st *state) error {
+	for i, sub := range st.Submodules {
+		now, isThere, err := w.lookAtSubmodule(ctx, sub)
+		if err == nil && isThere && sub.checkedOut() {
+			st.Submodules[i].Start.Files = now.Tree
+			st.Submodules[i].Start.Head, err = w.inner(sub.Path).Files().Resolve(ctx, now.Head)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leftInSubmodules describes the work inside submodules that no commit of theirs will carry.
+func (w *Work) leftInSubmodules(ctx context.Context, st *state) (left []string, err error) {
+	for _, sub := range st.Submodules {
+		now, isThere, err := w.lookAtSubmodule(ctx, sub)
+		switch {
+		case err != nil:
+			return nil, err
+		case !isThere:
+		case !sub.checkedOut():
+			if len(w.writtenOf(st, []string{sub.Path})) > 0 {
+				left = append(left, "files inside the submodule "+sub.Path)
+			}
+		default:
+			holds, err := w.holdsLooseWork(ctx, sub, now)
+			if err != nil {
+				return nil, err
+			}
+			if holds {
+				left = append(left, "changes inside the submodule "+sub.Path)
+			}
+		}
+	}
+	return left, nil
+}
+
+// holdsLooseWork reports whether a submodule has work that its latest commit does not: in its files, its
+// stash or its other branches. A commit shows in the session's diff, as a new pointer.
+func (w *Work) holdsLooseWork(ctx context.Context, sub submodule, now sight) (bool, error) {
+	inside := w.inner(sub.Path).Files()
+	var tips []string
+	for _, name := range now.sideRefs() {
+		tips = append(tips, now.Refs[name])
+	}
+	aside, err := inside.Reachable(ctx, tips, append(now.users(), now.Head))
+	if err != nil || len(aside) > 0 || now.Tree == sub.Start.Files {
+		return len(aside) > 0, err
+	}
+	head, err := inside.Resolve(ctx, now.Head)
+	return head.Tree != now.Tree, err
+}

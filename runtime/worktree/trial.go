@@ -1,0 +1,111 @@
+package worktree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"meltemi/runtime/git"
+	"meltemi/runtime/private"
+)
+
+// trial is a worktree that has been borrowed, for its dependencies, to run hooks or a check on other
+// files. The agent's git folder waits outside it, and one that the agent has never touched stands in.
+type trial struct {
+	*Work
+	st      *state
+	standIn private.Agent
+	index   git.Index
+	// shown is the tree that the files were last given.
+	shown string
+	// expectsChanges says that a hook may rewrite files, which its caller takes from the index.
+	expectsChanges bool
+}
+
+// tryOut runs act in a trial, and then puts the worktree back as it was.
+func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act func(*trial) error) error {
+	if err := w.ensure(ctx, st); err != nil {
+		return err
+	}
+	hooks, err := w.repo.hooksFolder(ctx)
+	if err != nil {
+		return err
+	}
+	now, index, err := w.lookOnDisk(ctx, st)
+	defer index.Discard()
+	if err != nil {
+		return err
+	}
+	st.Latest = now.moment()
+	st.Seat = &seat{}
+	if err := w.save(st); err != nil {
+		return err
+	}
+	if err := w.private.SetAgentAside(); err != nil {
+		return err
+	}
+	t := &trial{Work: w, st: st, index: index, shown: now.Tree}
+	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user, private.Setting{Key: "core.hookspath", Value: hooks})
+	if err == nil {
+		err = cmp.Or(t.standIn.SetHead(w.branchRef(), ""), t.standIn.Show(user))
+	}
+	if err == nil {
+		err = act(t)
+	}
+	return cmp.Or(t.end(context.WithoutCancel(ctx)), err)
+}
+
+// show gives the worktree a commit, an index and files.
+func (t *trial) show(ctx context.Context, head, staged, files string) error {
+	to, err := t.route(ctx, files)
+	if err != nil {
+		return err
+	}
+	if err := t.index.CheckOut(ctx, to); err != nil {
+		return err
+	}
+	t.shown = to
+	index, err := t.index.Clone()
+	defer index.Discard()
+	if err != nil {
+		return err
+	}
+	if err := t.stage(ctx, index, to, staged, staged); err != nil {
+		return err
+	}
+	return errors.Join(t.standIn.SetIndex(index), t.standIn.SetHead(t.branchRef(), head), os.MkdirAll(t.Dir, 0o777))
+}
+
+// route returns the tree to check out in order to get to files. Whatever that would lose is checkpointed
+// first: an ignored file that is in the way, or what has been written since the last show.
+func (t *trial) route(ctx context.Context, files string) (to string, err error) {
+	now, err := t.index.Snapshot(ctx, git.SnapshotOptions{})
+	if err != nil {
+		return "", err
+	}
+	from, to, err := t.files.Route(ctx, now.Tree, files)
+	if err != nil || from == t.shown || from == to || (t.expectsChanges && from == now.Tree) {
+		return to, err
+	}
+	// The checkpoint is of the session with those changes, and not of the files that were being tried.
+	changed, err := t.objects.Changes(ctx, t.shown, from)
+	if err != nil {
+		return "", err
+	}
+	kept, err := t.objects.Edited(ctx, t.st.Latest.Files, changed)
+	if err != nil {
+		return "", err
+	}
+	t.st.addCheckpoint(moment{t.st.Latest.Head, kept}, Checkpoint{Reason: AfterCheck})
+	return to, t.save(t.st)
+}
+
+func (t *trial) end(ctx context.Context) error {
+	t.standIn.Close()
+	to, err := t.route(ctx, t.st.Latest.Files)
+	if err != nil {
+		return err
+	}
+	return t.takeSeat(ctx, t.st, t.index, to)
+}

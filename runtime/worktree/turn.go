@@ -1,0 +1,143 @@
+package worktree
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"meltemi/internal/fault"
+	"meltemi/internal/parallel"
+	"meltemi/internal/prose"
+	"meltemi/runtime/git"
+	"meltemi/runtime/private"
+	"meltemi/sessions"
+)
+
+// BeforeTurn shows the agent the user's branches as they are now, takes the turn's checkpoint, and returns its tree.
+func (w *Work) BeforeTurn(ctx context.Context, turn int) (string, error) {
+	return locked(ctx, w, nil, func(st *state) (string, error) {
+		if !w.onDisk(st) {
+			return "", fault.Refused.Errorf("the worktree of %s has been deleted", w.Name).
+				Try("`close %s`; its next prompt then brings it back", w.Name)
+		}
+		if !w.isAsMade(st) {
+			if err := w.catchUpForTurn(ctx, st); err != nil {
+				return "", err
+			}
+		}
+		st.addCheckpoint(st.Latest, Checkpoint{Reason: BeforeTurn, Turn: turn})
+		return st.Latest.Files, w.save(st)
+	})
+}
+
+// isAsMade reports, once, whether this Work made the worktree so recently that nobody can have edited it.
+func (w *Work) isAsMade(st *state) bool {
+	const instant = time.Second
+	fresh := w.fresh
+	w.fresh = false
+	return fresh && time.Since(st.Ready) < instant
+}
+
+func (w *Work) catchUpForTurn(ctx context.Context, st *state) error {
+	if err := w.ensure(ctx, st); err != nil {
+		return err
+	}
+	user, err := w.refresh(ctx, st)
+	if err != nil {
+		return err
+	}
+	if w.isolated() {
+		agent, err := w.private.OpenAgent()
+		defer agent.Close()
+		if err != nil {
+			return err
+		}
+		if err := agent.Mirror(user); err != nil {
+			return err
+		}
+		w.settleIndex(ctx, st, agent)
+	}
+	now, err := w.look(ctx, st)
+	st.Latest = now.moment()
+	w.mentionLarge(st, now.Large)
+	return err
+}
+
+// settleIndex rewrites a large worktree's index once the second of its checkout has passed, so that
+// later snapshots need not read the files again. Only speed depends on it.
+func (w *Work) settleIndex(ctx context.Context, st *state, agent private.Agent) {
+	info, err := agent.Stat("index")
+	if err != nil || !w.repo.IsLarge() || info.ModTime().After(st.Ready) || time.Now().Unix() <= info.ModTime().Unix() {
+		return
+	}
+	index, err := agent.Index(ctx)
+	defer index.Discard()
+	if err == nil && index.Refresh(ctx) == nil {
+		_ = agent.SetIndex(index)
+	}
+}
+
+// AfterTurn measures a worktree's unlanded changes, or in place those made since the tree before.
+func (w *Work) AfterTurn(ctx context.Context, before string) (*sessions.Changes, error) {
+	return locked(ctx, w, nil, func(st *state) (*sessions.Changes, error) {
+		if w.isolated() {
+			return w.afterTurnInWorktree(ctx, st)
+		}
+		now, err := w.look(ctx, st)
+		if err != nil {
+			return nil, err
+		}
+		stat, err := w.objects.Stat(ctx, before, now.Tree)
+		return ChangesOf(stat, false), err
+	})
+}
+
+func (w *Work) afterTurnInWorktree(ctx context.Context, st *state) (*sessions.Changes, error) {
+	now, own, err := w.survey(ctx, st)
+	if err != nil {
+		return nil, err
+	}
+	st.Latest = now.moment()
+	if len(own.Commits) > 0 {
+		st.History.Own(own.Commits[0].ID)
+	}
+	w.mentionLarge(st, now.Large)
+	var s Status
+	measure := func() (err error) {
+		s, err = w.measure(ctx, st, now, own, w.repo.Rivals())
+		return err
+	}
+	if err := parallel.All(measure, func() error { return w.save(st) }); err != nil {
+		return nil, err
+	}
+	changes := ChangesOf(s.Stat, true)
+	changes.Left = s.Left
+	changes.Conflicts = s.Conflicts
+	// Ignored files are usually a build's; when they are all that was written, they may be the work.
+	if len(s.Files) == 0 {
+		notCopied := slices.DeleteFunc(now.Ignored, st.isCopied)
+		if written := w.writtenOf(st, notCopied); len(written) > 0 {
+			changes.Left = append(changes.Left, "what git ignores ("+prose.List(written)+"), in "+w.Tree)
+		}
+	}
+	return changes, w.announce(ctx, own)
+}
+
+// isCopied reports whether an ignored path is a dependency folder that was copied, or lies in one.
+func (st *state) isCopied(path string) bool {
+	return len(git.Overlap([]string{strings.TrimSuffix(path, "/")}, st.Copies.Paths())) > 0
+}
+
+// ChangesOf sums a diff up.
+func ChangesOf(stat git.Stat, inWorktree bool) *sessions.Changes {
+	return &sessions.Changes{
+		Files:    len(stat.Files),
+		Added:    stat.Added,
+		Removed:  stat.Removed,
+		Landable: inWorktree && len(stat.Files) > 0,
+	}
+}
+
+// CheckSize refuses a project that is too large to take checkpoints of.
+func (w *Work) CheckSize(ctx context.Context) error { return w.repo.CheckSize(ctx) }
