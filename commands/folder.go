@@ -105,7 +105,8 @@ func execAttached(c *Call, p execParams) error {
 	if err != nil {
 		return err
 	}
-	status, err := folder.processes.Attach(command, func(cmd *exec.Cmd) error { return console.handOver(c.Context, cmd) })
+	handOver := func(cmd *exec.Cmd) error { return console.handOver(c.Context, cmd) }
+	status, err := folder.processes.Attach(command, handOver)
 	switch {
 	case err != nil:
 		return fault.Failed.Errorf("the command did not start: %w", err).

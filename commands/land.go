@@ -52,7 +52,8 @@ func land(c *Call, p landParams) (none work.Landings, err error) {
 		if err != nil {
 			return none, err
 		}
-		if found := session.Found(); !slices.ContainsFunc(all, func(other store.Found) bool { return other.Log == found.Log }) {
+		found := session.Found()
+		if !slices.ContainsFunc(all, func(other store.Found) bool { return other.Log == found.Log }) {
 			all = append(all, found)
 		}
 	}

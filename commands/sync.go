@@ -53,7 +53,8 @@ func showSynced(console *Console, r work.Synced) {
 		out.Line("%s conflicts with %s in %s; its agent is resolving that.", name, view.Bold(r.Branch),
 			prose.List(r.Conflicts))
 	case len(r.Unresolved) > 0:
-		out.Line("%s %s has conflicts with %s in %s", view.Red("✗"), name, view.Bold(r.Branch), prose.List(r.Unresolved))
+		out.Line("%s %s has conflicts with %s in %s", view.Red("✗"), name, view.Bold(r.Branch),
+			prose.List(r.Unresolved))
 		out.Line("  %s", view.Dim(fmt.Sprintf("sync %s has its agent resolve them · open %[1]s lets you", ref)))
 	case len(r.Conflicts) > 0:
 		out.Line("%s synced %s with %s; its agent resolved %s", view.Green("✓"), name, view.Bold(r.Branch),

@@ -23,8 +23,10 @@ func workVerbs() []*Verb {
 			Help: "For a session in a worktree this is all that has not been landed, committed or not; in place, all " +
 				"since its first checkpoint. New and binary files are included, and to a pipe it is a patch that " +
 				"`git apply` takes.",
-			Examples: []string{"diff api", "diff api src/server", "diff api --stat", "diff api --since 3", "diff api > api.patch"},
-			Access:   Anyone,
+			Examples: []string{
+				"diff api", "diff api src/server", "diff api --stat", "diff api --since 3", "diff api > api.patch",
+			},
+			Access: Anyone,
 		}, onSession(func(c *Call, s runtime.Handle, p diffParams) (work.SessionDiff, error) {
 			paths, err := work.Pathspecs(s.Found().Header, c.Dir, p.Paths)
 			if err != nil {

@@ -59,7 +59,8 @@ func showWorktrees(console *Console, all []work.WorktreeRow) {
 			project = filepath.Base(r.Project)
 		}
 		rows = append(rows, []any{
-			view.Bold(r.Name), cmp.Or(r.Live, "ended"), holding(r), view.Clashes(r.Conflicts), project, view.Dim(r.ID[:6]), r.Tree,
+			view.Bold(r.Name), cmp.Or(r.Live, "ended"), holding(r), view.Clashes(r.Conflicts), project,
+			view.Dim(r.ID[:6]), r.Tree,
 		})
 	}
 	// A path is for copying, so the table is never cut to the terminal's width.

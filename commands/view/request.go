@@ -155,7 +155,7 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 // foreseen warns of the conflicts that landing would meet. sync is the command that resolves those with the user.
 func foreseen(clashes []sessions.Clash, sync string) (out Styled) {
 	for _, clash := range clashes {
-		out += Sprintf("  %s %s", Yellow("! conflicts with "+cmp.Or(clash.With, "your branch")+":"), prose.List(clash.Paths))
+		out += Sprintf("  %s %s", Yellow("! conflicts with "+opponent(clash)+":"), prose.List(clash.Paths))
 		if clash.With == "" {
 			out += Dim(" · " + sync + " resolves that")
 		}
@@ -164,11 +164,13 @@ func foreseen(clashes []sessions.Clash, sync string) (out Styled) {
 	return out
 }
 
+func opponent(clash sessions.Clash) string { return cmp.Or(clash.With, "your branch") }
+
 // Clashes names those that a session conflicts with.
 func Clashes(clashes []sessions.Clash) Styled {
 	var names []string
 	for _, clash := range clashes {
-		names = append(names, cmp.Or(clash.With, "your branch"))
+		names = append(names, opponent(clash))
 	}
 	if len(names) == 0 {
 		return ""

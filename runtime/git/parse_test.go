@@ -27,7 +27,8 @@ func FuzzGitOutput(f *testing.F) {
 	f.Add("id\x00tree\x00parent\x00name\x00mail\x001 +0000\x00message\n\x00\n")
 	f.Fuzz(func(t *testing.T, out string) {
 		records := strings.Count(out, "\x00") + 1
-		if len(parseStatus(splitRecords(out)).untracked) > records || len(parseConflicts(splitRecords(out))) > records || len(parseStat(out).Files) > records ||
+		if len(parseStatus(splitRecords(out)).untracked) > records ||
+			len(parseConflicts(splitRecords(out))) > records || len(parseStat(out).Files) > records ||
 			len(parseChanges(splitRecords(out))) > records/2 || len(parseCommits(out)) > records/7 {
 			t.Error("more was read than was there")
 		}

@@ -49,7 +49,8 @@ func (r Repository) MakeAgent(folder string, user State, more ...Setting) (Agent
 		return Agent{}, err
 	}
 	// An automatic gc would copy every object out of the pool.
-	settings := append(Settings{{"core.logallrefupdates", "true"}, {"gc.auto", "0"}, {"maintenance.auto", "false"}}, more...)
+	settings := Settings{{"core.logallrefupdates", "true"}, {"gc.auto", "0"}, {"maintenance.auto", "false"}}
+	settings = append(settings, more...)
 	isHook := func(name string) bool { return !strings.HasSuffix(name, ".sample") }
 	err := errors.Join(
 		os.MkdirAll(filepath.Join(folder, "refs", "heads"), 0o777),
@@ -202,10 +203,10 @@ func (r Repository) HasPublished(path, commit string) bool {
 		return false
 	}
 	inner, err := r.openAgent(folder)
-	defer inner.Close()
 	if err != nil {
 		return false
 	}
+	defer inner.Close()
 	for name, object := range inner.Position().Refs {
 		if object == commit && strings.HasPrefix(name, "refs/remotes/") {
 			return true

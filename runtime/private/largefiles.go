@@ -44,8 +44,11 @@ func (r Repository) sendLargeFiles(ctx context.Context, commit string, theirs []
 func (r Repository) sendLargeFile(id string, places []string) error {
 	name := filepath.Join(id[:2], id[2:4], id)
 	target := filepath.Join(r.Source.Common, stores[1], name)
+	if fspath.Exists(target) {
+		return nil
+	}
 	for _, place := range places {
-		if info, err := os.Lstat(filepath.Join(place, name)); err == nil && info.Mode().IsRegular() && !fspath.Exists(target) {
+		if info, err := os.Lstat(filepath.Join(place, name)); err == nil && info.Mode().IsRegular() {
 			return copyVerified(filepath.Join(place, name), target, id)
 		}
 	}

@@ -46,7 +46,7 @@ func (a Agent) Mirror(user State) error {
 	if err := a.show(user, &m); err != nil {
 		return err
 	}
-	m.Seen = append(m.Seen, user.Tips("")...)
+	m.Seen = append(m.Seen, user.Tips()...)
 	slices.Sort(m.Seen)
 	m.Seen = slices.Compact(m.Seen)
 	text, err := jsonx.Marshal(m)

@@ -10,8 +10,10 @@ package private
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"meltemi/internal/fault"
@@ -138,15 +140,21 @@ func (s *State) readRefs(ctx context.Context, source git.Checkout) error {
 	return err
 }
 
-// Tips lists the user's commit, and the objects of their references that start with prefix.
-func (s State) Tips(prefix string) (tips []string) {
+// Tips lists the user's commit, and the objects of all their references.
+func (s State) Tips() []string {
+	tips := slices.Collect(maps.Values(s.Refs))
+	if s.Head.Commit != "" {
+		tips = append(tips, s.Head.Commit)
+	}
+	return tips
+}
+
+// TipsUnder lists the objects of the references that start with prefix.
+func (s State) TipsUnder(prefix string) (tips []string) {
 	for name, object := range s.Refs {
 		if strings.HasPrefix(name, prefix) {
 			tips = append(tips, object)
 		}
-	}
-	if strings.HasPrefix("HEAD", prefix) && s.Head.Commit != "" {
-		tips = append(tips, s.Head.Commit)
 	}
 	return tips
 }
@@ -187,8 +195,8 @@ func (r Repository) Borrow(own string) error {
 
 // Send copies a commit to the user's repository, with the content of its new large files.
 func (r Repository) Send(ctx context.Context, commit string, user State) error {
-	if err := r.sendLargeFiles(ctx, commit, user.Tips("")); err != nil {
+	if err := r.sendLargeFiles(ctx, commit, user.Tips()); err != nil {
 		return err
 	}
-	return r.User().Send(ctx, r.Source.Checkout, commit, user.Tips(""))
+	return r.User().Send(ctx, r.Source.Checkout, commit, user.Tips())
 }

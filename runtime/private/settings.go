@@ -202,7 +202,8 @@ func (r Repository) copyInfo() error {
 func (r Repository) copyKeys(gitDir string) error {
 	every := func(string) bool { return true }
 	for _, from := range slices.Compact([]string{r.Source.Dir, r.Source.Common}) {
-		if err := fspath.CopyFolder(filepath.Join(from, "git-crypt"), filepath.Join(gitDir, "git-crypt"), every); err != nil {
+		err := fspath.CopyFolder(filepath.Join(from, "git-crypt"), filepath.Join(gitDir, "git-crypt"), every)
+		if err != nil {
 			return err
 		}
 	}

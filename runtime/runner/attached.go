@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 	"meltemi/internal/scope"
 )
 
@@ -41,7 +42,8 @@ func (r Runner) program(dir, name string, args []string) (scope.Command, error) 
 	if err != nil {
 		return scope.Command{}, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
 	}
-	if inProject, err := filepath.Rel(r.Project, path); err == nil && r.Tree != r.Project && filepath.IsLocal(inProject) {
+	if r.Tree != r.Project && fspath.IsWithin(r.Project, path) {
+		inProject, _ := filepath.Rel(r.Project, path)
 		if own, err := exec.LookPath(filepath.Join(r.Tree, inProject)); err == nil {
 			path = own // as from a virtual environment that the session has a copy of
 		}

@@ -43,7 +43,8 @@ func (f *Files) handover(session store.Found, r HandoverRequest, say Say, checke
 		if err != nil || !checked.Failed() {
 			return err
 		}
-		return fault.CheckFailed.Errorf("nothing was done with %s, because the check %s", header.Name, checked.CheckFailure).
+		return fault.CheckFailed.Errorf("nothing was done with %s, because the check %s",
+			header.Name, checked.CheckFailure).
 			Try("`sync %s` gives its agent the merged result, and `direct %[1]s` has it fix that", header.Name)
 	}
 	return h

@@ -93,7 +93,8 @@ func (f *Files) Prune(ctx context.Context, root, olderThan string, confirm conse
 func (r *Pruned) preview(token string) consent.Preview {
 	switch {
 	case len(r.Sessions) > 0:
-		return consent.Preview{Question: "Delete " + prose.Count(len(r.Sessions), "session") + " for good?", Token: token}
+		question := "Delete " + prose.Count(len(r.Sessions), "session") + " for good?"
+		return consent.Preview{Question: question, Token: token}
 	case len(r.Spares) > 0:
 		return consent.Preview{Question: "Delete " + prose.Count(len(r.Spares), "spare tree") + "?", Token: token}
 	}

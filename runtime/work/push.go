@@ -108,7 +108,8 @@ func (f forge) open(ctx context.Context, project string, pushed worktree.Export)
 	base := "--base="
 	if f.name == "glab" {
 		argv = []string{
-			f.path, "mr", "create", "--yes", "--source-branch=" + pushed.Branch, "--title=" + title, "--description=" + body,
+			f.path, "mr", "create", "--yes", "--source-branch=" + pushed.Branch,
+			"--title=" + title, "--description=" + body,
 		}
 		base = "--target-branch="
 	}

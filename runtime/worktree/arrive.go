@@ -155,7 +155,8 @@ func (w *Work) arrive(ctx context.Context, j *landingRecord, update git.Update) 
 	if !began {
 		return false, err
 	}
-	_ = w.repo.Do(ctx, "update-index", "-q", "--ignore-submodules", "--refresh") // the next `git status` would do the same
+	// The next `git status` would do the same.
+	_ = w.repo.Do(ctx, "update-index", "-q", "--ignore-submodules", "--refresh")
 	return true, w.stoppedPartWay(err)
 }
 

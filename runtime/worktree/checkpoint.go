@@ -64,7 +64,8 @@ func (st *state) addCheckpoint(at moment, c Checkpoint) int {
 
 func (w *Work) findCheckpoint(st *state, number int) (checkpoint, error) {
 	if len(st.Checkpoints) == 0 {
-		return checkpoint{}, fault.NotFound.Errorf("%s has no checkpoints", w.Name).Try("one is taken before every turn")
+		return checkpoint{}, fault.NotFound.Errorf("%s has no checkpoints", w.Name).
+			Try("one is taken before every turn")
 	}
 	if number < 1 || number > len(st.Checkpoints) {
 		return checkpoint{}, fault.NotFound.Errorf("%s has no checkpoint %d", w.Name, number).

@@ -186,10 +186,10 @@ func (c *creation) chooseBeginning(ctx context.Context, start *Start) (err error
 // fill writes the files, the submodules, the dependencies and the agent's git folder.
 func (c *creation) fill(ctx context.Context) error {
 	agent, err := c.private.MakeAgent(c.private.AgentFolder(), c.user)
-	defer agent.Close()
 	if err != nil {
 		return err
 	}
+	defer agent.Close()
 	var found deps.Found
 	var tracked []string
 	measure := func() (err error) {

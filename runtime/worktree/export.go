@@ -64,7 +64,7 @@ func (w *Work) MakeBranch(ctx context.Context, name string, h Handover) (Export,
 		if err != nil {
 			return Export{}, err
 		}
-		return w.export(ctx, st, h, e, append(e.offer.now.users(), e.offer.user.Tips("")...), ref, func() error {
+		return w.export(ctx, st, h, e, append(e.offer.now.users(), e.offer.user.Tips()...), ref, func() error {
 			return w.repo.Do(ctx, "update-ref", "-m", "meltemi: land "+w.Name, ref, e.Tip, e.earlier.Tip.Commit)
 		})
 	})

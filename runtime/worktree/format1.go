@@ -200,10 +200,10 @@ func (c *conversion) convertFolder(
 		return tip, err
 	}
 	agent, err := r.MakeAgentAside(user)
-	defer agent.Close()
 	if err != nil {
 		return tip, err
 	}
+	defer agent.Close()
 	for name, object := range branches {
 		err = errors.Join(err, agent.SetRef(name, object))
 	}
@@ -232,7 +232,7 @@ func (c *conversion) convertLanding(ctx context.Context) (err error) {
 
 // noteHidden notes the user's uncommitted files that the base commit holds, so that a push of the agent's asks.
 func (c *conversion) noteHidden(ctx context.Context) error {
-	users, err := c.lastShared(ctx, c.old.Base, c.user.Tips(""))
+	users, err := c.lastShared(ctx, c.old.Base, c.user.Tips())
 	if err != nil {
 		return err
 	}
@@ -289,7 +289,8 @@ func (w *Work) clearLeftovers(ctx context.Context, st *state) error {
 		}
 		_ = os.Remove(filepath.Dir(folder)) // if it was the last
 	}
-	now, err := w.repo.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(worktreepath)", w.oldRef(""), w.branchRef())
+	now, err := w.repo.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(worktreepath)",
+		w.oldRef(""), w.branchRef())
 	if err != nil {
 		return err
 	}
@@ -297,7 +298,8 @@ func (w *Work) clearLeftovers(ctx context.Context, st *state) error {
 	for line := range strings.Lines(now) {
 		// A branch that the user has moved or checked out is theirs, and so are the copies of their own files.
 		fields := strings.Fields(line)
-		if len(fields) == 2 && st.Leftovers.Refs[fields[1]] == fields[0] && !strings.HasPrefix(fields[1], w.oldRef("yours-")) {
+		isAsLeft := len(fields) == 2 && st.Leftovers.Refs[fields[1]] == fields[0]
+		if isAsLeft && !strings.HasPrefix(fields[1], w.oldRef("yours-")) {
 			orders.WriteString("delete " + fields[1] + " " + fields[0] + "\n")
 		}
 	}

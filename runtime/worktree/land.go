@@ -143,7 +143,9 @@ func (w *Work) planAndLand(ctx context.Context, st *state, o LandOptions) (Landi
 }
 
 // commitPlan makes the plan's commits, as the hooks leave them. It returns the last, and the user's files with them.
-func (w *Work) commitPlan(ctx context.Context, st *state, p *plan, h Handover) (tip git.Point, files string, err error) {
+func (w *Work) commitPlan(
+	ctx context.Context, st *state, p *plan, h Handover,
+) (tip git.Point, files string, err error) {
 	beside, err := p.offer.Between(ctx, p.from, p.users)
 	if err != nil {
 		return tip, "", err

@@ -63,12 +63,12 @@ func lookInto(ctx context.Context, r private.Repository, lastHead string) (now s
 		return now, index, err
 	}
 	agent, err := r.OpenAgent()
-	defer agent.Close()
 	switch {
 	case errors.Is(err, private.ErrNoFolder):
 		now.Head = lastHead
 		index, err = lastIndex(r)
 	case err == nil:
+		defer agent.Close()
 		now.readPosition(agent)
 		index, err = agent.Index(ctx)
 	}
@@ -82,7 +82,8 @@ func (s *sight) readPosition(agent private.Agent) {
 	s.Position = agent.Position()
 	for name, object := range s.Refs {
 		_, usersToo := s.mirrored.Refs[name]
-		if usersToo && strings.HasPrefix(name, "refs/remotes/") && s.mirrored.Owns(name, object) && !agent.Pushed(name) {
+		isSharedRemote := usersToo && strings.HasPrefix(name, "refs/remotes/")
+		if isSharedRemote && s.mirrored.Owns(name, object) && !agent.Pushed(name) {
 			s.fetched = append(s.fetched, object)
 		}
 	}

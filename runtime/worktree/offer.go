@@ -141,7 +141,8 @@ func (w *Work) divide(ctx context.Context, st *state, h Handover, o *offer) erro
 	}
 	steps, separable, err := o.Steps(ctx)
 	if separable {
-		o.steps = append(steps, rest)
+		steps = append(steps, rest)
+		o.steps = steps
 	}
 	return err
 }
@@ -242,7 +243,8 @@ func (w *Work) judgePointers(ctx context.Context, st *state, o *offer, to destin
 		}
 	}
 	if len(nested) > 0 {
-		return nil, fault.Conflict.Errorf("%s is a git repository of its own, whose files would be left behind", nested[0]).
+		return nil, fault.Conflict.Errorf("%s is a git repository of its own, whose files would be left behind",
+			nested[0]).
 			Try("delete its .git, or ignore it, in %s", w.Tree).After(git.Conflicts{Paths: nested})
 	}
 	return allowed, nil
@@ -250,7 +252,9 @@ func (w *Work) judgePointers(ctx context.Context, st *state, o *offer, to destin
 
 // commitsOn returns the commits that put the offer on a tree: its steps, or one for the whole if a step
 // conflicts by itself. If the whole conflicts, it returns where.
-func (w *Work) commitsOn(ctx context.Context, o *offer, onto string) (commits []git.Commit, conflicts []string, err error) {
+func (w *Work) commitsOn(
+	ctx context.Context, o *offer, onto string,
+) (commits []git.Commit, conflicts []string, err error) {
 	if len(o.steps) > 0 {
 		commits, conflicts, err = ownwork.Replay(ctx, w.objects, o.steps, onto)
 		if err != nil || len(conflicts) == 0 {
@@ -269,14 +273,17 @@ func lastTree(commits []git.Commit, onto string) string {
 }
 
 // makeCommits has the user's hooks judge a proposal, and makes its commits, which no branch holds yet.
-func (w *Work) makeCommits(ctx context.Context, st *state, o *offer, h Handover, p proposal) (made []git.Commit, tip string, err error) {
+func (w *Work) makeCommits(
+	ctx context.Context, st *state, o *offer, h Handover, p proposal,
+) (made []git.Commit, tip string, err error) {
 	made = p.commits
 	if !h.NoVerify {
 		p.message = o.whole.Message
 		made, err = w.judge(ctx, st, o.user, p)
 	}
 	if fault.CommitRefused.Is(err) {
-		err = fault.From(err).Try("nothing was done; have the agent fix it with `direct %s`, or pass --no-verify", w.Name)
+		err = fault.From(err).
+			Try("nothing was done; have the agent fix it with `direct %s`, or pass --no-verify", w.Name)
 	}
 	if err != nil {
 		return nil, "", err

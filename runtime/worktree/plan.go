@@ -162,7 +162,7 @@ func (w *Work) planCommits(ctx context.Context, p *plan, carry *Carry) error {
 		p.Commits = slices.Insert(commits, 0, git.Commit{Message: carry.Message, Tree: p.onto})
 	}
 	changes, err := p.offer.Between(ctx, p.from, p.to)
-	p.Overlap = append(conflicts, git.Overlap(git.Paths(changes), p.dirty)...)
+	p.Overlap = slices.Concat(conflicts, git.Overlap(git.Paths(changes), p.dirty))
 	if len(p.Overlap) > 0 {
 		p.Uncommitted = OverEdits
 	}

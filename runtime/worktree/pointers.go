@@ -43,9 +43,9 @@ func (w *Work) judgePointer(
 	if err != nil {
 		return "", false, err
 	}
-	shared := slices.Concat(user.Tips("refs/remotes/"), now.fetched)
+	shared := slices.Concat(user.TipsUnder("refs/remotes/"), now.fetched)
 	if to != toRemote {
-		shared = append(shared, user.Tips("")...)
+		shared = append(shared, user.Tips()...)
 	}
 	made, err := r.User().Reachable(ctx, []string{commit}, shared)
 	if err != nil {
@@ -116,7 +116,8 @@ func (w *Work) followPointers(ctx context.Context, st *state, moves []pointerMov
 		if err != nil {
 			return err
 		}
-		if err := theirs.OnIndex(ctx, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", move.Commit); err != nil {
+		err = theirs.OnIndex(ctx, "checkout", "--quiet", "--no-overwrite-ignore", "--detach", move.Commit)
+		if err != nil {
 			return err
 		}
 		head, err := theirs.Resolve(ctx, move.Commit)

@@ -57,7 +57,7 @@ func (w *Work) Push(ctx context.Context, p Pushing) (Export, error) {
 		e.Remote = remote.Name
 		tracking := "refs/remotes/" + remote.Name + "/"
 		e.earlier = st.Exported[tracking+branch]
-		published := e.offer.user.Tips(tracking)
+		published := e.offer.user.TipsUnder(tracking)
 		for name, object := range e.offer.now.Refs {
 			if strings.HasPrefix(name, tracking) && slices.Contains(e.offer.now.fetched, object) {
 				published = append(published, object)

@@ -108,10 +108,10 @@ func (w *Work) seatAgent(ctx context.Context, st *state, index git.Index, files 
 		return err
 	}
 	agent, err := w.private.OpenAgent()
-	defer agent.Close()
 	if err != nil {
 		return err
 	}
+	defer agent.Close()
 	_, submodules, err := index.List(ctx)
 	if err != nil {
 		return err

@@ -71,7 +71,11 @@ func (r *Repo) claimSpare(user private.State, tree string, index git.Index) spar
 	if found.Tree == "" || os.Remove(r.folders.spare(spareRecord)) != nil {
 		return spare{}
 	}
-	if moveWithTime(r.folders.spare(spareIndex), index.File) != nil || os.Rename(r.folders.spare(spareFiles), tree) != nil {
+	err = moveWithTime(r.folders.spare(spareIndex), index.File)
+	if err == nil {
+		err = os.Rename(r.folders.spare(spareFiles), tree)
+	}
+	if err != nil {
 		index.Discard()
 		return spare{}
 	}

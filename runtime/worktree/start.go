@@ -106,7 +106,9 @@ func beginAt(ctx context.Context, into private.Repository, commit string) (b beg
 
 // checkOut writes a beginning into a private repository's tree, and gives the agent its index. index is empty,
 // or that of a spare which holds the tree called has.
-func checkOut(ctx context.Context, r private.Repository, agent private.Agent, index git.Index, has string, b beginning) (err error) {
+func checkOut(
+	ctx context.Context, r private.Repository, agent private.Agent, index git.Index, has string, b beginning,
+) (err error) {
 	switch has {
 	case b.staged:
 	case "":

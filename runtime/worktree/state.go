@@ -99,7 +99,8 @@ func (w *Work) load() (*state, error) {
 	st, err := readState[state](w.statePath())
 	switch {
 	case err == nil && st.Format > stateFormat:
-		return nil, fault.Refused.Errorf("the files of %s were stored by a newer meltemi", w.Name).Try("upgrade meltemi")
+		return nil, fault.Refused.Errorf("the files of %s were stored by a newer meltemi", w.Name).
+			Try("upgrade meltemi")
 	case !errors.Is(err, fs.ErrNotExist):
 		return st, err
 	case w.isolated() && fspath.Exists(w.Tree) && !fspath.Exists(w.statePath()):

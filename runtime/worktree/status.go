@@ -91,7 +91,8 @@ func (w *Work) leftOut(ctx context.Context, st *state, now sight) (left []string
 
 // newlyNested lists the repositories that the agent has made inside its tree.
 func (st *state) newlyNested(now sight) []string {
-	return slices.DeleteFunc(slices.Clone(now.Nested), func(path string) bool { return slices.Contains(st.Nested, path) })
+	bySetup := func(path string) bool { return slices.Contains(st.Nested, path) }
+	return slices.DeleteFunc(slices.Clone(now.Nested), bySetup)
 }
 
 // accountedFor lists commits that hold no work which could be overlooked.
@@ -152,7 +153,9 @@ func (w *Work) stashHoldsWork(ctx context.Context, st *state, stash string) (boo
 		for _, ch := range given {
 			isGiven[git.Change{Path: ch.Path, New: ch.New}] = true
 		}
-		stashed = slices.DeleteFunc(stashed, func(ch git.Change) bool { return isGiven[git.Change{Path: ch.Path, New: ch.New}] })
+		stashed = slices.DeleteFunc(stashed, func(ch git.Change) bool {
+			return isGiven[git.Change{Path: ch.Path, New: ch.New}]
+		})
 	}
 	return len(stashed) > 0, nil
 }
@@ -164,5 +167,6 @@ func (w *Work) writtenOf(st *state, paths []string) []string {
 		info, err := entry.Info()
 		return err != nil || fspath.ChangeTime(info).After(st.Ready)
 	}
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !git.Holds(w.files.Path(path), isFresh) })
+	isOld := func(path string) bool { return !git.Holds(w.files.Path(path), isFresh) }
+	return slices.DeleteFunc(slices.Clone(paths), isOld)
 }

@@ -56,7 +56,9 @@ func (w *Work) openInner(ctx context.Context, path string) (r private.Repository
 
 // fillSubmodules checks out the submodules at paths of a repository whose files are tree. It leaves
 // alone one that the agent has touched.
-func (w *Work) fillSubmodules(ctx context.Context, st *state, outer private.Repository, tree string, paths []string) error {
+func (w *Work) fillSubmodules(
+	ctx context.Context, st *state, outer private.Repository, tree string, paths []string,
+) error {
 	for _, path := range paths {
 		pointer, err := outer.Files().EntryAt(ctx, tree, path)
 		if err != nil {
@@ -101,10 +103,10 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, co
 	if !known.checkedOut() {
 		agent, err = r.MakeAgent(r.AgentFolder(), user)
 	}
-	defer agent.Close()
 	if err != nil {
 		return err
 	}
+	defer agent.Close()
 	if err := checkOut(ctx, r, agent, index, "", b); err != nil {
 		return err
 	}

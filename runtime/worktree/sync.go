@@ -40,7 +40,8 @@ func (w *Work) Sync(ctx context.Context) (Synced, error) {
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (s Synced, err error) {
 		if st.Landing != nil {
-			return s, fault.Conflict.Errorf("a landing of %s was cut short", w.Name).Try("`land %s` finishes it", w.Name)
+			return s, fault.Conflict.Errorf("a landing of %s was cut short", w.Name).
+				Try("`land %s` finishes it", w.Name)
 		}
 		if err := w.ensure(ctx, st); err != nil {
 			return s, err
@@ -87,7 +88,8 @@ func (w *Work) unresolved(ctx context.Context, st *state, now sight) ([]string, 
 	}
 	marked, err := w.objects.AddedMarkers(ctx, st.History.Start.Files, now.Tree)
 	resolved := git.Paths(git.Without(edited, marked))
-	return slices.DeleteFunc(slices.Clone(now.Unmerged), func(path string) bool { return slices.Contains(resolved, path) }), err
+	isResolved := func(path string) bool { return slices.Contains(resolved, path) }
+	return slices.DeleteFunc(slices.Clone(now.Unmerged), isResolved), err
 }
 
 // sync does the work of Sync. Unless the person asked for it, it takes no checkpoint and leaves a session
@@ -176,9 +178,9 @@ func (w *Work) replayInSession(
 // showBranches shows the agent the user's references as they are now.
 func (w *Work) showBranches(user private.State) error {
 	agent, err := w.private.OpenAgent()
-	defer agent.Close()
 	if err != nil {
 		return err
 	}
+	defer agent.Close()
 	return agent.Mirror(user)
 }

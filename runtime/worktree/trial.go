@@ -46,7 +46,8 @@ func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act fu
 		return err
 	}
 	t := &trial{Work: w, st: st, index: index, shown: now.Tree}
-	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user, private.Setting{Key: "core.hookspath", Value: hooks})
+	usersHooks := private.Setting{Key: "core.hookspath", Value: hooks}
+	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user, usersHooks)
 	if err == nil {
 		err = cmp.Or(t.standIn.SetHead(w.branchRef(), ""), t.standIn.Show(user))
 	}

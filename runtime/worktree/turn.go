@@ -49,10 +49,10 @@ func (w *Work) catchUpForTurn(ctx context.Context, st *state) error {
 	}
 	if w.isolated() {
 		agent, err := w.private.OpenAgent()
-		defer agent.Close()
 		if err != nil {
 			return err
 		}
+		defer agent.Close()
 		if err := agent.Mirror(user); err != nil {
 			return err
 		}

@@ -118,8 +118,8 @@ func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
 		git, err := exec.LookPath("git")
 		p.check(err)
 		dying := filepath.Join(t.TempDir(), "git")
-		script := "#!/bin/sh\ncase $* in *update-ref*--stdin) sed -u '/^commit/Q' | " + git + " \"$@\"; exit 1;; esac\n" +
-			"exec " + git + " \"$@\"\n"
+		script := "#!/bin/sh\ncase $* in *update-ref*--stdin) sed -u '/^commit/Q' | " +
+			git + " \"$@\"; exit 1;; esac\nexec " + git + " \"$@\"\n"
 		p.check(os.WriteFile(dying, []byte(script), 0o700))
 		t.Setenv("PATH", filepath.Dir(dying)+":"+os.Getenv("PATH"))
 		act := LandOptions{Handover: Handover{Confirm: consent.Confirm{Yes: true}}}
