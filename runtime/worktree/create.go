@@ -168,6 +168,7 @@ func (c *creation) chooseBeginning(ctx context.Context, start *Start) (err error
 		return err
 	case start != nil:
 		c.begun = start.beginning
+		c.st.Contest = filepath.Base(start.own)
 		err = c.private.Borrow(start.own)
 	default:
 		c.begun, err = c.repo.begin(ctx, c.private, c.user, c.st.From)

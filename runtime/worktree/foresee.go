@@ -16,7 +16,8 @@ import (
 
 // announcement is a session's own changes as it last showed them to the project's other sessions.
 type announcement struct {
-	Name string `json:"name"`
+	Name    string `json:"name"`
+	Contest string `json:"contest,omitzero"`
 	shift
 	Paths []string `json:"paths"`
 
@@ -28,13 +29,15 @@ const announcementFile = "changes.json"
 
 func (w *Work) announcementPath() string { return filepath.Join(w.private.Own, announcementFile) }
 
-func (w *Work) announce(ctx context.Context, own *ownwork.Work) error {
+func (w *Work) announce(ctx context.Context, st *state, own *ownwork.Work) error {
 	changes, err := own.Changes(ctx)
 	if err != nil || len(changes) == 0 {
 		w.withdraw()
 		return err
 	}
-	text, err := jsonx.Marshal(announcement{Name: w.Name, shift: shift{own.Base, own.Files}, Paths: git.Paths(changes)})
+	text, err := jsonx.Marshal(announcement{
+		Name: w.Name, Contest: st.Contest, shift: shift{own.Base, own.Files}, Paths: git.Paths(changes),
+	})
 	return cmp.Or(err, fspath.Put(w.announcementPath(), string(text)))
 }
 
@@ -48,7 +51,7 @@ func (w *Work) announceNow(ctx context.Context, st *state) error {
 	if err != nil {
 		return err
 	}
-	return w.announce(ctx, own)
+	return w.announce(ctx, st, own)
 }
 
 func (w *Work) withdraw() { _ = os.Remove(w.announcementPath()) }
@@ -77,14 +80,14 @@ func (r *Repo) Rivals() *Rivals {
 // maxRivals is how many other sessions one is merged with, so that the cost of a listing follows its length.
 const maxRivals = 5
 
-// touching returns some of the other sessions that have changed any of paths.
-func (r *Rivals) touching(paths []string, own string) (found []*announcement) {
+// touching returns some of the sessions that have changed any of paths, and that are not passed over.
+func (r *Rivals) touching(paths []string, passOver func(*announcement) bool) (found []*announcement) {
 	for _, path := range paths {
 		for _, rival := range r.byPath[path] {
 			if len(found) == maxRivals {
 				return found
 			}
-			if rival.own != own && !slices.Contains(found, rival) {
+			if !passOver(rival) && !slices.Contains(found, rival) {
 				found = append(found, rival)
 			}
 		}
@@ -93,7 +96,9 @@ func (r *Rivals) touching(paths []string, own string) (found []*announcement) {
 }
 
 // foresee lists the conflicts that landing would meet: with the user's files, and after each rival had landed.
-func (w *Work) foresee(ctx context.Context, own *ownwork.Work, rivals *Rivals) (clashes []sessions.Clash, err error) {
+func (w *Work) foresee(
+	ctx context.Context, st *state, own *ownwork.Work, rivals *Rivals,
+) (clashes []sessions.Clash, err error) {
 	changes, err := own.Changes(ctx)
 	if err != nil || len(changes) == 0 {
 		return nil, err
@@ -105,7 +110,10 @@ func (w *Work) foresee(ctx context.Context, own *ownwork.Work, rivals *Rivals) (
 	if len(paths) > 0 {
 		clashes = append(clashes, sessions.Clash{Paths: paths})
 	}
-	for _, rival := range rivals.touching(git.Paths(changes), w.private.Own) {
+	isNoRival := func(other *announcement) bool {
+		return other.own == w.private.Own || (st.Contest != "" && other.Contest == st.Contest)
+	}
+	for _, rival := range rivals.touching(git.Paths(changes), isNoRival) {
 		// One that is being pruned cannot be read, and is no rival.
 		if paths, err := w.conflictsWithRival(ctx, own, rival); err == nil && len(paths) > 0 {
 			clashes = append(clashes, sessions.Clash{With: rival.Name, Paths: paths})

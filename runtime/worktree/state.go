@@ -45,6 +45,8 @@ type state struct {
 	Landed []shift `json:"landed,omitempty"`
 	// Synced is what a sync that met conflicts has left to remember.
 	Synced unfinishedSync `json:"synced,omitzero"`
+	// Contest is the same for the sessions of one dispatch, which are expected to conflict with each other.
+	Contest string `json:"contest,omitzero"`
 	// Exported has what was last put on each branch by `push` or `land --branch`.
 	Exported map[string]exported `json:"exported,omitempty"`
 

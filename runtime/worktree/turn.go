@@ -121,7 +121,7 @@ func (w *Work) afterTurnInWorktree(ctx context.Context, st *state) (*sessions.Ch
 			changes.Left = append(changes.Left, "what git ignores ("+prose.List(written)+"), in "+w.Tree)
 		}
 	}
-	return changes, w.announce(ctx, own)
+	return changes, w.announce(ctx, st, own)
 }
 
 // isCopied reports whether an ignored path is a dependency folder that was copied, or lies in one.

@@ -30,6 +30,7 @@ function m.stop(options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -526,6 +527,7 @@ function m.plugins_uninstall(plugin, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -542,39 +544,92 @@ function m.dispatch(prompt, options) end
 
 ---@class meltemi.options.diff
 ---@field session? meltemi.Ref # a name or an id prefix
+---@field paths? string|string[] # only these files and folders
 ---@field stat? boolean # list the files and their line counts, without the patch
 ---@field since? integer # compare with this checkpoint
 
 ---Show what a session has changed.
 ---@param session meltemi.Ref # a name or an id prefix
+---@param paths? string|string[] # only these files and folders
 ---@param options? meltemi.options.diff
 ---@return meltemi.work.SessionDiff
 ---@overload fun(options: meltemi.options.diff): meltemi.work.SessionDiff
-function m.diff(session, options) end
+function m.diff(session, paths, options) end
 
 ---Show what a session has changed.
+---@param paths? string|string[] # only these files and folders
 ---@param options? meltemi.options.diff
 ---@return meltemi.work.SessionDiff
-function session:diff(options) end
+---@overload fun(self: meltemi.Session, options: meltemi.options.diff): meltemi.work.SessionDiff
+function session:diff(paths, options) end
+
+---@class meltemi.options.sync: meltemi.Callbacks
+---@field session? meltemi.Ref # a name or an id prefix
+---@field no_agent? boolean # leave any conflicts in the session's files
+---@field ask_wait? meltemi.Duration # on resume, how long a request waits when nobody is watching
+---@field without_script? boolean # on resume, drop the hooks and the budget of the script that ran the session
+
+---Bring your branch and files, as they are now, into a session.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.sync
+---@return meltemi.work.Synced
+---@overload fun(options: meltemi.options.sync): meltemi.work.Synced
+function m.sync(session, options) end
+
+---Bring your branch and files, as they are now, into a session.
+---@param options? meltemi.options.sync
+---@return meltemi.work.Synced
+function session:sync(options) end
 
 ---@class meltemi.options.land
 ---@field session? meltemi.Ref # a name or an id prefix
----@field message? string # land as one commit with this message
+---@field more? string|string[] # more sessions, which land after it
+---@field branch? string # make this branch in your repository, and touch nothing else
 ---@field no_commit? boolean # merge the changes into your files, and commit nothing
----@field no_verify? boolean # skip the pre-commit and commit-msg hooks
+---@field take_removals? boolean # also remove the uncommitted files and edits of yours that the session has removed
+---@field message? string # make one commit with this message
+---@field check? string # go ahead only if this command passes on the result
+---@field check_timeout? meltemi.Duration # fail a check that takes longer; 30m by default
+---@field no_verify? boolean # skip the commit hooks, and the search for conflict markers
 ---@field yes? boolean # act without asking
 
----Bring a session's changes from its worktree to your branch.
+---Bring sessions' changes from their worktrees to your branch.
 ---@param session meltemi.Ref # a name or an id prefix
+---@param more? string|string[] # more sessions, which land after it
 ---@param options? meltemi.options.land
----@return meltemi.work.Landed
----@overload fun(options: meltemi.options.land): meltemi.work.Landed
-function m.land(session, options) end
+---@return meltemi.work.Landings
+---@overload fun(options: meltemi.options.land): meltemi.work.Landings
+function m.land(session, more, options) end
 
----Bring a session's changes from its worktree to your branch.
+---Bring sessions' changes from their worktrees to your branch.
+---@param more? string|string[] # more sessions, which land after it
 ---@param options? meltemi.options.land
----@return meltemi.work.Landed
-function session:land(options) end
+---@return meltemi.work.Landings
+---@overload fun(self: meltemi.Session, options: meltemi.options.land): meltemi.work.Landings
+function session:land(more, options) end
+
+---@class meltemi.options.push
+---@field session? meltemi.Ref # a name or an id prefix
+---@field branch? string # the remote branch; meltemi/SESSION by default
+---@field remote? string # the remote; by default the one that git push would use
+---@field pr? boolean # also open a pull request, with gh or glab
+---@field message? string # make one commit with this message
+---@field check? string # go ahead only if this command passes on the result
+---@field check_timeout? meltemi.Duration # fail a check that takes longer; 30m by default
+---@field no_verify? boolean # skip the commit hooks, and the search for conflict markers
+---@field yes? boolean # act without asking
+
+---Push a session's own changes as a branch, and open a pull request.
+---@param session meltemi.Ref # a name or an id prefix
+---@param options? meltemi.options.push
+---@return meltemi.work.Pushed
+---@overload fun(options: meltemi.options.push): meltemi.work.Pushed
+function m.push(session, options) end
+
+---Push a session's own changes as a branch, and open a pull request.
+---@param options? meltemi.options.push
+---@return meltemi.work.Pushed
+function session:push(options) end
 
 ---@class meltemi.options.checkpoints
 ---@field session? meltemi.Ref # a name or an id prefix
@@ -623,7 +678,7 @@ function m.worktrees(options) end
 ---@field sessions? string|string[] # names or id prefixes
 ---@field yes? boolean # act without asking
 
----Delete the worktrees and branches of ended sessions.
+---Delete the worktrees of ended sessions.
 ---@param sessions string|string[] # names or id prefixes
 ---@param options? meltemi.options.worktrees_remove
 ---@return meltemi.work.RemovedWorktrees
@@ -664,6 +719,7 @@ function session:path(options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -685,6 +741,7 @@ function m.constitution(guidance, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -707,6 +764,7 @@ function m.explore(topic, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -729,6 +787,7 @@ function m.propose(idea, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -758,6 +817,7 @@ function m.plan(change, guidance, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -780,6 +840,7 @@ function m.review(change, items, options) end
 ---@field provider? string # a [[fleet.provider]] to point this launch at
 ---@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
 ---@field here? boolean # work in place, not in a worktree
+---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 ---@field timeout? meltemi.Duration # cancel a turn that takes longer
 ---@field ask_wait? meltemi.Duration # how long a request waits for allow or deny when nobody is watching
@@ -1077,6 +1138,18 @@ function m.project(change, options) end
 ---@class meltemi.fleet.Skipped
 ---@field id string
 ---@field reason string
+
+---@class meltemi.git.Commit
+---@field id string
+---@field message string
+
+---@class meltemi.git.File
+---@field path string
+---@field from? string
+---@field status string
+---@field added integer
+---@field removed integer
+---@field binary? boolean
 
 ---@class meltemi.govern.Case
 ---@field source string
@@ -1458,10 +1531,15 @@ function m.project(change, options) end
 ---@field removed integer
 ---@field landable boolean
 ---@field left_out? string[]
+---@field conflicts? meltemi.sessions.Clash[]
 
 ---@class meltemi.sessions.Choice
 ---@field value string
 ---@field name? string
+
+---@class meltemi.sessions.Clash
+---@field with? string
+---@field paths string[]
 
 ---@class meltemi.sessions.Field
 ---@field name string
@@ -1644,26 +1722,65 @@ function m.project(change, options) end
 ---@field session string
 ---@field name string
 ---@field project? string
----@field files meltemi.worktree.File[]
+---@field files meltemi.git.File[]
 ---@field added integer
 ---@field branch string
 ---@field detached? boolean
----@field commits meltemi.worktree.Commit[]
+---@field commits meltemi.git.Commit[]
+---@field squashed? boolean
 ---@field uncommitted? string
 ---@field overlap? string[]
+---@field replaced? string[]
 ---@field saved? string
+---@field untracked? string[]
 ---@field left_out? string[]
 ---@field resumed? boolean
 ---@field worktree_removed? boolean
 ---@field ignored? string[]
 ---@field landed boolean
 ---@field committed boolean
+---@field new_branch? boolean
+---@field check? string
+---@field check_command? string
+---@field check_run? meltemi.runner.Exit
+---@field check_failure? string
+---@field error? meltemi.fault.Error
+
+---@class meltemi.work.Landings
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.git.File[]
+---@field added integer
+---@field branch string
+---@field detached? boolean
+---@field commits meltemi.git.Commit[]
+---@field squashed? boolean
+---@field uncommitted? string
+---@field overlap? string[]
+---@field replaced? string[]
+---@field saved? string
+---@field untracked? string[]
+---@field left_out? string[]
+---@field resumed? boolean
+---@field worktree_removed? boolean
+---@field ignored? string[]
+---@field committed boolean
+---@field new_branch? boolean
+---@field check? string
+---@field check_command? string
+---@field check_run? meltemi.runner.Exit
+---@field check_failure? string
+---@field error? meltemi.fault.Error
+---@field sessions? meltemi.work.Landed[]
 ---@field confirm? string
+---@field token? string
 
 ---@class meltemi.work.Pruned
 ---@field older_than string
 ---@field sessions meltemi.work.PrunedSession[]
 ---@field kept meltemi.work.PrunedSession[]
+---@field spares? string[]
 ---@field confirm? string
 ---@field token? string
 
@@ -1675,6 +1792,30 @@ function m.project(change, options) end
 ---@field log_bytes integer
 ---@field ignored? string[]
 ---@field reason? string
+---@field notices? string[]
+
+---@class meltemi.work.Pushed
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.git.File[]
+---@field added integer
+---@field removed integer
+---@field branch string
+---@field remote? string
+---@field commits meltemi.git.Commit[]
+---@field rewritten? boolean
+---@field squashed? boolean
+---@field left_out? string[]
+---@field commit? string
+---@field pushed boolean
+---@field check? string
+---@field check_command? string
+---@field check_run? meltemi.runner.Exit
+---@field check_failure? string
+---@field forge? string
+---@field url? string
+---@field confirm? string
 
 ---@class meltemi.work.RemovedWorktrees
 ---@field worktrees meltemi.work.WorktreeRow[]
@@ -1685,7 +1826,7 @@ function m.project(change, options) end
 ---@field session string
 ---@field name string
 ---@field project? string
----@field files meltemi.worktree.File[]
+---@field files meltemi.git.File[]
 ---@field added integer
 ---@field removed integer
 ---@field checkpoint integer
@@ -1697,11 +1838,24 @@ function m.project(change, options) end
 ---@field session string
 ---@field name string
 ---@field project? string
----@field files meltemi.worktree.File[]
+---@field files meltemi.git.File[]
 ---@field added integer
 ---@field removed integer
 ---@field patch string
 ---@field left_out? string[]
+
+---@class meltemi.work.Synced
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.git.File[]
+---@field added integer
+---@field removed integer
+---@field branch string
+---@field conflicts string[]
+---@field undo? integer
+---@field turn? meltemi.Result
+---@field unresolved string[]
 
 ---@class meltemi.work.WorktreeRow
 ---@field session string
@@ -1710,25 +1864,17 @@ function m.project(change, options) end
 ---@field tree string
 ---@field dir string
 ---@field branch? string
----@field files meltemi.worktree.File[]
+---@field from? string
+---@field no_project? boolean
+---@field files meltemi.git.File[]
 ---@field added integer
 ---@field removed integer
 ---@field commits integer
 ---@field left_out? string[]
 ---@field ignored? string[]
 ---@field unlanded boolean
+---@field conflicts? meltemi.sessions.Clash[]
 ---@field live? string
 ---@field error? meltemi.fault.Error
 ---@field checkpoint? integer
-
----@class meltemi.worktree.Commit
----@field id string
----@field message string
-
----@class meltemi.worktree.File
----@field path string
----@field from? string
----@field status string
----@field added integer
----@field removed integer
----@field binary? boolean
+---@field notices? string[]

@@ -13,6 +13,8 @@ func TestAKeyFromTheEnvironmentIsInNoCommitMessage(t *testing.T) {
 	b.Env = append(b.Env, "SOME_API_KEY="+fakeKey)
 	b.Run("dispatch", "-a", "demo", "-n", "prompt", "say use "+fakeKey+" ;; write new.txt new").Exits(0)
 	b.Run("dispatch", "-a", "demo", "-n", "message", "--message", "add "+fakeKey, "write new.txt new").Exits(0)
+	b.Run("land", "prompt", "--branch", "prompt", "--yes").Exits(0)
+	b.Run("land", "message", "--branch", "message", "--yes").Exits(0)
 	b.Start(b.Command("git", "log", "--all", "--format=%B"))().Exits(0).
 		Says("use [redacted]", "add [redacted]").Omits(fakeKey)
 }

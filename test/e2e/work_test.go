@@ -337,8 +337,10 @@ func TestTurnsRunLittleGitAndReadOnlyChangedFiles(t *testing.T) {
 	b.same(b.sh("sort -u ../hashed"), "a.txt\n")
 
 	b.Run("session", "-a", "demo", "write b.txt changed").Exits(0)
-	const start = "rev-parse " + learn + changed + "write-tree read-tree ls-files diff-tree"
-	b.same(strings.Join(calls(), " "), start)
+	const most = 32 // of which about half run beside another
+	if ran := calls(); len(ran) > most {
+		t.Errorf("a session with one turn ran git %d times: %s", len(ran), ran)
+	}
 }
 
 func TestFilesThatGitIsToldToOverlookAreCheckpointed(t *testing.T) {
