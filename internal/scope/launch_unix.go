@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+
+	"meltemi/internal/scope/supervisor"
 )
 
 // launch starts the supervisor, which holds the far end of a lifeline. When the near end closes,
@@ -20,7 +22,8 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 		return nil, nil, err
 	}
 	defer watched.Close()
-	supervisor, err := os.StartProcess(self, append([]string{supervisorName, c.Label}, c.Argv...), &os.ProcAttr{
+	argv := append([]string{supervisor.Name, c.Label}, c.Argv...)
+	process, err := os.StartProcess(self, argv, &os.ProcAttr{
 		Dir: c.Dir, Env: c.Env, Files: append(stdio, watched), Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
@@ -28,21 +31,14 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 		return nil, nil, err
 	}
 	wait = func() int {
-		state, err := supervisor.Wait()
+		state, err := process.Wait()
 		if err != nil {
 			return -1
 		}
 		status, _ := state.Sys().(syscall.WaitStatus)
-		return exitStatus(status)
+		return supervisor.ExitStatus(status)
 	}
 	return wait, func() { _ = lifeline.Close() }, nil
-}
-
-func exitStatus(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }
 
 // Shell returns the command that runs a line which the user wrote.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"strconv"
 	"syscall"
+
+	"meltemi/internal/scope/supervisor"
 )
 
 // identify returns a process's parent and its arguments, each ended by a NUL. Both are empty for a process that
@@ -14,5 +16,5 @@ func identify(pid int) (parent int, arguments string, exists bool) {
 	if err != nil {
 		return 0, "", !errors.Is(syscall.Kill(pid, 0), syscall.ESRCH)
 	}
-	return parentOf(pid), string(line), true
+	return supervisor.ParentOf(pid), string(line), true
 }

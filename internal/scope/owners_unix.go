@@ -2,7 +2,11 @@
 
 package scope
 
-import "strings"
+import (
+	"strings"
+
+	"meltemi/internal/scope/supervisor"
+)
 
 // Enclosing returns the scopes that pid is in, innermost first. A process that has exited may have been in any
 // scope, so it gets one with an unknown owner.
@@ -12,7 +16,7 @@ func Enclosing(pid int) (scopes []Scope) {
 		if !exists {
 			return append(scopes, Scope{})
 		}
-		if rest, supervises := strings.CutPrefix(arguments, supervisorName+"\x00"); supervises {
+		if rest, supervises := strings.CutPrefix(arguments, supervisor.Name+"\x00"); supervises {
 			label, _, _ := strings.Cut(rest, "\x00")
 			scopes = append(scopes, Scope{Owner: parent, Label: label})
 		}

@@ -1,19 +1,18 @@
 //go:build unix
 
-package scope
+package supervisor
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 )
 
-// supervisorName is the supervisor's argv[0], which the scope's label and the command follow. It is
-// not the program's own name, so that killing every meltemi by name leaves the supervisors to clean up.
-const supervisorName = "agent-scope"
+// Name is the supervisor's argv[0], which the scope's label and the command follow. It is not the
+// program's own name, so that killing every meltemi by name leaves the supervisors to clean up.
+const Name = "agent-scope"
 
 const (
 	lifelineFD = 3
@@ -22,7 +21,7 @@ const (
 
 // Any binary that links this package can be its own supervisor, test binaries included.
 func init() {
-	if len(os.Args) > 2 && os.Args[0] == supervisorName {
+	if len(os.Args) > 2 && os.Args[0] == Name {
 		syscall.Exit(supervise(os.Args[2:]))
 	}
 }
@@ -32,7 +31,7 @@ func supervise(argv []string) int {
 	const cannotRun = 127
 	syscall.CloseOnExec(lifelineFD)
 	if err := adoptOrphans(); err != nil {
-		fmt.Fprintln(os.Stderr, "no process scope can be had here:", err)
+		complain("no process scope can be had here", err)
 		return cannotRun
 	}
 	stop := make(chan os.Signal, 1)
@@ -43,10 +42,12 @@ func supervise(argv []string) int {
 		Sys:   childAttributes(),
 	})
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", argv[0], err)
+		complain(argv[0], err)
 		return cannotRun
 	}
-	closeAll(os.Stdin, os.Stdout, os.Stderr)
+	for _, stream := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
+		_ = stream.Close()
+	}
 	go func() {
 		_, _ = os.NewFile(lifelineFD, "lifeline").Read(make([]byte, 1))
 		stop <- syscall.SIGHUP
@@ -79,6 +80,18 @@ func supervise(argv []string) int {
 	return status
 }
 
+func complain(about string, err error) {
+	_, _ = os.Stderr.WriteString(about + ": " + err.Error() + "\n")
+}
+
+// ExitStatus is a process's exit status, or 128 plus the signal that ended it.
+func ExitStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
 // reap collects every child, adopted ones too. It closes exited after the first child, and empty after the last.
 func reap(child int, status *int, exited, empty chan struct{}) {
 	defer close(empty)
@@ -89,7 +102,7 @@ func reap(child int, status *int, exited, empty chan struct{}) {
 			return
 		}
 		if pid == child {
-			*status = exitStatus(ws)
+			*status = ExitStatus(ws)
 			close(exited)
 		}
 	}
