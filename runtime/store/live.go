@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"slices"
@@ -61,10 +62,22 @@ func (s *Store) Claim(header *sessions.Header, log sessions.Log, endpoint string
 	var err error
 	o.claim, err = claim.Take(s.claimPath(header.Project, header.Name), o.describe(header.Summary(sessions.Starting)))
 	if errors.Is(err, claim.ErrHeld) {
-		return nil, fault.NameTaken.Errorf("a live session is already called %s", header.Name).
-			Try("choose another name, or prompt that one with `direct %s`, or `close %[1]s`", header.Name)
+		return nil, s.nameTaken(header)
 	}
 	return o, err
+}
+
+// nameTaken spells the name as its holder does. Names that differ only in case share a claim, but Find
+// takes only the exact one.
+func (s *Store) nameTaken(wanted *sessions.Header) error {
+	holder, _ := claim.Read[Live](s.claimPath(wanted.Project, wanted.Name))
+	name := cmp.Or(holder.Name, wanted.Name) // the holder may have just let go
+	problem := "a live session is already called " + name
+	if name != wanted.Name {
+		problem += ", which differs from " + wanted.Name + " only in case"
+	}
+	return fault.NameTaken.Errorf("%s", problem).
+		Try("choose another name, or prompt that one with `direct %s`, or `close %[1]s`", name)
 }
 
 func (o *Ownership) describe(summary sessions.Summary) Live {

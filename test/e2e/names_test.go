@@ -74,3 +74,15 @@ func TestAnotherProjectsSessionIsReachedByIDAndItsProjectIsNamed(t *testing.T) {
 	first.same(first.Read("landed.txt"), "landed\n")
 	second.same(second.everything(), files)
 }
+
+func TestANameThatIsTakenInAnotherCaseIsGivenAsItsHolderSpellsIt(t *testing.T) {
+	t.Parallel()
+	b := puppetBox(t)
+	b.Run("session", "-n", "API", "say first").Exits(0)
+	b.Run("session", "-n", "api", "--detach").Exits(0)
+	b.Run("session", "-n", "API", "say hi").Exits(3).Says("already called api", "`direct api`", "`close api`")
+	b.Run("direct", "API", "say resumed").Exits(3).Says("`close api`")
+	b.Run("direct", "api", "say reached").Exits(0).Says("reached")
+	b.Run("close", "api").Exits(0)
+	b.Run("direct", "API", "say resumed").Exits(0).Says("resumed")
+}
