@@ -55,13 +55,13 @@ func (c *Call) require(needed Access, doing string, params any) error {
 		return nil
 	case OwnProcess:
 		if c.Remote {
-			return access.Refuse("have another process %s", doing)
+			return c.Principal.Refuse("have another process %s", doing)
 		}
 		return nil
 	case WithinReach, OwnSession:
 		return c.requireSession(needed, doing, params)
 	}
-	return access.Refuse("%s", doing)
+	return c.Principal.Refuse("%s", doing)
 }
 
 func (c *Call) requireSession(needed Access, doing string, params any) error {
@@ -73,7 +73,7 @@ func (c *Call) requireSession(needed Access, doing string, params any) error {
 		if needed == WithinReach {
 			return nil
 		}
-		return access.Refuse("%s", doing)
+		return c.Principal.Refuse("%s", doing)
 	}
 	target, err := c.Daemon.Store.Find(c.Root(), named.sessionRef())
 	if err != nil {

@@ -76,8 +76,13 @@ func ofScopes(scopes []scope.Scope) (p Principal) {
 	return p
 }
 
-// Refuse returns the refusal of what an agent's process tried to do, such as "answer a request".
-func Refuse(doing string, args ...any) error {
-	return fault.InsideScope.Errorf("a process that an agent started cannot %s", fmt.Sprintf(doing, args...)).
-		Try("run this in a terminal of your own")
+// Refuse returns the refusal of what p tried to do, such as "answer a request".
+func (p Principal) Refuse(doing string, args ...any) error {
+	tried := fmt.Sprintf(doing, args...)
+	if len(p.Sessions) == 0 { // most often a script's command, but an agent that is only probed has no session either
+		return fault.InsideScope.Errorf("a process that a script or an agent started cannot %s", tried).
+			Try("run this in a terminal of your own; os.execute, io.popen and m.exec give only an agent's rights")
+	}
+	return fault.InsideScope.Errorf("a process that an agent started cannot %s", tried).
+		Try("run this in a terminal of your own; a session's checks, set-up and exec count as its agent's")
 }

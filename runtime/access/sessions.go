@@ -9,6 +9,7 @@ import (
 
 // Rights is a principal, with what the store knows of the sessions behind it. A person's are empty.
 type Rights struct {
+	principal Principal
 	// origins lists, for each scope that the caller is in, the sessions that the scope may belong to: one if it
 	// is labelled, all of its owner's if it is not, and none if this store does not know them.
 	origins [][]*sessions.Header
@@ -20,6 +21,7 @@ func RightsOf(p Principal, known *store.Store) (rights Rights, err error) {
 	if p.IsPerson() {
 		return rights, nil
 	}
+	rights.principal = p
 	live, err := known.Live()
 	if err != nil {
 		return rights, err
@@ -66,7 +68,8 @@ func (r Rights) RequireOwn(target *sessions.Header, doing string) error {
 	owns := func(h *sessions.Header) bool { return h.ID == target.ID || slices.Contains(target.Parents, h.ID) }
 	for _, origin := range r.origins {
 		if !slices.ContainsFunc(origin, owns) {
-			return Refuse("%s on %s, which is neither its own session nor one that it opened", doing, target.Name)
+			return r.principal.Refuse("%s on %s, which is neither its own session nor one that it opened",
+				doing, target.Name)
 		}
 	}
 	return nil
@@ -75,7 +78,7 @@ func (r Rights) RequireOwn(target *sessions.Header, doing string) error {
 // RequireReach refuses a session that may do more than the caller's own.
 func (r Rights) RequireReach(target *sessions.Header) error {
 	for _, origin := range r.origins {
-		if err := requireReach(origin, target); err != nil {
+		if err := r.requireReach(origin, target); err != nil {
 			return err
 		}
 	}
@@ -83,7 +86,7 @@ func (r Rights) RequireReach(target *sessions.Header) error {
 }
 
 // requireReach lets the strictest of the sessions that the caller may be in set the limit.
-func requireReach(origin []*sessions.Header, target *sessions.Header) error {
+func (r Rights) requireReach(origin []*sessions.Header, target *sessions.Header) error {
 	if len(origin) > 1 { // the target cannot vouch for itself
 		origin = slices.DeleteFunc(slices.Clone(origin), func(h *sessions.Header) bool { return h.ID == target.ID })
 	}
@@ -93,7 +96,7 @@ func requireReach(origin []*sessions.Header, target *sessions.Header) error {
 	wanted := target.Settings.Autonomy
 	for _, own := range origin {
 		if wanted.Exceeds(own.Settings.Autonomy) {
-			return Refuse("use a session with autonomy %s, which is more than its own %s",
+			return r.principal.Refuse("use a session with autonomy %s, which is more than its own %s",
 				wanted.OrSafe(), own.Settings.Autonomy.OrSafe())
 		}
 	}
@@ -102,7 +105,8 @@ func requireReach(origin []*sessions.Header, target *sessions.Header) error {
 		return sameRules && (target.Worktree != nil || target.Tree == own.Tree)
 	}
 	if !slices.ContainsFunc(origin, worksAlike) {
-		return Refuse("use a session that works in %s, under other rules or on other files than its own", target.Tree)
+		return r.principal.Refuse("use a session that works in %s, under other rules or on other files than its own",
+			target.Tree)
 	}
 	return nil
 }

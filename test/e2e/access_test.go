@@ -290,3 +290,16 @@ func TestAnAgentReachesAsFarAsItsOwnSession(t *testing.T) {
 		}
 	}
 }
+
+func TestARefusalOfAScriptsCommandDoesNotBlameAnAgent(t *testing.T) {
+	t.Parallel()
+	for _, run := range []string{"os.execute", `require("meltemi").exec`} {
+		b := puppetBox(t)
+		b.Write("stop.lua", run+`("meltemi stop 2> said")`)
+		b.Run("run", "stop.lua").Exits(0)
+		said := b.Read("said")
+		if !strings.Contains(said, "a process that a script or an agent started cannot run `stop`") {
+			t.Errorf("through %s, the refusal was: %s", run, said)
+		}
+	}
+}
