@@ -25,7 +25,9 @@ type Console struct {
 	// Interactive says that input and output are both a terminal.
 	Interactive bool
 	// InShell says that the shell shows what sessions do, so verbs need not repeat it.
-	InShell      bool
+	InShell bool
+	// Follows, if set, reports whether the shell shows the events of the session with that id as they are logged.
+	Follows      func(session string) bool
 	JSON, Events bool
 
 	refer view.Refer // for the verb that is being shown

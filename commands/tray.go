@@ -66,7 +66,8 @@ func onAsker(c *Call, request int, answer func(runtime.Handle) (runtime.Answered
 }
 
 func showAnswered(console *Console, a runtime.Answered) {
-	if !console.InShell { // the shell shows the decision as it is logged
+	shownAsLogged := console.Follows != nil && console.Follows(a.Session)
+	if !shownAsLogged {
 		console.Out.Line("%s %d: %s", a.Outcome, a.ID, view.Visible(a.Title).Fit(200))
 	}
 	showSaved(console.Out, a)

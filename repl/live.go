@@ -134,7 +134,7 @@ func (l *live) stream() *view.Stream {
 }
 
 func (l *live) console() *commands.Console {
-	return &commands.Console{Out: l.stream(), Err: l.stream(), Terminal: l, InShell: true}
+	return &commands.Console{Out: l.stream(), Err: l.stream(), Terminal: l, InShell: true, Follows: l.follows}
 }
 
 func (l *live) ring() { l.program.Send(tea.Raw("\a")()) }

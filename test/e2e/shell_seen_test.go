@@ -34,3 +34,16 @@ func TestListingRequestsInTheShellCountsAsSeeingThem(t *testing.T) {
 		})
 	}
 }
+
+func TestAShellConfirmsAnAnswerToASessionThatItDoesNotFollow(t *testing.T) {
+	t.Parallel()
+	b := puppetBox(t)
+	shell := openShell(b)
+	b.Run("session", "-n", "far", "--detach", "--ask-wait", "1h", "ask 1 make ;; ask 1 cmake").Exits(0)
+	first := shell.Await(`\? (\d+) far: run make`)[1]
+	shell.Enter("allow " + first)
+	shell.Await("allowed " + first + ": run make")
+	second := shell.Await(`\? (\d+) far: run cmake`)[1]
+	b.Pipe("deny "+second+"\n", "shell").Exits(0).Says("denied " + second + ": run cmake")
+	leave(b, shell)
+}
