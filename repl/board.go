@@ -19,6 +19,7 @@ import (
 // board is what the live view shows above the prompt. Any goroutine may change it, and none waits for the screen.
 type board struct {
 	changed chan struct{}
+	root    string // the shell's project; sessions and requests of any other say where they are from
 
 	mu       sync.Mutex
 	sessions map[string]*row
@@ -46,8 +47,13 @@ type job struct {
 	cancel context.CancelFunc
 }
 
-func newBoard() *board {
-	return &board{changed: make(chan struct{}, 1), sessions: map[string]*row{}, requests: map[int]*shownRequest{}}
+func newBoard(root string) *board {
+	return &board{
+		changed:  make(chan struct{}, 1),
+		root:     root,
+		sessions: map[string]*row{},
+		requests: map[int]*shownRequest{},
+	}
 }
 
 // edit changes the board and has it redrawn.
@@ -155,7 +161,7 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 			keys := "  " + view.HowToAnswer(r.Request, prefix)
 			title := strings.TrimPrefix(r.Title, sessions.QuestionTitle)
 			asks := view.Sprintf("%s %s: %s",
-				view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Bold(r.Name),
+				view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Join(" ", view.Bold(r.Name), b.whereFrom(r.Project)),
 				view.Visible(title[:min(len(title), 4*width)]))
 			rows = append(rows, asks.Fit(max(width-1-keys.Width(), 20))+keys)
 		}
@@ -180,7 +186,7 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 	for i, r := range all {
 		var line view.Styled
 		if i < most {
-			line = r.draw(spin, nameWidth, r.Session == b.focus)
+			line = r.draw(spin, nameWidth, r.Session == b.focus, b.whereFrom(r.Project))
 		}
 		rows = append(rows, line)
 		moving = moving || r.State == sessions.Running || r.State == sessions.Starting
@@ -195,6 +201,19 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 	return rows[:min(len(rows), most)], moving
 }
 
+// whereFrom names a project, unless it is the shell's. A long path keeps its end, which tells projects apart.
+func (b *board) whereFrom(project string) view.Styled {
+	if project == "" || project == b.root {
+		return ""
+	}
+	const longest = 24
+	path := []rune(view.ShortPath(project))
+	if len(path) > longest {
+		path = append([]rune("…"), path[len(path)-longest+1:]...)
+	}
+	return "in " + view.Visible(string(path))
+}
+
 func limited(rows []view.Styled, most int, rest string) []view.Styled {
 	if len(rows) <= most || most < 2 {
 		return rows[:min(len(rows), max(most, 0))]
@@ -202,7 +221,7 @@ func limited(rows []view.Styled, most int, rest string) []view.Styled {
 	return append(rows[:most-1], view.Dim(fmt.Sprintf("  and %d more%s", len(rows)-most+1, rest)))
 }
 
-func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {
+func (r *row) draw(spin view.Styled, nameWidth int, inView bool, whereFrom view.Styled) view.Styled {
 	mark := view.Green("●")
 	state := view.State(r.Summary)
 	switch r.State {
@@ -218,7 +237,10 @@ func (r *row) draw(spin view.Styled, nameWidth int, inView bool) view.Styled {
 		name = view.Bold(name)
 	}
 	facts := []view.Styled{
-		view.Text(r.Agent), view.Join(" ", view.Text(r.Model), view.Text(r.Effort)), view.Text(view.Cost(r.Cost)),
+		whereFrom,
+		view.Text(r.Agent),
+		view.Join(" ", view.Text(r.Model), view.Text(r.Effort)),
+		view.Text(view.Cost(r.Cost)),
 	}
 	if r.Queued > 0 {
 		facts = append(facts, view.Sprintf("%d queued", r.Queued))

@@ -124,7 +124,8 @@ func (f *feed) take(events []sessions.Event) {
 		case sessions.RecordTurn, sessions.RecordResult:
 			f.midTurn = e.Type == sessions.RecordTurn
 		case sessions.RecordRequest:
-			l.markShown(e.Request, e.Time > f.replayed)
+			request := e.Request.SeenFrom(l.board.root, f.header.Project)
+			l.markShown(&request, e.Time > f.replayed)
 		case sessions.RecordDecision:
 			l.board.edit(func() { delete(l.board.requests, e.Decision.Request) })
 		}

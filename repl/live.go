@@ -62,8 +62,12 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 
 	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
 	l := &live{
-		printer: newPrinter(max(width, c.Console.Out.Width), height), board: newBoard(), color: c.Console.Out.Color,
-		lines: make(chan line, 1024), asking: make(chan struct{}, 1), feeds: map[string]*feed{},
+		printer:   newPrinter(max(width, c.Console.Out.Width), height),
+		board:     newBoard(c.Root()),
+		color:     c.Console.Out.Color,
+		lines:     make(chan line, 1024),
+		asking:    make(chan struct{}, 1),
+		feeds:     map[string]*feed{},
 		elsewhere: map[string]sessions.Summary{},
 	}
 	l.interpreter = newInterpreter(c, entry{live: l})

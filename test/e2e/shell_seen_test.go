@@ -47,3 +47,25 @@ func TestAShellConfirmsAnAnswerToASessionThatItDoesNotFollow(t *testing.T) {
 	b.Pipe("deny "+second+"\n", "shell").Exits(0).Says("denied " + second + ": run cmake")
 	leave(b, shell)
 }
+
+func TestTheShellNamesTheProjectOfASessionThatIsNotFromItsOwn(t *testing.T) {
+	t.Parallel()
+	home := puppetBox(t)
+	away := *home
+	away.Dir = home.Path("../away")
+	away.Write("a.txt", tenLines)
+	away.Run("session", "-n", "api", "--detach", "--ask-wait", "1h", "ask 1 make ;; ask 1 cmake").Exits(0)
+	shell := openShell(home)
+	first := shell.Await(`\? (\d+) api in \S*/away: run make`)[1]
+	shell.Enter(`session -n api "ask 1 ninja"`)
+	own := shell.Await(`\? (\d+) api: run ninja`)[1]
+	shell.Enter("deny " + own)
+	shell.Await(`● api +idle +puppet`)
+
+	shell.Enter("attach " + listing(&away, "api").Session)
+	shell.Await(`● api +waiting +in \S*/away · puppet`)
+	away.Run("allow", first).Exits(0)
+	shell.Await(`\? \d+ api in \S*/away: run cmake`)
+	shell.Enter("/detach")
+	leave(home, shell)
+}
