@@ -79,6 +79,10 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	history := loadHistory(c.Daemon.Store.InData("history"), c.Daemon.Projects.Secrets(c.Dir))
 	l.program = tea.NewProgram(newModel(l, history), tea.WithContext(c.Context),
 		tea.WithoutSignalHandler(), tea.WithFPS(120))
+	offerTrust := false
+	if first == nil { // before host, from which on other sessions' requests are printed
+		offerTrust = l.greet(len(history.entries) == 0)
+	}
 	if err := l.host(); err != nil {
 		return err
 	}
@@ -90,7 +94,7 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	defer l.printer.close()
 	go l.redraw()
 	background.Go(func() {
-		l.enter(first, len(history.entries) == 0)
+		l.enter(first, offerTrust)
 		l.work(working)
 		stopWorking()
 		l.jobs.Wait()

@@ -8,19 +8,26 @@ import (
 	"meltemi/internal/version"
 )
 
-// enter runs first, or else greets and offers to trust the project.
-func (l *live) enter(first func(*commands.Call) error, firstStart bool) {
-	out := l.stream()
+// enter does what comes before the first typed line: it runs first, or else may offer to trust the project.
+func (l *live) enter(first func(*commands.Call) error, offerTrust bool) {
 	if first != nil {
 		c := *l.base
 		_ = c.Console.Fail(first(&c))
 		l.board.edit(func() {})
 		return
 	}
+	if offerTrust {
+		_ = l.runLine(line{text: "trust"})
+	}
+}
+
+// greet writes the shell's opening lines, and reports whether the project has files that are not trusted yet.
+func (l *live) greet(firstStart bool) (untrusted bool) {
+	out := l.stream()
 	project, err := l.base.Daemon.Projects.Load(l.base.Dir)
 	if err != nil {
 		out.Print(view.Failure(err))
-		return
+		return false
 	}
 	found := project.Fleet.Installed()
 	agents := view.Sprintf("agents: %s", strings.Join(found, ", "))
@@ -37,7 +44,5 @@ func (l *live) enter(first func(*commands.Call) error, firstStart bool) {
 		}
 		out.Line("Try  %s  %s", view.Cyan(next), view.Dim("or `help`. Tab completes."))
 	}
-	if len(project.Untrusted) > 0 {
-		_ = l.runLine(line{text: "trust"})
-	}
+	return len(project.Untrusted) > 0
 }

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 )
 
@@ -68,4 +69,18 @@ func TestTheShellNamesTheProjectOfASessionThatIsNotFromItsOwn(t *testing.T) {
 	shell.Await(`\? \d+ api in \S*/away: run cmake`)
 	shell.Enter("/detach")
 	leave(home, shell)
+}
+
+func TestTheGreetingComesBeforeARequestThatWasAlreadyWaiting(t *testing.T) {
+	t.Parallel()
+	b := puppetBox(t)
+	b.Run("session", "-n", "far", "--detach", "--ask-wait", "1h", "ask 1 make").Exits(0)
+	awaitRequest(b, "far")
+	shell := openShell(b)
+	shell.Await("far wants to run make")
+	_, afterRequest, _ := strings.Cut(shell.Text(), "far wants to run make")
+	if strings.Contains(afterRequest, "Tab completes") {
+		t.Errorf("the request came before the end of the greeting:\n%s", shell.Text())
+	}
+	leave(b, shell)
 }
