@@ -129,7 +129,12 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 		}
 		out = Sprintf("%s %s stopped short after %s: %s", Yellow("■"), Bold(r.Name), took, why)
 	}
-	out = Join(", ", out, Changes(r.Changes), Text(Cost(r.Cost))) + "\n"
+	cost := Text(Cost(r.Cost))
+	if r.StopReason == sessions.StopBudget && cost != "" { // a bare amount would be read as the limit
+		out += " (this turn cost " + cost + ")"
+		cost = ""
+	}
+	out = Join(", ", out, Changes(r.Changes), cost) + "\n"
 	for _, action := range r.Unasked {
 		out += Sprintf("  %s %s\n", Yellow("! without asking:"), Visible(action).Fit(200))
 	}

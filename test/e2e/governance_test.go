@@ -117,3 +117,9 @@ func TestASessionGrantSurvivesAKillButNotAClose(t *testing.T) {
 	awaitState(b, "s", "closed")
 	b.Run("direct", "s", "ask 1 make").Exits(5).Says("denied run make")
 }
+
+func TestATurnsCostIsNotGivenAsTheLimitThatItPassed(t *testing.T) {
+	t.Parallel()
+	b := budgetedBox(t, "m.budget(1)\n", "")
+	b.Run("direct", "s", "cost 0.75 ;; sleep 1h").Exits(4).Says("it passed its cost limit (this turn cost $0.75)\n")
+}
