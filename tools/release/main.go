@@ -1,4 +1,4 @@
-// Release builds the archives: the binary with its completions, man page, manual and examples.
+// Release builds the archives: the binary with its completions, man page, manual, changelog and examples.
 // Run it from the repository's root:
 //
 //	go run ./tools/release [-version 1.2.3] [-out dist] [OS/ARCH...]
@@ -95,12 +95,17 @@ func addShared(share string) error {
 	if err != nil {
 		return err
 	}
+	changelog, err := os.ReadFile("CHANGELOG.md")
+	if err != nil {
+		return err
+	}
 	for path, content := range map[string][]byte{
 		"man/man1/meltemi.1":                     reference.Man(*number),
 		"bash-completion/completions/meltemi":    completion("bash"),
 		"zsh/site-functions/_meltemi":            completion("zsh"),
 		"fish/vendor_completions.d/meltemi.fish": completion("fish"),
 		"doc/meltemi/README.md":                  readme,
+		"doc/meltemi/CHANGELOG.md":               changelog,
 	} {
 		path = filepath.Join(share, path)
 		err := errors.Join(os.MkdirAll(filepath.Dir(path), fs.ModePerm), os.WriteFile(path, content, 0o644))
