@@ -14,8 +14,8 @@ type Access string
 // The kinds of access. A parameter names one in its `access` tag.
 const (
 	Anyone Access = "anyone"
-	// OwnProcess is for verbs that write files or run programs with the rights of the process that runs them. An
-	// agent may call one in a meltemi that it started, where its own limits apply, but not over a socket.
+	// OwnProcess is for verbs that read or write files, or run programs, with the rights of the process that runs
+	// them. An agent may call one in a meltemi that it started, where its own limits apply, but not over a socket.
 	OwnProcess Access = "own-process"
 	// WithinReach is for sessions that may do no more than the agent's own. A new one is judged as it opens.
 	WithinReach Access = "within-reach"

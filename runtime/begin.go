@@ -10,7 +10,7 @@ import (
 
 // Attachments is the --file flag.
 type Attachments struct {
-	File []string `json:"file,omitempty" help:"attach a file or an image; may be repeated" complete:"file"`
+	File []string `json:"file,omitempty" help:"attach a file or an image; may be repeated" complete:"file" access:"own-process"`
 }
 
 // NewPrompt checks text and its attached files, and makes a prompt of them. Paths are relative to c's folder.
@@ -30,7 +30,7 @@ type BeginRequest struct {
 	Tuning
 	Attachments
 	Detach bool   `json:"detach,omitzero" help:"keep the session in the background, and return once the prompt is logged"`
-	Adopt  string `json:"adopt,omitzero" help:"continue one of the agent's own sessions, by the id that sessions --native lists"`
+	Adopt  string `json:"adopt,omitzero" help:"continue one of the agent's own sessions, by the id that sessions --native lists" access:"own-process"`
 }
 
 // Begin opens a session and sends its first prompt. The prompt may be left out only if the session outlives the
