@@ -40,12 +40,12 @@ func TestAShellConfirmsAnAnswerToASessionThatItDoesNotFollow(t *testing.T) {
 	t.Parallel()
 	b := puppetBox(t)
 	shell := openShell(b)
-	b.Run("session", "-n", "far", "--detach", "--ask-wait", "1h", "ask 1 make ;; ask 1 cmake").Exits(0)
-	first := shell.Await(`\? (\d+) far: run make`)[1]
-	shell.Enter("allow " + first)
-	shell.Await("allowed " + first + ": run make")
-	second := shell.Await(`\? (\d+) far: run cmake`)[1]
-	b.Pipe("deny "+second+"\n", "shell").Exits(0).Says("denied " + second + ": run cmake")
+	b.Run("session", "-n", "far", "--detach", "--ask-wait", "1h", "ask 2 make").Exits(0)
+	shell.Await(`\? 1 far: run make`)
+	shell.Enter("allow 1")
+	shell.Await("allowed 1: run make")
+	shell.Await(`\? 2 far: run make`)
+	b.Pipe("deny 2\n", "shell").Exits(0).Says("denied 2: run make")
 	leave(b, shell)
 }
 
@@ -55,18 +55,18 @@ func TestTheShellNamesTheProjectOfASessionThatIsNotFromItsOwn(t *testing.T) {
 	away := *home
 	away.Dir = home.Path("../away")
 	away.Write("a.txt", tenLines)
-	away.Run("session", "-n", "api", "--detach", "--ask-wait", "1h", "ask 1 make ;; ask 1 cmake").Exits(0)
+	away.Run("session", "-n", "api", "--detach", "--ask-wait", "1h", "ask 2 make").Exits(0)
 	shell := openShell(home)
-	first := shell.Await(`\? (\d+) api in \S*/away: run make`)[1]
+	shell.Await(`\? 1 api in \S*/away: run make`)
 	shell.Enter(`session -n api "ask 1 ninja"`)
-	own := shell.Await(`\? (\d+) api: run ninja`)[1]
-	shell.Enter("deny " + own)
+	shell.Await(`\? 2 api: run ninja`)
+	shell.Enter("deny 2")
 	shell.Await(`● api +idle +puppet`)
 
 	shell.Enter("attach " + listing(&away, "api").Session)
 	shell.Await(`● api +waiting +in \S*/away · puppet`)
-	away.Run("allow", first).Exits(0)
-	shell.Await(`\? \d+ api in \S*/away: run cmake`)
+	away.Run("allow", "1").Exits(0)
+	shell.Await(`\? 3 api in \S*/away: run make`)
 	shell.Enter("/detach")
 	leave(home, shell)
 }
