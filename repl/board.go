@@ -160,8 +160,9 @@ func (b *board) draw(most, width int, prefix string) (rows []view.Styled, moving
 		if r := b.requests[id]; !r.at.IsZero() {
 			keys := "  " + view.HowToAnswer(r.Request, prefix)
 			title := strings.TrimPrefix(r.Title, sessions.QuestionTitle)
+			asker := view.Join(" ", view.Bold(r.Name), b.whereFrom(r.Project))
 			asks := view.Sprintf("%s %s: %s",
-				view.Yellow(view.Bold("? "+strconv.Itoa(id))), view.Join(" ", view.Bold(r.Name), b.whereFrom(r.Project)),
+				view.Yellow(view.Bold("? "+strconv.Itoa(id))), asker,
 				view.Visible(title[:min(len(title), 4*width)]))
 			rows = append(rows, asks.Fit(max(width-1-keys.Width(), 20))+keys)
 		}
