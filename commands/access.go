@@ -14,8 +14,8 @@ type Access string
 // The kinds of access. A parameter names one in its `access` tag.
 const (
 	Anyone Access = "anyone"
-	// OwnProcess is for verbs that write files or run programs with the rights of the process that runs them. An
-	// agent may call one in a meltemi that it started, where its own limits apply, but not over a socket.
+	// OwnProcess is for verbs that read or write files, or run programs, with the rights of the process that runs
+	// them. An agent may call one in a meltemi that it started, where its own limits apply, but not over a socket.
 	OwnProcess Access = "own-process"
 	// WithinReach is for sessions that may do no more than the agent's own. A new one is judged as it opens.
 	WithinReach Access = "within-reach"
@@ -57,7 +57,7 @@ func (c *Call) require(needed Access, doing string, params any) error {
 		return nil
 	case OwnProcess:
 		if c.Remote {
-			return access.Refuse("have another process %s", doing)
+			return c.Principal.Refuse("have another process %s", doing)
 		}
 		return nil
 	case WithinReach, OwnSession:
@@ -68,7 +68,7 @@ func (c *Call) require(needed Access, doing string, params any) error {
 		}
 		return c.require(OwnSession, doing, params)
 	}
-	return access.Refuse("%s", doing)
+	return c.Principal.Refuse("%s", doing)
 }
 
 func (c *Call) requireSession(needed Access, doing string, params any) error {
@@ -80,7 +80,7 @@ func (c *Call) requireSession(needed Access, doing string, params any) error {
 		if needed == WithinReach {
 			return nil
 		}
-		return access.Refuse("%s", doing)
+		return c.Principal.Refuse("%s", doing)
 	}
 	target, err := c.Daemon.Store.Find(c.Root(), named.sessionRef())
 	if err != nil {

@@ -62,8 +62,12 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 
 	width, height, _ := term.GetSize(int(os.Stdout.Fd()))
 	l := &live{
-		printer: newPrinter(max(width, c.Console.Out.Width), height), board: newBoard(), color: c.Console.Out.Color,
-		lines: make(chan line, 1024), asking: make(chan struct{}, 1), feeds: map[string]*feed{},
+		printer:   newPrinter(max(width, c.Console.Out.Width), height),
+		board:     newBoard(c.Root()),
+		color:     c.Console.Out.Color,
+		lines:     make(chan line, 1024),
+		asking:    make(chan struct{}, 1),
+		feeds:     map[string]*feed{},
 		elsewhere: map[string]sessions.Summary{},
 	}
 	l.interpreter = newInterpreter(c, entry{live: l})
@@ -75,6 +79,10 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	history := loadHistory(c.Daemon.Store.InData("history"), c.Daemon.Projects.Secrets(c.Dir))
 	l.program = tea.NewProgram(newModel(l, history), tea.WithContext(c.Context),
 		tea.WithoutSignalHandler(), tea.WithFPS(120))
+	offerTrust := false
+	if first == nil { // before host, from which on other sessions' requests are printed
+		offerTrust = l.greet(len(history.entries) == 0)
+	}
 	if err := l.host(); err != nil {
 		return err
 	}
@@ -86,7 +94,7 @@ func runLive(c *commands.Call, first func(*commands.Call) error) error {
 	defer l.printer.close()
 	go l.redraw()
 	background.Go(func() {
-		l.enter(first, len(history.entries) == 0)
+		l.enter(first, offerTrust)
 		l.work(working)
 		stopWorking()
 		l.jobs.Wait()
@@ -134,7 +142,7 @@ func (l *live) stream() *view.Stream {
 }
 
 func (l *live) console() *commands.Console {
-	return &commands.Console{Out: l.stream(), Err: l.stream(), Terminal: l, InShell: true}
+	return &commands.Console{Out: l.stream(), Err: l.stream(), Terminal: l, InShell: true, Follows: l.follows}
 }
 
 func (l *live) ring() { l.program.Send(tea.Raw("\a")()) }
