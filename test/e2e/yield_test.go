@@ -18,7 +18,7 @@ func ownVerb(name string) string {
 func TestAUsersVerbWinsOverALaterBuiltIn(t *testing.T) {
 	t.Parallel()
 	b := harness.New(t)
-	for _, name := range []string{"exec", "open", "path"} {
+	for _, name := range []string{"exec", "open", "path", "sync", "push"} {
 		b.Write("../config/init.lua", ownVerb(name))
 		for _, ran := range []harness.Outcome{b.Run(name, "x"), b.Pipe(name+" x\n", "shell")} {
 			ran.Exits(0).Says("`" + name + "` is your verb")

@@ -1,0 +1,1 @@
+require("meltemi").on("permission", function() return "allow" end)
