@@ -121,8 +121,10 @@ func (f forge) open(ctx context.Context, project string, pushed worktree.Export)
 	if err != nil {
 		return "", err
 	}
-	addresses := regexp.MustCompile(`https?://\S+`).FindAllString(exit.Output, -1)
-	isOpenAlready := strings.Contains(exit.Output, "already exists")
+	// What comes before those words may name an address that is not the request's.
+	aroundNews := regexp.MustCompile(`(?:pull|merge) request.* already exists`).Split(exit.Output, 2)
+	isOpenAlready := len(aroundNews) == 2
+	addresses := regexp.MustCompile(`https?://\S+`).FindAllString(aroundNews[len(aroundNews)-1], -1)
 	switch {
 	case !exit.OK && !isOpenAlready:
 		return "", fault.Failed.Errorf("%s is pushed, but %s %s", pushed.Branch, f.name, exit.Failure()).

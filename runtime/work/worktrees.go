@@ -37,6 +37,8 @@ func (r WorktreeRow) Holding() string {
 		return r.Left[0]
 	case r.Commits > 0:
 		return prose.Count(r.Commits, "commit")
+	case len(r.Dropped) > 0:
+		return "removals of your uncommitted work"
 	case len(r.Ignored) > 0:
 		return "ignored files"
 	}

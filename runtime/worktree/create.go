@@ -111,8 +111,11 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, claimed func
 	if err := c.chooseBeginning(ctx, start); err != nil {
 		return err
 	}
-	err = c.fill(ctx)
-	if errors.Is(err, deps.ErrNoLongerIgnored) {
+	isStale := c.spare.Tree != "" && changesAttributes(ctx, c.objects, c.spare.Tree, c.begun.staged)
+	if !isStale {
+		err = c.fill(ctx)
+	}
+	if isStale || errors.Is(err, deps.ErrNoLongerIgnored) {
 		err = c.fillWithoutSpare(ctx)
 	}
 	if err != nil {

@@ -35,6 +35,21 @@ type exported struct {
 	Tip  git.Point `json:"tip"`
 	// Files is the session's part of Tip's tree, before any hook rewrote it.
 	Files string `json:"files"`
+	// Floor is the tree that the session's changes were put on, and Landings how often it had landed by then.
+	Floor    string `json:"floor,omitzero"`
+	Landings int    `json:"landings,omitzero"`
+}
+
+// floorOn returns the tree for the session's present changes to go on. Work that has landed is no longer
+// among those, and must stay on the branch all the same.
+func (earlier exported) floorOn(onto git.Point, landings int) string {
+	switch {
+	case earlier.Tip.Commit == "" || earlier.Onto != onto.Commit:
+		return onto.Tree
+	case landings > earlier.Landings:
+		return earlier.Files
+	}
+	return earlier.Floor
 }
 
 // exporting is an Export that is being worked out.
@@ -44,6 +59,7 @@ type exporting struct {
 	earlier exported  // zero the first time
 	onto    git.Point // the user's commit
 	parent  git.Point // of the new commits
+	floor   string    // the tree that the session's changes go on
 	files   string
 }
 
@@ -97,7 +113,7 @@ func (w *Work) requireFreeBranch(ctx context.Context, ref string, e *exporting) 
 func (w *Work) export(
 	ctx context.Context, st *state, h Handover, e *exporting, shared []string, key string, publish func() error,
 ) (Export, error) {
-	if err := w.planExport(ctx, e, shared); err != nil {
+	if err := w.planExport(ctx, st, e, shared); err != nil {
 		return Export{}, err
 	}
 	if len(e.Commits) == 0 {
@@ -136,18 +152,20 @@ func (w *Work) export(
 	if st.Exported == nil {
 		st.Exported = map[string]exported{}
 	}
-	st.Exported[key] = exported{e.onto.Commit, result, e.files}
+	st.Exported[key] = exported{
+		Onto: e.onto.Commit, Tip: result, Files: e.files, Floor: e.floor, Landings: len(st.Landed),
+	}
 	return e.Export, w.save(st)
 }
 
-func (w *Work) planExport(ctx context.Context, e *exporting, shared []string) (err error) {
+func (w *Work) planExport(ctx context.Context, st *state, e *exporting, shared []string) (err error) {
 	e.Left = e.offer.left
 	e.Description = e.offer.whole.Message
 	e.Tip = e.earlier.Tip.Commit
 	if e.offer.isEmpty() && e.Tip == "" {
 		return nil
 	}
-	e.onto, err = w.lastShared(ctx, e.offer.Anchor, shared)
+	e.onto, err = w.lastShared(ctx, st.usersCommit(e.offer.Anchor), shared)
 	if err != nil {
 		return err
 	}
@@ -156,7 +174,8 @@ func (w *Work) planExport(ctx context.Context, e *exporting, shared []string) (e
 			e.Remote, w.Name).
 			Try("push your own branch first, or run `git fetch %s`", e.Remote)
 	}
-	commits, conflicts, err := w.commitsOn(ctx, e.offer, e.onto.Tree)
+	e.floor = e.earlier.floorOn(e.onto, len(st.Landed))
+	commits, conflicts, err := w.commitsOn(ctx, e.offer, e.floor)
 	if err != nil {
 		return err
 	}
@@ -164,10 +183,13 @@ func (w *Work) planExport(ctx context.Context, e *exporting, shared []string) (e
 		return w.errBuildsOnUsers(e, conflicts)
 	}
 	e.parent = e.onto
-	e.files = lastTree(commits, e.onto.Tree)
+	e.files = lastTree(commits, e.floor)
 	e.Commits = commits
 	if e.Tip != "" {
 		e.continueEarlier()
+	}
+	if e.Rewritten && len(e.Commits) == 0 {
+		e.Rewritten = false // with nothing to put in its place, the branch stays
 	}
 	e.Token = e.Remote + e.Branch + e.parent.Commit + e.files
 	if len(e.Commits) > 0 {

@@ -113,6 +113,10 @@ func (w *Work) convert(ctx context.Context, st *state) (err error) {
 func (c *conversion) convertWorktree(ctx context.Context, linked string) (err error) {
 	base := c.old.Base
 	c.st.History.Start = ownwork.Start{Head: base, Files: base.Tree}
+	c.st.Latest = moment{base.Commit, cmp.Or(base.Tree, c.objects.Format.EmptyTree())}
+	if err := c.noteHidden(ctx); err != nil {
+		return err
+	}
 	if err := c.convertCheckpoints(ctx); err != nil || !c.st.Present {
 		return err
 	}
@@ -129,31 +133,55 @@ func (c *conversion) convertWorktree(ctx context.Context, linked string) (err er
 	if len(own) > 0 {
 		c.st.History.Own(own[0].ID)
 	}
-	return errors.Join(err, c.convertLanding(ctx), c.noteHidden(ctx), c.convertSubmodules(ctx))
+	return errors.Join(err, c.convertLanding(ctx), c.convertSubmodules(ctx))
 }
 
 // convertCheckpoints puts each on the session's latest base, as format 1 did when it went back to one.
 func (c *conversion) convertCheckpoints(ctx context.Context) error {
 	for i := range c.st.Checkpoints {
-		saved := &c.st.Checkpoints[i]
-		for _, moved := range c.old.Shifts[min(saved.Epoch, len(c.old.Shifts)):] {
-			merged, err := c.objects.Merge(ctx, moved.From, moved.To, saved.Tree)
-			if err != nil {
-				return err
-			}
-			if !merged.Clean() {
-				break
-			}
-			saved.Tree = merged.Tree
-		}
-		saved.Epoch = 0
-		saved.Start = c.st.History.Start
-		saved.Head = c.refs[c.oldRef(strconv.Itoa(saved.Number)+"-head")]
-		if saved.Head == "" || !c.objects.IsAncestor(ctx, c.old.Base.Commit, saved.Head) {
-			saved.Head = c.old.Base.Commit
+		if err := c.convertCheckpoint(ctx, &c.st.Checkpoints[i]); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *conversion) convertCheckpoint(ctx context.Context, saved *checkpoint) error {
+	since := c.old.Shifts[min(saved.Epoch, len(c.old.Shifts)):]
+	saved.Epoch = 0
+	saved.Head = c.refs[c.oldRef(strconv.Itoa(saved.Number)+"-head")]
+	for _, moved := range since {
+		merged, err := c.objects.Merge(ctx, moved.From, moved.To, saved.Tree)
+		if err != nil {
+			return err
+		}
+		if !merged.Clean() {
+			return c.leaveOnEarlierBase(ctx, saved, moved.From)
+		}
+		saved.Tree = merged.Tree
+	}
+	saved.Start = c.st.History.Start
+	if saved.Head == "" || !c.objects.IsAncestor(ctx, c.old.Base.Commit, saved.Head) {
+		saved.Head = c.old.Base.Commit
+	}
+	return nil
+}
+
+// leaveOnEarlierBase gives a checkpoint a start of its own, since on the latest one it would seem to undo
+// all that the user has done since.
+func (c *conversion) leaveOnEarlierBase(ctx context.Context, saved *checkpoint, base string) error {
+	users, err := c.lastShared(ctx, git.Point{Commit: saved.Head}, []string{c.user.Head.Commit})
+	if err != nil {
+		return err
+	}
+	users, err = c.objects.Resolve(ctx, users.Commit)
+	if err != nil {
+		return err
+	}
+	saved.Head, err = c.objects.Scaffold(base, users.Commit)
+	saved.Start = ownwork.Start{Head: git.Point{Commit: saved.Head, Tree: base}, Files: base}
+	c.st.Hidden[saved.Head] = users
+	return err
 }
 
 // sideBranches returns the session's branch, and one for each tip that it had before the agent left it.
@@ -230,15 +258,28 @@ func (c *conversion) convertLanding(ctx context.Context) (err error) {
 	return err
 }
 
-// noteHidden notes the user's uncommitted files that the base commit holds, so that a push of the agent's asks.
+// noteHidden finds the commits of the base that hold uncommitted files of the user's. They are known by their
+// author, and not by being on no branch of the user's: an agent may have left a branch there that has them.
 func (c *conversion) noteHidden(ctx context.Context) error {
-	users, err := c.lastShared(ctx, c.old.Base, c.user.Tips())
+	c.st.Hidden = map[string]git.Point{}
+	commits, err := c.objects.Commits(ctx, c.old.Base.Commit, []string{c.user.Head.Commit})
+	first := slices.IndexFunc(commits, func(made git.Commit) bool { return made.Author.Email == "meltemi@localhost" })
+	if err != nil || first < 0 {
+		return err
+	}
+	users, err := c.objects.Resolve(ctx, commits[first].Parent())
 	if err != nil {
 		return err
 	}
-	hidden, err := c.objects.Changes(ctx, users.Tree, c.old.Base.Tree)
-	return cmp.Or(err, c.noteCarried(git.Paths(hidden), false))
+	for _, commit := range commits[first:] {
+		c.st.Hidden[commit.ID] = users
+	}
+	uncommitted, err := c.objects.Changes(ctx, users.Tree, c.old.Base.Tree)
+	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false))
 }
+
+// usersCommit returns a commit that the session builds on, or the user's beneath it if it is a hidden one.
+func (st *state) usersCommit(base git.Point) git.Point { return cmp.Or(st.Hidden[base.Commit], base) }
 
 func (c *conversion) convertSubmodules(ctx context.Context) error {
 	for _, old := range c.old.Submodules {

@@ -57,6 +57,9 @@ func (w *Work) Push(ctx context.Context, p Pushing) (Export, error) {
 		e.Remote = remote.Name
 		tracking := "refs/remotes/" + remote.Name + "/"
 		e.earlier = st.Exported[tracking+branch]
+		if e.earlier.Tip.Commit != "" && w.repo.lacksBranch(ctx, e.offer.user.Settings, remote.Name, branch) {
+			e.earlier = exported{}
+		}
 		published := e.offer.user.TipsUnder(tracking)
 		for name, object := range e.offer.now.Refs {
 			if strings.HasPrefix(name, tracking) && slices.Contains(e.offer.now.fetched, object) {
@@ -102,6 +105,16 @@ func (r *Repo) chooseRemote(ctx context.Context, settings private.Settings, name
 		remote.Upstream = strings.TrimPrefix(settings.Get(branch+".merge"), "refs/heads/")
 	}
 	return remote, nil
+}
+
+// lacksBranch reports whether a remote says that it has no such branch, as after a pull request was merged or
+// closed. One that cannot be asked is left for the push to meet.
+func (r *Repo) lacksBranch(ctx context.Context, settings private.Settings, remote, branch string) bool {
+	const noMatch = 2 // the status of ls-remote
+	address := cmp.Or(settings.Get("remote."+remote+".pushurl"), remote)
+	exit, err := r.WithEnv("GIT_TERMINAL_PROMPT=0").
+		Porcelain(ctx, runner.Runner{}, "ls-remote", "--exit-code", "--", address, "refs/heads/"+branch)
+	return err == nil && exit.Status == noMatch
 }
 
 // push runs in the user's checkout, so their credentials and their pre-push hook apply. It replaces only

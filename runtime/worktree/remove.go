@@ -59,7 +59,8 @@ func (w *Work) isLarge(st *state) bool { return w.repo.IsLarge() || st.Copies.Fi
 
 func (w *Work) tidy(ctx context.Context, st *state) (Status, error) {
 	s, err := w.status(ctx, st, nil)
-	if err != nil || s.Unlanded || len(s.Ignored) > 0 {
+	mayBeWanted := len(s.Ignored) > 0 || len(s.Dropped) > 0
+	if err != nil || s.Unlanded || mayBeWanted {
 		return s, err
 	}
 	s.Present = false

@@ -110,7 +110,7 @@ func (w *Work) restart(ctx context.Context, st *state, now sight, start ownwork.
 	}
 	keepsOld := len(now.sideRefs()) > 0
 	st.History.Restart(start, keepsOld)
-	uncommitted, err := w.objects.Changes(ctx, start.Head.Tree, users)
+	uncommitted, err := w.objects.Changes(ctx, st.usersCommit(start.Head).Tree, users)
 	return cmp.Or(err, w.noteCarried(git.Paths(uncommitted), keepsOld))
 }
 

@@ -57,6 +57,14 @@ func (r *Repo) fittingSpare(user private.State) spare {
 	return *found
 }
 
+// changesAttributes reports whether a checkout of one tree may write files otherwise than one of another,
+// even those that are the same in both. It says so too if it cannot tell.
+func changesAttributes(ctx context.Context, objects git.Checkout, from, to string) bool {
+	changes, err := objects.Changes(ctx, from, to)
+	isAttributes := func(ch git.Change) bool { return filepath.Base(ch.Path) == ".gitattributes" }
+	return err != nil || slices.ContainsFunc(changes, isAttributes)
+}
+
 // claimSpare moves the spare to tree, and its index to index. It never waits for one that is being prepared.
 func (r *Repo) claimSpare(user private.State, tree string, index git.Index) spare {
 	if !fspath.Exists(r.folders.spare(spareRecord)) {
@@ -150,7 +158,7 @@ func (r *Repo) fillSpare(
 	defer release()
 	next := r.fittingSpare(user)
 	_ = os.Remove(r.folders.spare(spareRecord))
-	if next.Tree == "" {
+	if next.Tree == "" || changesAttributes(ctx, at.User(), next.Tree, user.Head.Tree) {
 		next = spare{Project: r.Root, Conversions: r.conversions(user), CheckedOut: time.Now()}
 		if err := errors.Join(fspath.RemoveAll(r.folders.spare("")), os.MkdirAll(at.Tree, 0o777)); err != nil {
 			return err

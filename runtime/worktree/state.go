@@ -14,6 +14,7 @@ import (
 	"meltemi/internal/jsonx"
 	"meltemi/internal/userfile"
 	"meltemi/runtime/deps"
+	"meltemi/runtime/git"
 	"meltemi/runtime/ownwork"
 	"meltemi/runtime/store"
 )
@@ -49,6 +50,8 @@ type state struct {
 	Contest string `json:"contest,omitzero"`
 	// Exported has what was last put on each branch by `push` or `land --branch`.
 	Exported map[string]exported `json:"exported,omitempty"`
+	// Hidden has, for each commit in which format 1 kept uncommitted files of the user's, the user's own beneath it.
+	Hidden map[string]git.Point `json:"hidden,omitempty"`
 
 	Copies     deps.Copies `json:"copies,omitzero"`
 	Included   []string    `json:"included,omitempty"` // the files that came by .worktreeinclude

@@ -23,6 +23,8 @@ type Status struct {
 	Left []string `json:"left_out,omitempty"`
 	// Ignored names ignored files and folders that were written after the worktree was made.
 	Ignored []string `json:"ignored,omitempty"`
+	// Dropped lists the files from which it has removed uncommitted work of the user's. That lands only on request.
+	Dropped []string `json:"dropped,omitempty"`
 	// Unlanded says that there are changes, commits or anything in Left.
 	Unlanded  bool             `json:"unlanded"`
 	Conflicts []sessions.Clash `json:"conflicts,omitempty"`
@@ -60,6 +62,7 @@ func (w *Work) status(ctx context.Context, st *state, rivals *Rivals) (Status, e
 // measure is status without the search for ignored files.
 func (w *Work) measure(ctx context.Context, st *state, now sight, own *ownwork.Work, rivals *Rivals) (Status, error) {
 	s := Status{Present: true, Commits: len(own.Commits), Token: now.Tree, at: now.moment()}
+	s.Dropped = own.Dropped
 	var err error
 	s.Stat, err = w.objects.Stat(ctx, own.Base, own.Files)
 	if err != nil {

@@ -22,25 +22,27 @@ func (b workBox) changedBy(name string, paths ...string) string {
 	return strings.Join(changed, "\n")
 }
 
+// conflicted is a file whose name, in the prompt about conflicts, has the demo agent run resolve-conflicts.
+const conflicted = "a ;; @run resolve-conflicts ;; .txt"
+
 // newConflict is a project whose session s has changed the line that the user has since changed too.
-func newConflict(t *testing.T) (b workBox, dir string) {
+func newConflict(t *testing.T, flags ...string) (b workBox, dir string) {
 	b = newWorkRepo(t)
-	dir = b.session("s", "sed -i 1s/1/session/ a.txt; git commit -qam 'Name the session'")
-	b.sh("sed -i 1s/1/user/ a.txt; git commit -qam user")
+	b.Git("mv", "a.txt", conflicted)
+	b.Git("commit", "-q", "--amend", "--no-edit")
+	b.resolveWhenAsked("true")
+	dir = b.session("s", "sed -i 1s/1/session/ a*; git commit -qam 'Name the session'", flags...)
+	b.Run("wait", "s").Exits(0)
+	b.sh("sed -i 1s/1/user/ a*; git commit -qam user")
 	return b, dir
 }
 
 // resolveWhenAsked makes the demo agent answer the prompt about conflicts by running a script.
 func (b workBox) resolveWhenAsked(script string) {
-	b.Write("../config/init.lua", b.Read("../config/init.lua")+fmt.Sprintf(`
-		require("meltemi").on("prompt", function(event)
-			if event.prompt:find("Resolve the merge conflicts", 1, true) and event.prompt:find("a.txt", 1, true) then
-				return %q
-			end
-		end)`, b.doing(script)))
+	b.Write("../bin/resolve-conflicts", "#!/bin/sh -e\n"+script+"\n")
 }
 
-const keepBoth = `sed -i '/^[<=>|]\{7\}/d; /^1$/d' a.txt`
+const keepBoth = `sed -i '/^[<=>|]\{7\}/d; /^1$/d' a*`
 
 func TestSyncBringsTheUsersCommitsAndFiles(t *testing.T) {
 	for name, flags := range map[string][]string{"ended": nil, "live": {"--detach"}} {
@@ -65,17 +67,14 @@ func TestSyncBringsTheUsersCommitsAndFiles(t *testing.T) {
 }
 
 func TestSyncHasTheAgentResolveAConflict(t *testing.T) {
-	for _, state := range []string{"ended", "live"} {
+	for state, flags := range map[string][]string{"ended": nil, "live": {"--detach"}} {
 		t.Run(state, func(t *testing.T) {
-			b, _ := newConflict(t)
+			b, _ := newConflict(t, flags...)
 			b.resolveWhenAsked(keepBoth)
-			if state == "live" {
-				b.Run("resume", "s", "--detach").Exits(0)
-			}
-			b.Run("land", "s", "--yes").Exits(1).Says("a.txt", "sync s")
-			b.Run("sync", "s").Exits(0).Says("its agent resolved a.txt")
+			b.Run("land", "s", "--yes").Exits(1).Says(conflicted, "sync s")
+			b.Run("sync", "s").Exits(0).Says("its agent resolved " + conflicted)
 			b.Run("land", "s", "--yes").Exits(0)
-			b.same(b.sh("head -3 a.txt; git log -1 --format=%s; git status --porcelain"),
+			b.same(b.sh("head -3 a*; git log -1 --format=%s; git status --porcelain"),
 				"user\nsession\n2\nName the session\n")
 		})
 	}
@@ -83,22 +82,22 @@ func TestSyncHasTheAgentResolveAConflict(t *testing.T) {
 
 func TestSyncLeavesConflictsThatNobodyResolved(t *testing.T) {
 	b, dir := newConflict(t)
-	b.Run("sync", "s", "--no-agent").Exits(1).Says("has conflicts with main in a.txt", "revert s 2")
-	b.same(b.Git("-C", dir, "status", "--porcelain"), "UU a.txt")
-	marked := b.Read(dir + "/a.txt")
+	b.Run("sync", "s", "--no-agent").Exits(1).Says("has conflicts with main in "+conflicted, "revert s 2")
+	b.same(b.Git("-C", dir, "status", "--porcelain"), `UU "`+conflicted+`"`)
+	marked := b.Read(dir + "/" + conflicted)
 	b.sh("echo later >> b.txt; git commit -qam later")
-	b.Run("sync", "s", "--no-agent").Exits(1).Says("a.txt")
-	b.Run("sync", "s").Exits(1).Says("has conflicts") // the demo agent only talks
-	b.same(b.Read(dir+"/a.txt"), marked)
-	b.Run("land", "s", "--yes").Exits(1).Says("unresolved conflicts in a.txt", "sync s")
+	b.Run("sync", "s", "--no-agent").Exits(1).Says(conflicted)
+	b.Run("sync", "s").Exits(1).Says("has conflicts") // its agent changes nothing
+	b.same(b.Read(dir+"/"+conflicted), marked)
+	b.Run("land", "s", "--yes").Exits(1).Says("unresolved conflicts in "+conflicted, "sync s")
 
 	b.Run("revert", "s", "2", "--yes").Exits(0)
-	b.same(b.sh("cd "+dir+"; git status --porcelain; git log --format=%s; head -1 a.txt"),
+	b.same(b.sh("cd "+dir+"; git status --porcelain; git log --format=%s; head -1 a*"),
 		"Name the session\nstart\nsession\n")
-	b.resolveWhenAsked(keepBoth + "; git add a.txt")
+	b.resolveWhenAsked(keepBoth + "; git add a*")
 	b.Run("sync", "s").Exits(0)
 	b.Run("land", "s", "--yes").Exits(0)
-	b.same(b.sh("head -2 a.txt; tail -1 b.txt"), "user\nsession\nlater\n")
+	b.same(b.sh("head -2 a*; tail -1 b.txt"), "user\nsession\nlater\n")
 }
 
 func TestSyncRefusesASessionInPlaceOrInATurn(t *testing.T) {
@@ -106,19 +105,19 @@ func TestSyncRefusesASessionInPlaceOrInATurn(t *testing.T) {
 	b.session("here", "true", "--here")
 	b.Run("sync", "here").Exits(2).Says("works in place")
 	b.Run("session", "-a", "demo", "-n", "busy", "--detach", "say begun ;; sleep 1h").Exits(0)
-	b.Eventually("its turn", func() bool { return strings.Contains(b.Run("sessions").Stdout, "working") })
+	b.Eventually("its turn", func() bool { return strings.Contains(b.Run("sessions", "--json").Stdout, `"running"`) })
 	b.Run("sync", "busy").Says("in the middle of a turn")
 }
 
 func TestConflictsAreForeseen(t *testing.T) {
 	b, _ := newConflict(t)
 	b.Run("worktrees").Exits(0).Says("CONFLICTS WITH", "your branch")
-	b.Run("direct", "s", "say hello").Exits(0).Says("conflicts with your branch: a.txt", "sync s")
+	b.Run("direct", "s", "say hello").Exits(0).Says("conflicts with your branch: "+conflicted, "sync s")
 	b.session("one", "sed -i 1s/1/one/ b.txt")
 	b.Run("session", "-a", "demo", "-n", "far", b.doing("sed -i 9s/9/far/ b.txt")).Exits(0).Omits("conflicts")
 	b.Run("session", "-a", "demo", "-n", "two", b.doing("sed -i 1s/1/two/ b.txt")).Exits(0).
 		Says("conflicts with one: b.txt")
-	b.same(b.foreseen(), "[{far []} {one [{two [b.txt]}]} {s [{ [a.txt]}]} {two [{one [b.txt]}]}]")
+	b.same(b.foreseen(), "[{far []} {one [{two [b.txt]}]} {s [{ ["+conflicted+"]}]} {two [{one [b.txt]}]}]")
 	b.Run("land", "one", "--yes").Exits(0)
 	b.Run("worktrees", "remove", "s", "--yes").Exits(0)
 	b.same(b.foreseen(), "[{far []} {two [{ [b.txt]}]}]")

@@ -41,7 +41,7 @@ func TestFromRefusesWhatNamesNoCommit(t *testing.T) {
 		b.Run("session", "-a", "demo", "--from="+ref, "say hello").Says("names no commit").Omits("hello")
 		b.Run("dispatch", "-a", "demo,demo", "--from="+ref, "say hello").Says("names no commit")
 	}
-	b.Run("session", "-a", "demo", "--from", "release", "--here", "say hello").Exits(2).Says("--from", "--here")
+	b.Run("session", "-a", "demo", "--from", "release", "--here", "say hello").Exits(2).Says("--from needs a worktree")
 	b.Run("dispatch", "-a", "demo", "--from", "release", "--here", "say hello").Exits(2)
 	b.same(b.Run("sessions", "--json").Stdout, "[]\n")
 }
@@ -67,7 +67,7 @@ func TestLandOfSeveralChecksEachMergedResult(t *testing.T) {
 			Landed bool   `json:"landed"`
 			Check  string `json:"check"`
 			Error  struct {
-				Code string `json:"code"`
+				Kind string `json:"kind"`
 			} `json:"error"`
 		} `json:"sessions"`
 	}
@@ -82,7 +82,7 @@ func TestLandOfSeveralChecksEachMergedResult(t *testing.T) {
 func TestAYesToSeveralCoversOnlyWhatWasShown(t *testing.T) {
 	b := newThreeSessions(t)
 	stale := b.Terminal("land", "one", "three")
-	stale.Await(`Land one and three\?`)
+	stale.Await(`Land one, three\?`)
 	b.Run("direct", "three", b.doing("echo unseen > unseen.txt")).Exits(0)
 	stale.Enter("y")
 	stale.Await("changed since the preview")
@@ -92,7 +92,7 @@ func TestAYesToSeveralCoversOnlyWhatWasShown(t *testing.T) {
 	// The first one's check changes the second, after the yes.
 	sneak := "test -e 3.txt || for d in ../three-*; do echo later > $d/later.txt; done"
 	asked := b.Terminal("land", "one", "three", "two", "--check", sneak)
-	asked.Await(`Land one, three and two\?`)
+	asked.Await(`Land one, three, two\?`)
 	asked.Enter("y")
 	asked.Await("three is skipped")
 	b.same(fmt.Sprint(asked.Wait(), " ", b.Git("log", "--format=%s")), "1 two\none\nstart")
@@ -114,7 +114,7 @@ func TestLuaFinishesSessions(t *testing.T) {
 	b.addRemote()
 	b.Write("../finish.lua", `local m = require("meltemi")
 		local s = m.session{ agent = "demo", name = "s", from = "HEAD" }
-		s:prompt("write own.txt own")
+		s:ask("write own.txt own")
 		local one = m.land{ "one", yes = true }
 		assert(one.landed and one.name == "one" and one.sessions == nil)
 		local synced = s:sync()
@@ -123,7 +123,7 @@ func TestLuaFinishesSessions(t *testing.T) {
 		assert(s:push().confirm and s:push{ yes = true, branch = "topic" }.pushed)
 		assert(s:land{ branch = "local", yes = true }.new_branch)
 		local both = m.land{ "two", "three", check = [[`+atMostOneFlag+`]], yes = true }.sessions
-		assert(both[1].error.code == "check_failed" and both[2].landed)
+		assert(both[1].error.kind == "check_failed" and both[2].landed)
 		assert(m.sync{ "two", no_agent = true }.undo)`)
 	b.Run("run", "../finish.lua").Exits(0)
 	b.same(b.onRemote("diff", "--name-only", "main", "topic"), "own.txt")
@@ -142,11 +142,13 @@ func TestRemovalsOfUncommittedWorkLandOnlyWhenAsked(t *testing.T) {
 func TestASessionThatOnlyRemovedAnUncommittedFileCanLandThat(t *testing.T) {
 	b := newWorkRepo(t)
 	b.Write("scratch.txt", "scratch\n")
-	b.session("s", "rm scratch.txt")
+	b.Run("session", "-a", "demo", "-n", "s", b.doing("rm scratch.txt")).Exits(0).Says("--take-removals")
+	b.Run("worktrees").Says("removals of your uncommitted work")
 	b.Run("land", "s", "--yes").Exits(0).Says("--take-removals")
 	b.same(b.Read("scratch.txt"), "scratch\n")
 	b.Run("land", "s", "--take-removals", "--yes").Exits(0)
 	b.same(b.sh("ls"), "a.txt\nb.txt\n")
+	b.Run("worktrees").Says("No worktrees")
 }
 
 func TestDiffOfSomePaths(t *testing.T) {

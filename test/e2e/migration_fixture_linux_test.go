@@ -89,6 +89,7 @@ func TestWriteWorktreesOfFormat1(t *testing.T) {
 func newFormat1Box(t *testing.T) workBox {
 	b := workBox{harness.New(t)}
 	copyPortably(b.Box, format1Worktrees, b.Root, 1)
+	b.Check(os.Mkdir(b.Path("../review/lib"), 0o700)) // a fixture has no empty folders
 	return b
 }
 

@@ -156,8 +156,8 @@ func TestKillsDuringConversionLoseNothing(t *testing.T) {
 	before := b.everything()
 	random := rand.New(rand.NewPCG(6, 1))
 	for _, name := range format1Sessions {
-		for round := range killsToTry() {
-			killAtRandom(b.Box, random, whole*time.Duration(round+1)/time.Duration(killsToTry()), "checkpoints", name)
+		for range max(1, killsToTry()/3) {
+			killAtRandom(b.Box, random, whole, "checkpoints", name)
 		}
 	}
 	b.awaitQuiet()

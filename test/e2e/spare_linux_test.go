@@ -131,7 +131,7 @@ func TestASpareIsRightWhateverTheUserDidSince(t *testing.T) {
 		"committed": "echo more >> a.txt; git rm -q b.txt; mkdir b.txt; echo x > b.txt/x; git add .; git commit -qm more",
 		"edited":    "echo staged >> a.txt; git add a.txt; echo loose >> a.txt; rm b.txt; echo mine > mine.txt",
 		"dependencies": `echo LEFT > node_modules/left/index.js; rm node_modules/many/7; mkdir -p web/node_modules
-			echo new > web/node_modules/new.js`,
+			echo new > web/node_modules/new.js; touch web/package.json`,
 		"dependencies removed": "rm -r node_modules/left",
 		"dependency tracked":   "echo patched > node_modules/left/index.js; git add -f node_modules/left; git commit -qm x",
 	} {
@@ -191,12 +191,13 @@ func TestALargeWorktreeIsClosedInTheBackgroundOnlyIfItHoldsNothing(t *testing.T)
 	b.session("ignored", "echo kept > notes.local")
 	b.session("stashed", "echo work >> a.txt; git stash -q")
 	b.session("resumed", "true")
-	b.Run("resume", "resumed", "--detach").Exits(0)
-	b.Run("direct", "resumed", "say ready").Exits(0)
+	resumed := b.Start(b.Command("meltemi", "direct", "resumed", b.doing(
+		"touch "+b.Path("../begun")+"; until test -e "+b.Path("../go")+"; do sleep 0.1; done; test -e node_modules/many/9")))
+	b.Eventually("the resumed turn", func() bool { return b.Exists("../begun") })
 	b.session("later", "true") // whose background process meets the resumed one
 	b.Eventually("the closing", func() bool { return b.folders() == "ignored\nresumed\nstashed\n" })
-	b.Run("direct", "resumed", b.doing("test -e node_modules/many/1500")).Exits(0).Omits("exit status")
-	b.Run("close", "resumed").Exits(0)
+	b.Write("../go", "")
+	resumed().Exits(0).Omits("exit status")
 	awaitNoProcess(b.Box)
 	b.same(b.folders(), "ignored\nstashed\n")
 	b.same(b.inFolderOf("ignored", "cat notes.local"), "kept\n")
