@@ -38,6 +38,11 @@ func (s *Store) Live() ([]Live, error) {
 // LiveState returns what a session's owner publishes, if it has one.
 func (s *Store) LiveState(h *sessions.Header) (Live, bool) {
 	live, held := claim.Read[Live](s.claimPath(h.Project, h.Name))
+	if held && live.Session == h.ID {
+		return live, true
+	}
+	// An older meltemi that is still running has claimed the name alone, for every project.
+	live, held = claim.Read[Live](s.InData("live", strings.ToLower(h.Name)+".json"))
 	return live, held && live.Session == h.ID
 }
 

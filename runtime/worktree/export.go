@@ -165,31 +165,20 @@ func (w *Work) planExport(ctx context.Context, st *state, e *exporting, shared [
 	if e.offer.isEmpty() && e.Tip == "" {
 		return nil
 	}
-	e.onto, err = w.lastShared(ctx, st.usersCommit(e.offer.Anchor), shared)
-	if err != nil {
-		return err
+	conflicts, err := w.placeExport(ctx, st, e, st.usersCommit(e.offer.Anchor), shared)
+	// Format 1 left a session that had landed on its old commit, and the landed work is only in the user's newer ones.
+	_, isConverted := st.Hidden[e.offer.Anchor.Commit]
+	if isConverted && len(conflicts) > 0 {
+		conflicts, err = w.placeExport(ctx, st, e, e.offer.user.Head, shared)
 	}
-	if e.Remote != "" && e.onto.Commit == "" && e.offer.Anchor.Commit != "" {
-		return fault.Conflict.Errorf("nothing was pushed, because %s is not known to have any commit that %s builds on",
-			e.Remote, w.Name).
-			Try("push your own branch first, or run `git fetch %s`", e.Remote)
-	}
-	e.floor = e.earlier.floorOn(e.onto, len(st.Landed))
-	commits, conflicts, err := w.commitsOn(ctx, e.offer, e.floor)
 	if err != nil {
 		return err
 	}
 	if len(conflicts) > 0 {
 		return w.errBuildsOnUsers(e, conflicts)
 	}
-	e.parent = e.onto
-	e.files = lastTree(commits, e.floor)
-	e.Commits = commits
 	if e.Tip != "" {
 		e.continueEarlier()
-	}
-	if e.Rewritten && len(e.Commits) == 0 {
-		e.Rewritten = false // with nothing to put in its place, the branch stays
 	}
 	e.Token = e.Remote + e.Branch + e.parent.Commit + e.files
 	if len(e.Commits) > 0 {
@@ -198,10 +187,31 @@ func (w *Work) planExport(ctx context.Context, st *state, e *exporting, shared [
 	return err
 }
 
+// placeExport puts the session's changes on the newest of base and its first parents that shared leads to.
+// If they conflict there, it returns where.
+func (w *Work) placeExport(
+	ctx context.Context, st *state, e *exporting, base git.Point, shared []string,
+) (conflicts []string, err error) {
+	e.onto, err = w.lastShared(ctx, base, shared)
+	if err != nil {
+		return nil, err
+	}
+	if e.Remote != "" && e.onto.Commit == "" && base.Commit != "" {
+		return nil, fault.Conflict.Errorf(
+			"nothing was pushed, because %s is not known to have any commit that %s builds on", e.Remote, w.Name).
+			Try("push your own branch first, or run `git fetch %s`", e.Remote)
+	}
+	e.parent = e.onto
+	e.floor = e.earlier.floorOn(e.onto, len(st.Landed))
+	e.Commits, conflicts, err = w.commitsOn(ctx, e.offer, e.floor)
+	e.files = lastTree(e.Commits, e.floor)
+	return conflicts, err
+}
+
 // continueEarlier adds to what the branch has from this session, if that builds on the same commit.
 func (e *exporting) continueEarlier() {
 	if e.earlier.Onto != e.onto.Commit {
-		e.Rewritten = true
+		e.Rewritten = len(e.Commits) > 0
 		return
 	}
 	e.parent = e.earlier.Tip

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -126,6 +127,11 @@ func (c *conversion) convertWorktree(ctx context.Context, linked string) (err er
 	}
 	if err != nil {
 		return err
+	}
+	if !c.onDisk(c.st) { // there is no git folder to take its side branches, so they stay where they are
+		maps.DeleteFunc(c.st.Leftovers.Refs, func(name, _ string) bool {
+			return strings.HasPrefix(name, c.oldRef("left-"))
+		})
 	}
 	c.st.Latest = moment{tip.Commit, tip.Tree}
 	// Its commits may be on a branch that the agent made among the user's.

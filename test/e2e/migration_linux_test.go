@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"meltemi/internal/claim"
 )
 
 // convertAll uses every session of the fixture, which converts it.
@@ -143,6 +145,30 @@ func TestConvertedSessionsGoOnAndSync(t *testing.T) {
 		b.same(b.changedBy(name), files)
 		b.same(b.inFolderOf(name, "cat later.txt; git log --oneline -Gprivate"), "later\n")
 	}
+}
+
+func TestPruneTakesSessionsOfFormat1OutOfTheUsersRepository(t *testing.T) {
+	t.Parallel()
+	b := newFormat1Box(t)
+	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("pruned 4 sessions", "kept deleted", "kept module")
+	b.holdsOnlyTheUsersOwn()
+}
+
+func TestASessionThatAnOlderMeltemiHasOpenIsNotConverted(t *testing.T) {
+	t.Parallel()
+	b := newFormat1Box(t)
+	id := strings.TrimSpace(b.sh(`basename $(grep -l '"name":"loose"' ../data/checkpoints/*) .json`))
+	owner, err := claim.Take(b.Path("../data/live/loose.json"), map[string]string{
+		"session": id, "name": "loose", "state": "idle", "project": b.Dir,
+	})
+	b.Check(err)
+	for _, args := range [][]string{{"diff", "loose"}, {"land", "loose", "--yes"}, {"sync", "loose"}} {
+		b.Run(args...).Says("opened by an older meltemi")
+	}
+	b.Run("worktrees").Exits(0).Says("loose is still open")
+	b.same(b.inFolderOf("loose", "head -c 7 .git"), "gitdir:")
+	owner.Release()
+	b.same(b.changedBy("loose"), format1Work["loose"])
 }
 
 func TestKillsDuringConversionLoseNothing(t *testing.T) {
