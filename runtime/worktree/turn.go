@@ -112,7 +112,7 @@ func (w *Work) afterTurnInWorktree(ctx context.Context, st *state) (*sessions.Ch
 		return nil, err
 	}
 	changes := ChangesOf(s.Stat, true)
-	changes.Left = append(s.Left, describeDropped(s.Dropped)...)
+	changes.Left = slices.Concat(s.Left, describeDropped(s.Dropped))
 	changes.Conflicts = s.Conflicts
 	// Ignored files are usually a build's; when they are all that was written, they may be the work.
 	if len(s.Files) == 0 {

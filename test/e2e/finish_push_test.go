@@ -113,8 +113,9 @@ func TestPushRefusesWhatItCannotDoCleanly(t *testing.T) {
 
 func TestPushOpensAPullRequest(t *testing.T) {
 	for program, want := range map[string]string{
-		"gh":   "pr\ncreate\n--head=topic\n--title=Add new\n--body=Because.\n--base=main\n",
-		"glab": "mr\ncreate\n--yes\n--source-branch=topic\n--title=Add new\n--description=Because.\n--target-branch=main\n",
+		"gh": "pr\ncreate\n--head=topic\n--title=Add new\n--body=Because.\n--base=main\n",
+		"glab": "mr\ncreate\n--yes\n--source-branch=topic\n--title=Add new\n" +
+			"--description=Because.\n--target-branch=main\n",
 	} {
 		t.Run(program, func(t *testing.T) {
 			b := newPrivateWork(t)

@@ -48,8 +48,7 @@ func TestSyncBringsTheUsersCommitsAndFiles(t *testing.T) {
 	for name, flags := range map[string][]string{"ended": nil, "live": {"--detach"}} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)
-			b.Run(append([]string{"session", "-a", "demo", "-n", "s",
-				b.doing("echo own > own.txt; git add .; git commit -qm Own; echo loose > loose.txt")}, flags...)...).Exits(0)
+			b.session("s", "echo own > own.txt; git add .; git commit -qm Own; echo loose > loose.txt", flags...)
 			b.Run("wait", "s").Exits(0)
 			b.Run("sync", "s").Exits(0).Says("s is up to date with main")
 			b.sh("echo committed >> a.txt; git commit -qam user; echo edit >> b.txt")

@@ -60,7 +60,8 @@ const atMostOneFlag = `test $(ls | grep -c flag) -le 1`
 
 func TestLandOfSeveralChecksEachMergedResult(t *testing.T) {
 	b := newThreeSessions(t)
-	b.Run("land", "two", "one", "three", "--check", "touch ../../ran").Exits(1).Says("two would land", "three would land")
+	b.Run("land", "two", "one", "three", "--check", "touch ../../ran").Exits(1).
+		Says("two would land", "three would land")
 	b.same(b.sh("find .. -name ran"), "")
 	var result struct {
 		Sessions []struct {
@@ -73,7 +74,8 @@ func TestLandOfSeveralChecksEachMergedResult(t *testing.T) {
 		} `json:"sessions"`
 	}
 	b.Run("land", "two", "one", "three", "--check", atMostOneFlag, "--yes", "--json").Exits(1).JSON(&result)
-	b.same(fmt.Sprint(result.Sessions), "[{two true passed {}} {one false failed {check_failed}} {three true passed {}}]")
+	b.same(fmt.Sprint(result.Sessions),
+		"[{two true passed {}} {one false failed {check_failed}} {three true passed {}}]")
 	b.same(b.sh("git log --format=%s; git status --porcelain"), "three\ntwo\nstart\n")
 	b.same(b.changedBy("one"), "1.flag")
 	b.Run("land", "one", "three", "--check", atMostOneFlag, "--yes").Exits(1).Says("one is skipped", "sync one")

@@ -52,7 +52,8 @@ func (b workBox) keepsFormat1Folders() {
 	b.same(b.inFolderOf("loose", "git status --porcelain; git show :staged.txt; cat notes.local"),
 		" M b.txt\nAM staged.txt\n?? loose.txt\nstaged\nkept\n")
 	b.same(b.inFolderOf("commits", "git status --porcelain; git log -2 --format=%s"), "Second step\nFirst step\n")
-	b.same(b.inFolderOf("parked", "git branch --show-current | cut -d- -f1; cat built.local"), "meltemi/parked\nbuilt\n")
+	b.same(b.inFolderOf("parked", "git branch --show-current | cut -d- -f1; cat built.local"),
+		"meltemi/parked\nbuilt\n")
 	b.same(b.inFolderOf("switched", "git branch --show-current; git status --porcelain"), "side\n")
 	b.same(b.inFolderOf("module", "git -C lib status --porcelain; cat lib/lib.txt"), " M lib.txt\nlibrary\nagent\n")
 }

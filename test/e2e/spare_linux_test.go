@@ -125,15 +125,18 @@ func TestCopiedBuildOutputSkipsNoBuild(t *testing.T) {
 
 func TestASpareIsRightWhateverTheUserDidSince(t *testing.T) {
 	const describe = `git status --porcelain; git rev-parse HEAD
-		find . -name .git -prune -o -type f -print | grep -v many/ | sort | xargs grep -H ''; ls node_modules/many | wc -l`
+		find . -name .git -prune -o -type f -print | grep -v many/ | sort | xargs grep -H ''
+		ls node_modules/many | wc -l`
 	for name, since := range map[string]string{
-		"nothing":   "true",
-		"committed": "echo more >> a.txt; git rm -q b.txt; mkdir b.txt; echo x > b.txt/x; git add .; git commit -qm more",
-		"edited":    "echo staged >> a.txt; git add a.txt; echo loose >> a.txt; rm b.txt; echo mine > mine.txt",
+		"nothing": "true",
+		"committed": `echo more >> a.txt; git rm -q b.txt; mkdir b.txt; echo x > b.txt/x
+			git add .; git commit -qm more`,
+		"edited": "echo staged >> a.txt; git add a.txt; echo loose >> a.txt; rm b.txt; echo mine > mine.txt",
 		"dependencies": `echo LEFT > node_modules/left/index.js; rm node_modules/many/7; mkdir -p web/node_modules
 			echo new > web/node_modules/new.js; touch web/package.json`,
 		"dependencies removed": "rm -r node_modules/left",
-		"dependency tracked":   "echo patched > node_modules/left/index.js; git add -f node_modules/left; git commit -qm x",
+		"dependency tracked": `echo patched > node_modules/left/index.js
+			git add -f node_modules/left; git commit -qm patched`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newDependentRepo(t)
@@ -191,8 +194,8 @@ func TestALargeWorktreeIsClosedInTheBackgroundOnlyIfItHoldsNothing(t *testing.T)
 	b.session("ignored", "echo kept > notes.local")
 	b.session("stashed", "echo work >> a.txt; git stash -q")
 	b.session("resumed", "true")
-	resumed := b.Start(b.Command("meltemi", "direct", "resumed", b.doing(
-		"touch "+b.Path("../begun")+"; until test -e "+b.Path("../go")+"; do sleep 0.1; done; test -e node_modules/many/9")))
+	resumed := b.Start(b.Command("meltemi", "direct", "resumed", b.doing("touch "+b.Path("../begun")+`
+		until test -e `+b.Path("../go")+`; do sleep 0.1; done; test -e node_modules/many/9`)))
 	b.Eventually("the resumed turn", func() bool { return b.Exists("../begun") })
 	b.session("later", "true") // whose background process meets the resumed one
 	b.Eventually("the closing", func() bool { return b.folders() == "ignored\nresumed\nstashed\n" })
