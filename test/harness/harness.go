@@ -30,7 +30,7 @@ var Bin string
 
 var tools = strings.Fields(`git sh bash env cat ls cp mv rm mkdir rmdir touch ln chmod sleep true false test
 	echo printf pwd head tail wc grep sed awk find sort tr cut tee diff xargs dirname basename uname id date seq
-	setsid nohup timeout kill readlink mktemp stty which getconf ldd ps pgrep`)
+	setsid nohup timeout kill readlink mktemp stty which getconf ldd ps pgrep git-lfs git-crypt`)
 
 // Root is the repository.
 func Root() string {
