@@ -3,7 +3,6 @@ package private
 import (
 	"context"
 	"errors"
-	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -82,17 +81,22 @@ func staysBehind(key string) bool {
 			"lfs.storage", "sendemail.smtppass",
 		}, key) ||
 		strings.HasSuffix(key, ".extraheader") || strings.HasSuffix(key, ".token") ||
-		withoutLogin(strings.TrimPrefix(key, section+".")) != strings.TrimPrefix(key, section+".")
+		webLogin.MatchString(key)
 }
 
-// withoutLogin takes the user and password out of a web address.
-func withoutLogin(text string) string {
-	address, err := url.Parse(text)
-	if err != nil || address.User == nil || !strings.HasPrefix(address.Scheme, "http") {
-		return text
+// These match the user and password of an address. They are patterns since git takes addresses that Go's parser
+// refuses. The user of an ssh address is no secret, and is needed.
+var (
+	webLogin   = regexp.MustCompile(`(?i)\b((?:https?|ftps?)://)[^/\s]*@`)
+	proxyLogin = regexp.MustCompile(`^(\w+://)?[^/\s]*@`)
+)
+
+// withoutLogin returns a setting's value without the user and password of any web address in it.
+func (s Setting) withoutLogin() string {
+	if strings.HasSuffix(s.Key, ".proxy") {
+		return proxyLogin.ReplaceAllString(s.Value, "$1")
 	}
-	address.User = nil
-	return address.String()
+	return webLogin.ReplaceAllString(s.Value, "$1")
 }
 
 // portable returns the settings as they must be written to mean the same in another folder.
@@ -101,8 +105,8 @@ func (all Settings) portable(root string) (kept Settings) {
 		if staysBehind(setting.Key) {
 			continue
 		}
+		setting.Value = setting.withoutLogin()
 		if strings.HasSuffix(setting.Key, "url") {
-			setting.Value = withoutLogin(setting.Value)
 			if path := setting.Value; !filepath.IsAbs(path) && path != "" && fspath.Exists(root, path) {
 				setting.Value = filepath.Join(root, path)
 			}
