@@ -33,12 +33,22 @@ func (c Checkout) Surprises(ctx context.Context, changes []Change) (found []Chan
 		}
 	}
 	seen, err := c.Hash(ctx, seeds)
+	if err != nil {
+		return nil, err
+	}
+	var missing []string
 	for _, ch := range changes {
-		if seen[ch.Path] != ch.Old {
-			found = append(found, Change{ch.Path, ch.Old, seen[ch.Path]})
+		if seen[ch.Path] == ch.Old {
+			continue
+		}
+		found = append(found, Change{ch.Path, ch.Old, seen[ch.Path]})
+		if seen[ch.Path].Absent() {
+			missing = append(missing, ch.Path)
 		}
 	}
-	return found, err
+	// A file that a sparse checkout leaves out has not been deleted.
+	leftOut, err := c.outsideSparse(ctx, missing)
+	return Without(found, leftOut), err
 }
 
 // Hash stores files. It starts from their former entries, which decide line ends and modes as the real index would.
@@ -46,7 +56,7 @@ func (c Checkout) Hash(ctx context.Context, files []Change) (map[string]Entry, e
 	if len(files) == 0 {
 		return nil, nil
 	}
-	scratch := c.NewIndex()
+	scratch := c.dense().NewIndex()
 	defer scratch.Discard()
 	if err := scratch.SetEntries(ctx, files); err != nil {
 		return nil, err

@@ -30,7 +30,7 @@ func (i Index) Discard() { _ = os.Remove(i.File) }
 
 // IndexOf returns an index that holds a tree.
 func (c Checkout) IndexOf(ctx context.Context, tree string) (Index, error) {
-	index := c.NewIndex()
+	index := c.dense().NewIndex()
 	return index, index.Do(ctx, "read-tree", tree)
 }
 

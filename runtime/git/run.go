@@ -39,6 +39,7 @@ type Checkout struct {
 	Scratch string // a folder for temporary files
 
 	env       []string
+	settings  []string // beside the pinned ones
 	input     *string
 	inputFile string
 	unpinned  bool
@@ -169,7 +170,7 @@ func (c Checkout) Run(ctx context.Context, args ...string) (string, error) {
 
 func (c Checkout) command(ctx context.Context, args []string) *exec.Cmd {
 	if !c.unpinned {
-		args = withSettings(pinned, args)
+		args = withSettings(slices.Concat(pinned, c.settings), args)
 	}
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir = c.Root
@@ -198,7 +199,7 @@ func (c Checkout) explain(ctx context.Context, args []string, err error, said st
 
 // Long runs a command that may take long, so that it ends with this process.
 func (c Checkout) Long(ctx context.Context, args ...string) error {
-	exit, err := c.scoped(ctx, runner.Runner{}, withSettings(pinned, args))
+	exit, err := c.scoped(ctx, runner.Runner{}, withSettings(slices.Concat(pinned, c.settings), args))
 	if err == nil && !exit.OK {
 		return c.Failure(args, exit.Status, exit.Output)
 	}

@@ -121,7 +121,7 @@ func (c Checkout) export(ctx context.Context, tree string, changes []Change, dir
 	if len(written) == 0 {
 		return nil
 	}
-	index := c.NewIndex()
+	index := c.dense().NewIndex()
 	defer index.Discard()
 	// Git takes attributes from the index, and those that it lacks from the files.
 	if slices.ContainsFunc(changes, func(ch Change) bool { return path.Base(ch.Path) == ".gitattributes" }) {

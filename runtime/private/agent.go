@@ -26,7 +26,12 @@ var ErrNoFolder = errors.New("the tree has no git folder")
 func (r Repository) AgentFolder() string { return filepath.Join(r.Tree, ".git") }
 
 // OpenAgent opens the agent's git folder.
-func (r Repository) OpenAgent() (Agent, error) { return r.openAgent(r.AgentFolder()) }
+func (r Repository) OpenAgent() (Agent, error) {
+	if r.Outer != "" {
+		return r.openWithin(r.Outer, r.Tree)
+	}
+	return r.openAgent(r.AgentFolder())
+}
 
 func (r Repository) openAgent(folder string) (Agent, error) {
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() || !fspath.Exists(folder, "HEAD") {
@@ -86,6 +91,7 @@ func (a Agent) write(name, text string) error {
 		return nil
 	}
 	const next = "meltemi-next"
+	a.unlinkWayTo(name)
 	if err := errors.Join(a.MkdirAll(path.Dir(name), 0o777), a.RemoveAll(next)); err != nil {
 		return err
 	}
@@ -93,6 +99,19 @@ func (a Agent) write(name, text string) error {
 		return err
 	}
 	return a.Rename(next, name)
+}
+
+// unlinkWayTo removes a link that stands in place of one of a file's folders and leads out, or nowhere.
+func (a Agent) unlinkWayTo(name string) {
+	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+		info, err := a.Lstat(folder)
+		if err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			continue
+		}
+		if _, err := a.Stat(folder); err != nil {
+			_ = a.Remove(folder) // if it stays, the write says why
+		}
+	}
 }
 
 // Position is what the agent has done with its references.
@@ -169,6 +188,7 @@ func (a Agent) SetHead(branch, commit string) error {
 	}
 	var err error
 	if commit == "" {
+		a.unlinkWayTo(branch)
 		err = a.RemoveAll(branch)
 	} else {
 		err = a.SetRef(branch, commit)
@@ -194,15 +214,7 @@ func (a Agent) SetIndex(index git.Index) error {
 
 // HasPublished reports whether a repository that the agent has put in its tree got a commit from a remote.
 func (r Repository) HasPublished(path, commit string) bool {
-	folder := filepath.Join(r.Files().Path(path), ".git")
-	if info, err := os.Lstat(folder); err == nil && info.Mode().IsRegular() {
-		elsewhere := strings.TrimSpace(strings.TrimPrefix(readText(folder), "gitdir:"))
-		folder = fspath.Canonical(filepath.Join(filepath.Dir(folder), elsewhere))
-	}
-	if !fspath.IsWithin(r.Tree, folder) {
-		return false
-	}
-	inner, err := r.openAgent(folder)
+	inner, err := r.openWithin(r.Tree, r.Files().Path(path))
 	if err != nil {
 		return false
 	}

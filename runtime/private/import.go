@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -15,15 +16,29 @@ import (
 // Index returns a copy of the agent's index, and imports all that it and any Position read before can name.
 func (a Agent) Index(ctx context.Context) (git.Index, error) {
 	index, err := a.repository.Files().CopyIndex(a.Root)
+	if err == nil && !fspath.Exists(index.File) {
+		// With an empty one, its submodules and the ignored files that it tracks would look deleted.
+		index, err = a.repository.LastIndex()
+	}
 	if err != nil {
 		return index, err
 	}
 	return index, a.Import(ctx)
 }
 
+// LastIndex returns a copy of the index that Meltemi last gave the agent.
+func (r Repository) LastIndex() (git.Index, error) {
+	own, err := os.OpenRoot(r.Own)
+	if err != nil {
+		return git.Index{}, err
+	}
+	defer own.Close() //nolint:errcheck // it was only read
+	return r.Files().CopyIndex(own)
+}
+
 // Import copies the agent's new objects to Meltemi's folder, checking each against its name.
 func (a Agent) Import(ctx context.Context) error {
-	if err := a.importShallow(); err != nil {
+	if err := errors.Join(a.importShallow(), a.importLargeFiles()); err != nil {
 		return err
 	}
 	own := a.repository.User()

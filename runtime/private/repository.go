@@ -58,6 +58,8 @@ type Repository struct {
 	Pools  Pools
 	Own    string // Meltemi's git folder
 	Tree   string // the session's files; for a session in place, the user's
+	// Outer, for a submodule, is the top of the session's files. Git may move its git folder anywhere in there.
+	Outer string
 }
 
 // User is the user's files, seen through Meltemi's git folder. Merges and diffs run here, so that the

@@ -56,7 +56,7 @@ func (w *Work) mendGitFolder(ctx context.Context, st *state) error {
 	if err != nil {
 		return err
 	}
-	index, err := lastIndex(w.private)
+	index, err := w.private.LastIndex()
 	defer index.Discard()
 	if err != nil {
 		return err
@@ -184,7 +184,7 @@ func (c *creation) chooseBeginning(ctx context.Context, start *Start) (err error
 	c.st.Synced = unfinishedSync{}
 	c.st.Prepared = shift{}
 	uncommitted, err := c.objects.Changes(ctx, c.begun.head.Tree, c.begun.files)
-	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false))
+	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false), c.noteStaged(ctx, c.begun))
 }
 
 // fill writes the files, the submodules, the dependencies and the agent's git folder.

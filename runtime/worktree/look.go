@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -66,7 +65,7 @@ func lookInto(ctx context.Context, r private.Repository, lastHead string) (now s
 	switch {
 	case errors.Is(err, private.ErrNoFolder):
 		now.Head = lastHead
-		index, err = lastIndex(r)
+		index, err = r.LastIndex()
 	case err == nil:
 		defer agent.Close()
 		now.readPosition(agent)
@@ -87,16 +86,6 @@ func (s *sight) readPosition(agent private.Agent) {
 			s.fetched = append(s.fetched, object)
 		}
 	}
-}
-
-// lastIndex returns a copy of the index that Meltemi last gave the agent.
-func lastIndex(r private.Repository) (git.Index, error) {
-	own, err := os.OpenRoot(r.Own)
-	if err != nil {
-		return git.Index{}, err
-	}
-	defer own.Close() //nolint:errcheck // it was only read
-	return r.Files().CopyIndex(own)
 }
 
 // ignores reports whether a file is there but ignored, alone or with its folder.

@@ -122,7 +122,7 @@ func checkOut(
 	if err := giveIndex(r, agent, index); err != nil || b.files == b.staged {
 		return err
 	}
-	update, err := r.Files().Prepare(ctx, b.staged, b.files, r.AgentFolder())
+	update, err := r.Files().Prepare(ctx, b.staged, b.files, agent.Name())
 	defer update.Discard()
 	if err != nil {
 		return err

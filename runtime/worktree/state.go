@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -138,22 +137,4 @@ func Places(paths store.Paths) (all []Place, err error) {
 		}
 	}
 	return all, err
-}
-
-// carriedFile lists, in Meltemi's git folder, the user's uncommitted files that a session may hold.
-const carriedFile = "carried"
-
-// Carried lists the files of the user's that were uncommitted when a session was given them. It runs no git.
-func Carried(paths store.Paths, project, id string) []string {
-	text, _ := os.ReadFile(filepath.Join(foldersOf(paths, project).own(id), carriedFile))
-	return strings.FieldsFunc(string(text), func(r rune) bool { return r == 0 })
-}
-
-// noteCarried records what Carried returns. With keepOld, the session may still hold those noted before.
-func (w *Work) noteCarried(paths []string, keepOld bool) error {
-	if keepOld {
-		paths = append(paths, Carried(w.repo.folders.Paths, w.Project, w.ID)...)
-	}
-	slices.Sort(paths)
-	return fspath.Put(filepath.Join(w.private.Own, carriedFile), strings.Join(slices.Compact(paths), "\x00"))
 }
