@@ -74,6 +74,10 @@ func (t *trial) judgeEach(ctx context.Context, p proposal) ([]git.Commit, error)
 		if err := t.runHooks(ctx, commit); err != nil {
 			return nil, err
 		}
+		commit.Tree, err = t.withoutSweptUp(ctx, p.commits[i].Tree, commit.Tree, p.beside)
+		if err != nil {
+			return nil, err
+		}
 		if commit.Tree != p.commits[i].Tree && i < len(commits)-1 {
 			return nil, errRewritten
 		}
@@ -83,6 +87,16 @@ func (t *trial) judgeEach(ctx context.Context, p proposal) ([]git.Commit, error)
 		}
 	}
 	return commits, nil
+}
+
+// withoutSweptUp returns the tree that the hooks have staged, but with the files that lay beside the commit as
+// they were proposed. A hook that runs `git add -A` would otherwise commit the user's uncommitted edits.
+func (t *trial) withoutSweptUp(ctx context.Context, proposed, staged string, beside []git.Change) (string, error) {
+	rewritten, err := t.objects.Changes(ctx, proposed, staged)
+	if err != nil {
+		return "", err
+	}
+	return t.objects.Edited(ctx, staged, git.Undoing(git.Only(rewritten, git.Paths(beside))))
 }
 
 // runHooks runs those that `git commit` would on what is staged, and takes over their changes to it and to the message.

@@ -24,7 +24,10 @@ func (w *Work) judgePointer(
 ) (reason string, needsCommit bool, err error) {
 	commit := ch.New.Object
 	known := slices.IndexFunc(st.Submodules, func(s submodule) bool { return s.Path == ch.Path && s.checkedOut() })
+	wasGiven := func(s submodule) bool { return s.Path == ch.Path && slices.Contains(s.Given, commit) }
 	switch {
+	case known < 0 && slices.ContainsFunc(st.Submodules, wasGiven):
+		return "the session was given that commit", false, nil
 	case known < 0 && IsRepo(w.files.Path(ch.Path)) && !w.private.HasPublished(ch.Path, commit):
 		return "its commit exists only in the session", false, nil
 	case known < 0:

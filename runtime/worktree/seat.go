@@ -88,7 +88,7 @@ func (w *Work) resumeSeat(ctx context.Context, st *state) error {
 // takeSeat carries out the state's seat. index holds the files as they are, and files is the tree that
 // they become: Latest's, with any that only it ignores.
 func (w *Work) takeSeat(ctx context.Context, st *state, index git.Index, files string) error {
-	if err := index.CheckOut(ctx, files); err != nil {
+	if err := index.CheckOutWork(ctx, files, st.History.Start.Head.Tree); err != nil {
 		return err
 	}
 	if err := errors.Join(w.private.RestoreAgent(), os.MkdirAll(w.Dir, 0o777)); err != nil {
@@ -131,8 +131,8 @@ func (w *Work) seatAgent(ctx context.Context, st *state, index git.Index, files 
 	return w.fillSubmodules(ctx, st, w.private, st.Latest.Files, submodules)
 }
 
-// stage turns an index that holds the tree has into one of staged. The ignored files of wanted stay in
-// it, since a snapshot would otherwise miss them.
+// stage turns an index that holds the tree has into one of staged. The ignored files and the submodules
+// of wanted stay in it, since a snapshot would otherwise miss them.
 func (w *Work) stage(ctx context.Context, index git.Index, has, wanted, staged string) error {
 	unstaged, err := w.objects.Changes(ctx, has, staged)
 	if err != nil {
@@ -146,6 +146,11 @@ func (w *Work) stage(ctx context.Context, index git.Index, has, wanted, staged s
 	forced, err := w.files.Ignored(ctx, git.Paths(added))
 	if err != nil {
 		return err
+	}
+	for _, ch := range added {
+		if ch.New.IsSubmodule() {
+			forced = append(forced, ch.Path)
+		}
 	}
 	return index.SetEntries(ctx, git.Without(unstaged, forced))
 }

@@ -146,7 +146,15 @@ func (w *Work) stashHoldsWork(ctx context.Context, st *state, stash string) (boo
 	if err != nil {
 		return false, err
 	}
-	stashed = append(stashed, added...)
+	staged, err := w.objects.Changes(ctx, stash+"^", stash+"^2")
+	if err != nil {
+		return false, err
+	}
+	// What the user had staged is no work either: its content is in their repository.
+	staged = slices.DeleteFunc(staged, func(ch git.Change) bool {
+		return ch.New.Absent() || w.repo.Do(ctx, "cat-file", "-e", ch.New.Object) == nil
+	})
+	stashed = slices.Concat(stashed, added, staged)
 	for _, start := range append([]ownwork.Start{st.History.Start}, st.History.Earlier...) {
 		given, err := w.objects.Changes(ctx, start.Head.Tree, start.Files)
 		if err != nil {

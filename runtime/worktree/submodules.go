@@ -20,6 +20,8 @@ import (
 type submodule struct {
 	Path  string        `json:"path"`
 	Start ownwork.Start `json:"start,omitzero"` // zero if it was not checked out
+	// Given lists the commits that the user has pointed it at while it was not checked out.
+	Given []string `json:"given,omitempty"`
 }
 
 func (s submodule) checkedOut() bool { return s.Start.Files != "" }
@@ -40,7 +42,9 @@ func (st *state) submoduleAt(path string) *submodule {
 // inner returns a submodule's private repository, as far as that can be read without the user's.
 func (w *Work) inner(path string) private.Repository {
 	name := fmt.Sprintf("%.8x", sha256.Sum256([]byte(path)))
-	return w.repo.privateAt(filepath.Join(w.private.Own, submodulesFolder, name), w.files.Path(path))
+	r := w.repo.privateAt(filepath.Join(w.private.Own, submodulesFolder, name), w.files.Path(path))
+	r.Outer = w.Tree
+	return r
 }
 
 // openInner is inner with the user's submodule as its source, brought up to date.
@@ -68,14 +72,46 @@ func (w *Work) fillSubmodules(
 		known := *st.submoduleAt(filepath.ToSlash(fromTop))
 		info, _ := w.files.Lstat(known.Path)
 		hasPlace := pointer.IsSubmodule() && info != nil && info.IsDir()
-		if !hasPlace || pointer.Object == known.Start.Head.Commit || !IsRepo(w.repo.Path(known.Path)) {
-			continue
+		if hasPlace && IsRepo(w.repo.Path(known.Path)) {
+			err = w.fillSubmodule(ctx, st, known, pointer.Object)
 		}
-		if err := w.fillSubmodule(ctx, st, known, pointer.Object); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := w.noteGivenPointer(ctx, st, known.Path); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// noteGivenPointer remembers the user's pointer for a submodule that Meltemi has not checked out. If the agent
+// or the set-up command clones it, a sync cannot move it on, and its old commit must not pass for the session's work.
+func (w *Work) noteGivenPointer(ctx context.Context, st *state, path string) error {
+	sub := st.submoduleAt(path)
+	if sub.checkedOut() {
+		return nil
+	}
+	given, err := w.objects.EntryAt(ctx, st.History.Start.Files, path)
+	if given.IsSubmodule() && !slices.Contains(sub.Given, given.Object) {
+		sub.Given = append(sub.Given, given.Object)
+	}
+	return err
+}
+
+// syncSubmodules gives the submodules that the agent has not touched the user's uncommitted edits as they are now.
+func (w *Work) syncSubmodules(ctx context.Context, st *state) error {
+	if len(st.Submodules) == 0 {
+		return nil
+	}
+	var paths []string
+	for _, sub := range st.Submodules {
+		paths = append(paths, sub.Path)
+	}
+	if err := w.fillSubmodules(ctx, st, w.private, st.History.Start.Files, paths); err != nil {
+		return err
+	}
+	return w.save(st)
 }
 
 func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, commit string) error {
@@ -99,8 +135,25 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, co
 	if err != nil || b.head.Commit == "" { // the user's copy lacks that commit
 		return err
 	}
+	if start := (ownwork.Start{Head: b.head, Files: b.files}); start != known.Start {
+		if err := w.seatSubmodule(ctx, r, user, index, b); err != nil {
+			return err
+		}
+		if err := noteCarriedInside(ctx, r, known.Path, b); err != nil {
+			return err
+		}
+		st.submoduleAt(known.Path).Start = start
+	}
+	_, deeper, err := index.List(ctx)
+	return cmp.Or(err, w.fillSubmodules(ctx, st, r, b.files, deeper))
+}
+
+// seatSubmodule gives a submodule's folder a beginning. index holds the files that are there now.
+func (w *Work) seatSubmodule(
+	ctx context.Context, r private.Repository, user private.State, index git.Index, b beginning,
+) error {
 	agent, err := r.OpenAgent()
-	if !known.checkedOut() {
+	if errors.Is(err, private.ErrNoFolder) {
 		agent, err = r.MakeAgent(r.AgentFolder(), user)
 	}
 	if err != nil {
@@ -110,12 +163,7 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, co
 	if err := checkOut(ctx, r, agent, index, "", b); err != nil {
 		return err
 	}
-	if err := errors.Join(agent.SetHead("", b.head.Commit), agent.Mirror(user)); err != nil {
-		return err
-	}
-	st.submoduleAt(known.Path).Start = ownwork.Start{Head: b.head, Files: b.files}
-	_, deeper, err := index.List(ctx)
-	return cmp.Or(err, w.fillSubmodules(ctx, st, r, b.files, deeper))
+	return errors.Join(agent.SetHead("", b.head.Commit), agent.Mirror(user))
 }
 
 // untouchedIndex reports whether a submodule's folder is as Meltemi left it, and returns an index of its files.
@@ -125,7 +173,9 @@ func (w *Work) untouchedIndex(ctx context.Context, r private.Repository, known s
 		return r.Files().NewIndex(), len(names) == 0, err
 	}
 	now, index, err := lookInto(ctx, r, known.Start.Head.Commit)
-	return index, now.moment() == moment{known.Start.Head.Commit, known.Start.Files}, err
+	// A stash or a branch may hold the user's edits, which a new start would make Meltemi forget.
+	mayHideEdits := known.Start.Files != known.Start.Head.Tree && len(now.sideRefs()) > 0
+	return index, now.moment() == moment{known.Start.Head.Commit, known.Start.Files} && !mayHideEdits, err
 }
 
 // lookAtSubmodule reports false if the submodule's folder has gone.
@@ -176,9 +226,30 @@ func (w *Work) leftInSubmodules(ctx context.Context, st *state) (left []string, 
 			if holds {
 				left = append(left, "changes inside the submodule "+sub.Path)
 			}
+			heldBack, err := w.wasHeldBack(ctx, st, sub, now)
+			if err != nil {
+				return nil, err
+			}
+			if heldBack {
+				left = append(left, "commits inside the submodule "+sub.Path)
+			}
 		}
 	}
 	return left, nil
+}
+
+// wasHeldBack reports whether a submodule is at a commit that a landing has left behind. All that a session had
+// then counts as given to it, so its diff does not show that pointer until it starts afresh.
+func (w *Work) wasHeldBack(ctx context.Context, st *state, sub submodule, now sight) (bool, error) {
+	if now.Head == sub.Start.Head.Commit {
+		return false, nil
+	}
+	given, err := w.objects.EntryAt(ctx, st.History.Start.Files, sub.Path)
+	if err != nil || given.Object != now.Head {
+		return false, err
+	}
+	made, err := w.inner(sub.Path).Files().Reachable(ctx, []string{now.Head}, now.users())
+	return len(made) > 0, err
 }
 
 // holdsLooseWork reports whether a submodule has work that its latest commit does not: in its files, its

@@ -113,7 +113,7 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 		return s, err
 	}
 	if asked && start == st.History.Start && o.Anchor == start.Head && merged.Tree == o.Files {
-		return s, w.showBranches(o.user)
+		return s, cmp.Or(w.showBranches(o.user), w.syncSubmodules(ctx, st))
 	}
 	tip, messages, err := w.replayInSession(ctx, o, user.head, merged.Clean())
 	if err != nil {
@@ -131,7 +131,7 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 		st.Superseded = append(st.Superseded, now.Head)
 		st.Synced = unfinishedSync{merged.Tree, joinMessages(st.Synced.Messages, messages)}
 		st.History.See(user.head)
-		return w.restart(ctx, st, now, start, user.files)
+		return cmp.Or(w.restart(ctx, st, now, start, user.files), w.noteStaged(ctx, user))
 	}
 	s.Undo, err = w.reseat(ctx, st, r)
 	if err != nil {

@@ -17,6 +17,8 @@ type trial struct {
 	st      *state
 	standIn private.Agent
 	index   git.Index
+	// usersTree is that of the user's commit.
+	usersTree string
 	// shown is the tree that the files were last given.
 	shown string
 	// expectsChanges says that a hook may rewrite files, which its caller takes from the index.
@@ -45,9 +47,11 @@ func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act fu
 	if err := w.private.SetAgentAside(); err != nil {
 		return err
 	}
-	t := &trial{Work: w, st: st, index: index, shown: now.Tree}
-	usersHooks := private.Setting{Key: "core.hookspath", Value: hooks}
-	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user, usersHooks)
+	t := &trial{Work: w, st: st, index: index, usersTree: user.Head.Tree, shown: now.Tree}
+	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user,
+		private.Setting{Key: "core.hookspath", Value: hooks},
+		// A hook's `git status` would otherwise run git in each submodule, under the agent's settings.
+		private.Setting{Key: "diff.ignoresubmodules", Value: "dirty"})
 	if err == nil {
 		err = cmp.Or(t.standIn.SetHead(w.branchRef(), ""), t.standIn.Show(user))
 	}
@@ -63,7 +67,7 @@ func (t *trial) show(ctx context.Context, head, staged, files string) error {
 	if err != nil {
 		return err
 	}
-	if err := t.index.CheckOut(ctx, to); err != nil {
+	if err := t.index.CheckOutWork(ctx, to, t.st.History.Start.Head.Tree, t.usersTree); err != nil {
 		return err
 	}
 	t.shown = to

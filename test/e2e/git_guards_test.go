@@ -53,24 +53,25 @@ func TestASecretThatWasAddedAndRemovedNeverArrives(t *testing.T) {
 
 func TestWhatAFormatterRewritesIsWhatLands(t *testing.T) {
 	const format = "sed -i s/untidy/tidy/ $(git diff --cached --name-only); "
+	const stage = "git add $(git diff --cached --name-only)"
 	for name, c := range map[string]struct{ hook, agent string }{
-		"the last commit": {format + "git add $(git diff --cached --name-only)", commitsWork + "; echo untidy > new.txt"},
+		"the last commit": {format + stage, commitsWork + "; echo untidy > new.txt"},
 		"an earlier commit": {
-			format + "git add $(git diff --cached --name-only)",
+			format + stage,
 			"echo untidy > new.txt; git add new.txt; git commit -qnm New new.txt; echo work > work.txt",
 		},
 		"and stages everything": {format + "git add -A", "echo work > work.txt; echo untidy > new.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)
-			b.sh("echo untidy >> a.txt; echo untidy > mine.txt")
+			b.sh("echo untidy >> a.txt; echo untidy notes > mine.txt")
 			head := b.Git("rev-parse", "HEAD")
 			b.session("s", c.agent)
 			b.hook("pre-commit", c.hook)
 			b.Run("land", "s", "--yes", "--check", "grep -x tidy new.txt").Exits(0)
 			b.same(b.changedSince(head), "A\tnew.txt\nA\twork.txt")
 			b.same(b.sh("git show HEAD:new.txt; tail -qn1 new.txt a.txt mine.txt; git status --porcelain"),
-				"tidy\ntidy\nuntidy\nuntidy\n M a.txt\n?? mine.txt\n")
+				"tidy\ntidy\nuntidy\nuntidy notes\n M a.txt\n?? mine.txt\n")
 			b.Run("worktrees").Says("No worktrees")
 		})
 	}
@@ -91,7 +92,7 @@ func TestTheAgentsPushAsksWhileFilesOfTheUsersAreCarried(t *testing.T) {
 	for name, c := range map[string]struct{ user, named, settle string }{
 		"edited":         {"echo user >> a.txt; echo x > notes.txt", "a.txt", "git checkout -q .; rm notes.txt"},
 		"untracked":      {"echo user > notes.txt", "notes.txt", "git add .; git commit -qm Notes"},
-		"only staged":    {"echo user > key; git add key; rm key", "key", "git reset -q"},
+		"only staged":    {"echo user > key; git add key; rm key", "key", "git commit -qm Key; git checkout -q key"},
 		"in a submodule": {"echo user > lib/notes.txt", "lib/notes.txt", "rm lib/notes.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {

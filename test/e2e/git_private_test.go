@@ -124,12 +124,12 @@ func TestASessionOutlivesTheUsersGcAndPruneFreesOldPools(t *testing.T) {
 	b := newWorkRepo(t)
 	b.sh(`git switch -qc side; echo side > side.txt; git add .; git commit -qm Side; git switch -q main; git gc -q`)
 	oldPack := strings.TrimSpace(b.sh("basename .git/objects/pack/*.pack"))
-	b.session("s", "git merge -q side; "+commitsWork)
+	b.session("s", commitsWork+"; git merge -qm Merge side")
 	b.sh(`git branch -qD side; git commit -q --amend -m Again
 		git reflog expire --expire=now --all; git gc -q --prune=now`)
 	b.session("later", "echo later > later.txt")
 	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("kept s", "kept later")
-	b.same(b.agentSees("git fsck --no-dangling; git log --format=%s"), "Work\nSide\nstart\n")
+	b.same(b.agentSees("git fsck --no-dangling; git log --format=%s | sort -f"), "Merge\nSide\nstart\nWork\n")
 
 	b.Run("land", "s", "--yes").Exits(0)
 	b.same(b.sh("git fsck --no-dangling; cat side.txt work.txt"), "side\nwork\n")
@@ -183,16 +183,17 @@ func TestLinksInTheAgentsGitFolderAreNotFollowed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newSubmoduleRepo(t)
-			b.sh("cp -R .git ../decoy; cd ../decoy; mkdir -p lfs; touch shallow meltemi-next packed-refs")
-			const decoy = "cd ../decoy; find . | sort; find . -type f | sort | xargs git hash-object"
+			repository, inside, _ := strings.Cut(name, ".git")
+			b.sh("cp -R $(git -C ./" + repository + " rev-parse --absolute-git-dir) ../decoy")
+			b.sh("cd ../decoy; mkdir -p lfs; touch shallow meltemi-next packed-refs")
+			const decoy = "find ../decoy | sort; find ../decoy -type f | sort | xargs git hash-object"
 			before := b.sh(decoy)
-			_, inside, _ := strings.Cut(name, ".git")
 			b.session("s", "echo work > work.txt; rm -rf "+name+"; ln -s "+b.Root+"/decoy"+inside+" "+name)
 			b.sh(movesLibrary + "; git commit -qam Pointer")
 			head := b.Git("rev-parse", "HEAD")
 			b.useEveryVerb()
 			b.same(b.sh(decoy), before)
-			b.same(b.changedSince(head), "M\tb.txt\nA\twork.txt")
+			b.same(b.changedSince(head), "M\tb.txt\nA\tsecond.txt\nA\twork.txt")
 		})
 	}
 }

@@ -130,6 +130,17 @@ func TestASubmoduleThatASyncCannotMoveDoesNotTakeThePointerBack(t *testing.T) {
 	}
 }
 
+func TestASubmoduleThatTheAgentAddsSurvivesASyncAndLands(t *testing.T) {
+	b := newSubmoduleRepo(t)
+	b.session("s", "git submodule -q add "+b.Path("../library")+" added")
+	b.sh("echo user >> b.txt; git commit -qam User")
+	head := b.Git("rev-parse", "HEAD")
+	b.Run("sync", "s").Exits(0)
+	b.Run("land", "s", "--yes").Exits(0)
+	b.same(b.changedSince(head), "M\t.gitmodules\nA\tadded")
+	b.same(b.sh("git submodule -q update --init added; cat added/a.txt"), tenLines)
+}
+
 func TestSubmoduleUpdateInASessionLeavesTheUserAlone(t *testing.T) {
 	const update = "git submodule -q update --init"
 	for name, c := range map[string]struct{ setup, agent string }{
