@@ -16,11 +16,11 @@ import (
 // commitsWork is an agent's script that commits one new file, and nothing else.
 const commitsWork = "echo work > work.txt; git add work.txt; git commit -qm Work work.txt"
 
-// turn runs script as the next turn of a session. The script must succeed.
-func (b workBox) turn(name, script string) harness.Outcome {
+// nextTurn runs script as the next turn of the session s. The script must succeed.
+func (b workBox) nextTurn(script string) harness.Outcome {
 	b.T.Helper()
-	outcome := b.Run("direct", name, b.doing(script)).Exits(0)
-	b.Run("log", name).Omits("exit status")
+	outcome := b.Run("direct", "s", b.doing(script)).Exits(0)
+	b.Run("log", "s").Omits("exit status")
 	return outcome
 }
 
@@ -60,7 +60,7 @@ func TestACommitThatTheUserRevertedDoesNotReturnWithARebasedSession(t *testing.T
 	b := newWorkRepo(t)
 	b.session("s", commitsWork)
 	b.sh("echo regret > regret.txt; git add .; git commit -qm Regret")
-	b.turn("s", "git rebase -q main; test -f regret.txt")
+	b.nextTurn("git rebase -q main; test -f regret.txt")
 	b.Git("revert", "--no-edit", "HEAD")
 	head := b.Git("rev-parse", "HEAD")
 	b.Run("land", "s", "--yes").Exits(0)
@@ -73,13 +73,13 @@ func TestAMergeOfMainLandsOnlyOnceItIsFinished(t *testing.T) {
 	b.sh("echo user > a.txt; git commit -qam User")
 	before := b.everything()
 	b.Run("land", "s", "--yes").Exits(1).Says("a.txt", "sync s")
-	b.turn("s", "git merge main || grep '<<<<<<<' a.txt")
+	b.nextTurn("git merge main || grep '<<<<<<<' a.txt")
 	b.Run("land", "s", "--yes").Exits(1).Says("middle of a merge")
-	b.turn("s", "git commit -qam 'With markers'")
+	b.nextTurn("git commit -qam 'With markers'")
 	b.Run("land", "s", "--yes").Exits(1).Says("conflict markers in a.txt")
 	b.same(b.everything(), before)
 
-	b.turn("s", "echo both > a.txt; git commit -qam Resolved")
+	b.nextTurn("echo both > a.txt; git commit -qam Resolved")
 	b.Run("land", "s", "--yes").Exits(0)
 	b.same(b.sh("git show HEAD:a.txt; git status --porcelain"), "both\n")
 }
@@ -120,7 +120,7 @@ func TestASessionsBranchThatTheUserCheckedOutIsNeverDeleted(t *testing.T) {
 	b.Git("fetch", "-q", dir, branch+":"+branch)
 	b.sh("git switch -q " + branch + "; echo user > user.txt; git add .; git commit -qm User")
 	before := b.everything()
-	b.turn("s", "echo more >> work.txt")
+	b.nextTurn("echo more >> work.txt")
 	b.Run("worktrees", "remove", "s", "--yes").Exits(0)
 	b.Run("prune", "--older-than", "0", "--yes").Exits(0).Says("pruned 1 session")
 	b.same(b.everything(), before)
@@ -184,7 +184,7 @@ func TestACheckImportsTheSessionsCodeDespiteAnEditableInstall(t *testing.T) {
 func TestADeletedFolderComesBackWithItsUncommittedFilesAndSaysSo(t *testing.T) {
 	b := newWorkRepo(t)
 	b.Check(os.RemoveAll(b.session("s", "echo loose > loose.txt")))
-	b.turn("s", "cp loose.txt seen.txt").Says("its folder had been deleted")
+	b.nextTurn("cp loose.txt seen.txt").Says("its folder had been deleted")
 	b.Run("land", "s", "--yes").Exits(0).Says("2 files")
 	b.same(b.Read("seen.txt"), "loose\n")
 }

@@ -68,7 +68,7 @@ func TestKillsDuringALandWithHooksAndACheckLoseNothing(t *testing.T) {
 	whole := b.timeOf(land...)
 	random := rand.New(rand.NewPCG(5, 4))
 	for round := 1; round <= killsToTry(); round++ {
-		b.turn("s", work(round))
+		b.nextTurn(work(round))
 		killAtRandom(b.Box, random, whole, land...)
 		if b.wholeFiles(round-1)+b.wholeFiles(round) != killedFiles {
 			t.Fatalf("kill %d left a half-written file", round)

@@ -97,7 +97,7 @@ func TestWorkOutsideASparseCheckoutSurvivesASyncAndLands(t *testing.T) {
 	for name, c := range map[string]struct{ agent, file, text string }{
 		"a new file":      {"mkdir far; echo agent > far/new.txt", "far/new.txt", "agent\n"},
 		"a widened cone":  {"git sparse-checkout add far; echo agent >> far/f.txt", "far/f.txt", "far\nmore\nagent\n"},
-		"a committed one": {"mkdir far; echo agent > far/c; git add --sparse far; git commit -qm C", "far/c", "agent\n"},
+		"a committed one": {"mkdir far; echo agent > far/c; git add --sparse far; git commit -mC", "far/c", "agent\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)

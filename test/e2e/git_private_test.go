@@ -30,7 +30,7 @@ func (b workBox) gitFolder() string {
 // agentSees runs script as a turn of the session s, and returns what it printed.
 func (b workBox) agentSees(script string) string {
 	b.T.Helper()
-	b.turn("s", "exec > "+b.Root+"/seen\n"+script)
+	b.nextTurn("exec > "+b.Root+"/seen\n"+script)
 	return b.Read(b.Root + "/seen")
 }
 
@@ -107,7 +107,7 @@ func TestTheUsersGitFolderKeepsItsBytesUntilLand(t *testing.T) {
 	before := b.gitFolder()
 	b.session("s", commitsWork+"; git stash -qu; git stash pop -q; git tag t; git gc -q --prune=now")
 	b.session("from", commitsWork, "--from", "main")
-	b.turn("s", "echo more >> work.txt")
+	b.nextTurn("echo more >> work.txt")
 	b.session("here", "echo here >> b.txt", "--here")
 	for _, line := range []string{
 		"sync s", "diff s", "worktrees", "revert s 2 --yes", "diff here", "revert here --yes",
