@@ -100,7 +100,35 @@ func (f *finder) addStart(ctx context.Context, files string) (base string, dropp
 		base, err = f.Edited(ctx, base, lacking)
 		return base, nil, err
 	}
-	return base, git.Paths(lacking), nil
+	if f.Start.Reverted == "" {
+		return base, git.Paths(lacking), nil
+	}
+	return f.addReverted(ctx, base, lacking)
+}
+
+// addReverted gives base, of the changes that it lacks, those which the person has reverted. It returns the
+// files that lack others too.
+func (f *finder) addReverted(
+	ctx context.Context, base string, lacking []git.Change,
+) (_ string, dropped []string, err error) {
+	reverted, err := f.changes(ctx, f.Start.Reverted, f.Start.Files)
+	if err != nil {
+		return "", nil, err
+	}
+	without, err := f.Edited(ctx, f.Start.Files, git.Undoing(git.Only(reverted, git.Paths(lacking))))
+	if err != nil {
+		return "", nil, err
+	}
+	merged, err := f.Merge(ctx, without, base, f.Start.Files)
+	if err != nil || !merged.Clean() {
+		return base, git.Paths(lacking), err
+	}
+	whole, err := f.Edited(ctx, base, lacking)
+	if err != nil {
+		return "", nil, err
+	}
+	rest, err := f.changes(ctx, merged.Tree, whole)
+	return merged.Tree, git.Paths(rest), err
 }
 
 // mayHave rules out most layers without a merge: those that touch none of the files that are in question.

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"sort"
 	"strings"
-
-	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
 // match says when a session counts as still having a hunk that it was given.
@@ -17,82 +15,119 @@ const (
 	exact                // it has all of the hunk
 )
 
+// versions is the same part of a file without the hunks that were given, with them, and as the session has it now.
+type versions [3][]string
+
+// undecided stands in a base for lines that could not be compared. Guessing either way could delete or publish
+// what the user wrote. No side has this line, so every merge from that base stops at a conflict instead.
+const undecided = "(too many changes here to tell yours from the session's)\n"
+
 // keptHunks returns without, plus those hunks of the way to with that now still has.
 func keptHunks(without, with, now string, m match) string {
-	var kept strings.Builder
-	for _, stretch := range stretches([3][]string{lines(without), lines(with), lines(now)}) {
-		for _, line := range keptLines(stretch[0], stretch[1], stretch[2], m) {
-			kept.WriteString(line)
-		}
+	file := versions{lines(without), lines(with), lines(now)}
+	c := newComparer(len(file[0]) + len(file[1]) + len(file[2]))
+	var kept []string
+	// No hunk crosses a line that all three have once, and in the same order. So each stretch between
+	// such lines can be judged alone, and the cost follows the size of the changes.
+	for _, stretch := range file.cut(ascending(ascending(landmarks(file), 1), 2)) {
+		kept = append(kept, c.keptInStretch(stretch, m)...)
 	}
-	return kept.String()
+	return strings.Join(kept, "")
 }
 
 func lines(text string) []string { return slices.Collect(strings.Lines(text)) }
 
-func keptLines(without, with, now []string, m match) []string {
-	switch {
-	case slices.Equal(without, with) || slices.Equal(now, without):
-		return without
-	case slices.Equal(now, with):
-		return with
+// cut divides the versions before each of the places.
+func (v versions) cut(places [][3]int) []versions {
+	parts := make([]versions, 0, len(places)+1)
+	var from [3]int
+	for _, to := range append(places, [3]int{len(v[0]), len(v[1]), len(v[2])}) {
+		parts = append(parts, versions{v[0][from[0]:to[0]], v[1][from[1]:to[1]], v[2][from[2]:to[2]]})
+		from = to
 	}
-	sessions := lcs.DiffLines(without, now)
-	far := distance(sessions)
-	kept := slices.Clone(without)
-	for _, hunk := range slices.Backward(lcs.DiffLines(without, with)) {
-		added := with[hunk.ReplStart:hunk.ReplEnd]
-		withHunk := slices.Concat(without[:hunk.Start], added, without[hunk.End:])
-		gain := far - distance(lcs.DiffLines(withHunk, now))
+	return parts
+}
+
+// obvious returns what is kept, if that needs no comparing.
+func (v versions) obvious() (kept []string, isObvious bool) {
+	if slices.Equal(v[0], v[1]) || slices.Equal(v[0], v[2]) {
+		return v[0], true
+	}
+	return v[1], slices.Equal(v[1], v[2])
+}
+
+func (c *comparer) keptInStretch(stretch versions, m match) (kept []string) {
+	if known, isObvious := stretch.obvious(); isObvious {
+		return known
+	}
+	for _, piece := range stretch.cut(c.unchanged(stretch)) {
+		kept = append(kept, c.keptInPiece(piece, m)...)
+	}
+	switch {
+	case !c.gaveUp():
+		return kept
+	case m == exact: // of changes that a session seldom has at all
+		return stretch[0]
+	}
+	return []string{undecided}
+}
+
+// unchanged returns the places of the lines that nobody has touched. Repeated lines can be paired in several
+// ways, so a line counts only if all three comparisons agree on it.
+func (c *comparer) unchanged(v versions) (places [][3]int) {
+	inWith := c.places(v[0], v[1])
+	inNow := c.places(v[0], v[2])
+	fromWithInNow := c.places(v[1], v[2])
+	for i := range v[0] {
+		if inWith[i] != gone && inNow[i] != gone && fromWithInNow[inWith[i]] == inNow[i] {
+			places = append(places, [3]int{i, inWith[i], inNow[i]})
+		}
+	}
+	return places
+}
+
+// keptInPiece judges each hunk on top of those that it has kept already, so that one line of the session's
+// never vouches for two hunks. It goes backwards, which leaves the places of the remaining hunks as they are.
+func (c *comparer) keptInPiece(piece versions, m match) []string {
+	if known, isObvious := piece.obvious(); isObvious {
+		return known
+	}
+	kept := piece[0]
+	now := piece[2]
+	unexplained := c.hunks(kept, now)
+	for _, given := range slices.Backward(c.hunks(piece[0], piece[1])) {
+		if c.gaveUp() {
+			break
+		}
+		candidate := slices.Concat(kept[:given.start], given.added, kept[given.end:])
+		remaining := c.hunks(candidate, now)
+		gain := size(unexplained...) - size(remaining...)
 		has := gain > 0
 		switch m {
 		case exact:
-			has = gain >= distance([]lcs.Diff{hunk})
+			has = gain >= size(given)
 		case lenient:
-			has = has || slices.ContainsFunc(sessions, func(other lcs.Diff) bool { return sameLines(hunk, other) })
+			has = has || slices.ContainsFunc(unexplained, given.sameLines)
 		}
 		if has {
-			kept = slices.Replace(kept, hunk.Start, hunk.End, added...)
+			kept = candidate
+			unexplained = remaining
 		}
 	}
 	return kept
 }
 
-// distance counts the lines that hunks remove and add.
-func distance(hunks []lcs.Diff) (count int) {
-	for _, hunk := range hunks {
-		count += hunk.End - hunk.Start + hunk.ReplEnd - hunk.ReplStart
-	}
-	return count
-}
-
 // sameLines reports whether two hunks replace a line in common, or insert at the same place.
-func sameLines(a, b lcs.Diff) bool {
-	bothInsert := a.Start == a.End && b.Start == b.End
-	return (b.Start < a.End && a.Start < b.End) || (bothInsert && a.Start == b.Start)
-}
-
-// stretches cuts three versions of a file at the lines that each has once, and in the same order. No hunk
-// crosses such a line, so each stretch can be judged alone, and the cost follows the size of the changes.
-func stretches(versions [3][]string) (all [][3][]string) {
-	var from [3]int
-	end := [3]int{len(versions[0]), len(versions[1]), len(versions[2])}
-	for _, to := range append(ascending(ascending(landmarks(versions), 1), 2), end) {
-		var stretch [3][]string
-		for v := range versions {
-			stretch[v] = versions[v][from[v]:to[v]]
-		}
-		all = append(all, stretch)
-		from = to
-	}
-	return all
+func (h hunk) sameLines(other hunk) bool {
+	bothInsert := h.start == h.end && other.start == other.end
+	return (other.start < h.end && h.start < other.end) || (bothInsert && h.start == other.start)
 }
 
 // landmarks returns where each version has the lines that all three have exactly once, in the order of the first.
-func landmarks(versions [3][]string) (places [][3]int) {
+func landmarks(file versions) (places [][3]int) {
 	type occurrences struct{ count, place [3]int }
-	seen := make(map[string]occurrences, len(versions[0]))
-	for v, version := range versions {
+	seen := make(map[string]occurrences, len(file[0]))
+	for v, version := range file {
 		for i, line := range version {
 			o := seen[line]
 			o.count[v]++
@@ -100,7 +135,7 @@ func landmarks(versions [3][]string) (places [][3]int) {
 			seen[line] = o
 		}
 	}
-	for _, line := range versions[0] {
+	for _, line := range file[0] {
 		if o := seen[line]; o.count == [3]int{1, 1, 1} {
 			places = append(places, o.place)
 		}

@@ -22,6 +22,9 @@ import (
 type Start struct {
 	Head  git.Point `json:"head,omitzero"`
 	Files string    `json:"files,omitzero"` // Head's tree with the user's uncommitted edits
+	// Reverted, if set, is what the person turned Files into by going back to before a landing. The uncommitted
+	// edits that it lacks were taken back on purpose, so their removal is work, unlike that of edits merely dropped.
+	Reverted string `json:"reverted,omitzero"`
 }
 
 // History is what must be remembered of a session to tell its work from the user's.

@@ -174,10 +174,10 @@ func (w *Work) conclude(ctx context.Context, st *state) error {
 	if err := w.followPointers(ctx, st, j.Pointers); err != nil {
 		return w.stoppedPartWay(err)
 	}
+	st.Landed = append(st.Landed, pastLanding{shift{j.Base, j.Session.Files}, st.History})
 	st.History.Restart(j.Session, true)
 	st.History.First = nil
 	st.Superseded = append(st.Superseded, j.Session.Head.Commit)
-	st.Landed = append(st.Landed, shift{j.Base, j.Session.Files})
 	st.Settled = len(st.Checkpoints)
 	st.Synced = unfinishedSync{}
 	st.From = ""

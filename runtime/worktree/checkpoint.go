@@ -74,27 +74,53 @@ func (w *Work) findCheckpoint(st *state, number int) (checkpoint, error) {
 	return st.Checkpoints[number-1], nil
 }
 
+// pastLanding is what checkpoints need to know of a landing that came after them.
+type pastLanding struct {
+	// shift is the session's own changes that landed.
+	shift
+	// History is the session's just before. In a later one that work is in the user's commits, and passes for theirs.
+	History ownwork.History `json:"history,omitzero"`
+}
+
 // transplant returns a checkpoint's files as they would be on base, which has what the session has been
-// given since: base without what was landed since, and with the session's own changes of that time.
-func (w *Work) transplant(ctx context.Context, st *state, c checkpoint, base string) (git.Merged, error) {
+// given since: base without what was landed since, and with the session's own changes of that time. A file in
+// which those conflict is listed, and is taken as it was then.
+func (w *Work) transplant(
+	ctx context.Context, st *state, c checkpoint, base string,
+) (files string, conflicts []string, err error) {
 	then, err := w.recall(moment{c.Head, c.Tree})
 	if err != nil {
-		return git.Merged{}, err
+		return "", nil, err
 	}
 	history := st.History
+	var changes []shift
+	for _, landed := range slices.Backward(st.Landed[c.Epoch:]) {
+		history = landed.History
+		changes = append(changes, shift{From: landed.To, To: landed.From})
+	}
 	history.Start = c.Start
 	own, err := w.ownWork(ctx, history, then)
 	if err != nil {
-		return git.Merged{}, err
+		return "", nil, err
 	}
-	for _, landed := range slices.Backward(st.Landed[c.Epoch:]) {
-		undone, err := w.objects.Merge(ctx, landed.To, base, landed.From)
-		if err != nil || !undone.Clean() {
-			return undone, err
+	files = base
+	for _, change := range append(changes, shift{own.Base, c.Tree}) {
+		merged, err := w.objects.Merge(ctx, change.From, files, change.To)
+		if err != nil {
+			return "", nil, err
 		}
-		base = undone.Tree
+		var asThen []git.Change
+		for _, conflict := range merged.Conflicts {
+			asThen = append(asThen, git.Change{Path: conflict.Path, New: conflict.Theirs})
+		}
+		files, err = w.objects.Edited(ctx, merged.Tree, asThen)
+		if err != nil {
+			return "", nil, err
+		}
+		conflicts = append(conflicts, merged.Paths()...)
 	}
-	return w.objects.Merge(ctx, own.Base, base, c.Tree)
+	slices.Sort(conflicts)
+	return files, slices.Compact(conflicts), nil
 }
 
 func checkpointConflict(number int, paths []string) error {

@@ -71,26 +71,14 @@ func (w *Work) changedInWorktree(ctx context.Context, st *state, since int) (cha
 	}
 	changed = shift{own.Base, own.Files}
 	if since != 0 {
-		changed.From, err = w.comparable(ctx, st, from, own.Base)
+		// What a sync, a landing or the agent's own git has brought in since must not show as the session's work.
+		changed.From, _, err = w.transplant(ctx, st, from, own.Base)
 		if err != nil {
 			return changed, nil, err
 		}
 	}
 	left, err = w.leftOut(ctx, st, now)
 	return changed, append(left, describeDropped(own.Dropped)...), err
-}
-
-// comparable returns a checkpoint's files with what a sync or a landing has brought in since, where that
-// can be done, so that the user's work does not show as the session's.
-func (w *Work) comparable(ctx context.Context, st *state, c checkpoint, base string) (string, error) {
-	if c.Start == st.History.Start {
-		return c.Tree, nil
-	}
-	moved, err := w.transplant(ctx, st, c, base)
-	if !moved.Clean() {
-		return c.Tree, err
-	}
-	return moved.Tree, err
 }
 
 func describeDropped(paths []string) []string {

@@ -74,13 +74,14 @@ func (w *Work) destination(ctx context.Context, st *state, number int) (checkpoi
 		return c, err
 	}
 	start := st.History.Start
-	moved, err := w.transplant(ctx, st, c, start.Files)
-	if err == nil && !moved.Clean() {
-		err = checkpointConflict(number, moved.Paths())
+	files, conflicts, err := w.transplant(ctx, st, c, start.Files)
+	if len(conflicts) > 0 {
+		err = checkpointConflict(number, conflicts)
 	}
-	c.Tree = moved.Tree
+	c.Tree = files
 	c.Head = start.Head.Commit
 	c.Start = start
+	c.Start.Reverted = files
 	return c, err
 }
 

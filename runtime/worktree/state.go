@@ -42,7 +42,7 @@ type state struct {
 	// Superseded are commits whose work has been landed, or replayed by a sync.
 	Superseded []string `json:"superseded,omitempty"`
 	// Landed has the session's own changes at each landing.
-	Landed []shift `json:"landed,omitempty"`
+	Landed []pastLanding `json:"landed,omitempty"`
 	// Synced is what a sync that met conflicts has left to remember.
 	Synced unfinishedSync `json:"synced,omitzero"`
 	// Contest is the same for the sessions of one dispatch, which are expected to conflict with each other.

@@ -112,6 +112,9 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 	if err != nil {
 		return s, err
 	}
+	if st.History.Start.Reverted != "" { // what the person has taken back stays so
+		start.Reverted = merged.Tree
+	}
 	if asked && start == st.History.Start && o.Anchor == start.Head && merged.Tree == o.Files {
 		return s, cmp.Or(w.showBranches(o.user), w.syncSubmodules(ctx, st))
 	}

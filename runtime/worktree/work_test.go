@@ -24,14 +24,6 @@ type project struct {
 
 func newProject(t testing.TB) project {
 	scratch, _ := filepath.EvalSymlinks(t.TempDir())
-	for name, value := range map[string]string{
-		"HOME":                scratch,
-		"XDG_CONFIG_HOME":     scratch,
-		"GIT_CONFIG_GLOBAL":   os.DevNull,
-		"GIT_CONFIG_NOSYSTEM": "1",
-	} {
-		t.Setenv(name, value)
-	}
 	p := project{t, filepath.Join(scratch, "project")}
 	p.check(os.Mkdir(p.root, 0o700))
 	p.sh("git init -q; git config user.name Test; git config user.email test@example.invalid; git config gc.auto 0")
