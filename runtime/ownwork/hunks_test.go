@@ -78,8 +78,9 @@ var fileKinds = map[string]func(number int, random *rand.Rand) string{
 	"uniform":  func(int, *rand.Rand) string { return "0\n" },
 }
 
-// editedFile is a file in which the user has replaced every tenth line with "user". The session has dropped
-// some of those edits, and has replaced lines half way between them with "session".
+// editedFile is a file in which the user has put "user" at every tenth line. The session has dropped
+// some of those edits, and has replaced lines half way between them with "session". With an even seed,
+// some of the user's lines are inserted; all others replace a line.
 type editedFile struct{ without, with, now, stillGiven string }
 
 func newEditedFile(kind string, length int, seed uint64) editedFile {
@@ -93,6 +94,9 @@ func newEditedFile(kind string, length int, seed uint64) editedFile {
 	now := slices.Clone(without)
 	for i := 2; i+5 < length; i += 10 {
 		with[i] = "user\n"
+		if inserts := seed%2 == 0 && random.IntN(2) == 0; inserts {
+			with[i] += without[i]
+		}
 		if random.IntN(3) > 0 {
 			stillGiven[i] = with[i]
 			now[i] = with[i]
@@ -135,7 +139,8 @@ func TestDroppedHunksNeverBecomeDeletions(t *testing.T) {
 		for seed := range uint64(100) {
 			expectNoDeletion(t, kind, 20+int(seed), seed)
 		}
-		expectNoDeletion(t, kind, 3000, 1)
+		expectNoDeletion(t, kind, 1500, 1)
+		expectNoDeletion(t, kind, 1500, 2)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"meltemi/internal/consent"
 	"meltemi/internal/fault"
+	"meltemi/internal/fspath"
 )
 
 // A story is what a user and an agent do to one project, and what must hold along the way.
@@ -78,11 +79,10 @@ func (s *stage) turn(act func()) {
 	s.check(err)
 }
 
-// installHook gives the user a pre-commit hook that accepts everything.
+// installHook gives the user a pre-commit hook that accepts everything. It leaves the file judged beside the project.
 func (s *stage) installHook() {
-	hooks := filepath.Join(s.root, ".git", "hooks")
-	s.check(os.MkdirAll(hooks, 0o700))
-	s.check(os.Symlink("/usr/bin/true", filepath.Join(hooks, "pre-commit")))
+	s.sh(`mkdir -p .git/hooks; printf '#!/bin/sh\n: > "%s/../judged"\n' "$PWD" > .git/hooks/pre-commit
+		chmod +x .git/hooks/pre-commit`)
 }
 
 // play tells a story, and reports whether the session landed any commit in it.
@@ -92,14 +92,23 @@ func (tale story) play(t *testing.T, withHook bool) (committed bool) {
 		git init -q --bare -b main ../origin.git; git remote add origin ../origin.git; git push -q origin main
 		` + tale.before + `
 		replace a 3 user-3; echo secret > notes`)
-	if withHook {
+	s.open()
+	if withHook { // only now, so that the agent has no copy of it
 		s.installHook()
 	}
-	s.open()
+	judged := filepath.Join(s.root, "..", "judged")
 	for i, step := range tale.steps {
 		t.Logf("step %d", i+1)
+		s.landing.Commits = nil
+		s.check(os.RemoveAll(judged))
 		step(s)
-		committed = committed || len(s.landing.Commits) > 0
+		if len(s.landing.Commits) == 0 {
+			continue
+		}
+		committed = true
+		if withHook && !fspath.Exists(judged) {
+			t.Fatal("commits landed that the hook had not judged")
+		}
 	}
 	return committed
 }
