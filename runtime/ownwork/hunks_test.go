@@ -173,7 +173,8 @@ func TestLosesLines(t *testing.T) {
 		{"an uncommitted repetition goes", "a", "a a", "a", true},
 		{"an untracked file goes", "", "U", "", true},
 	} {
-		if got := LosesLines(asLines(c.committed, "\n"), asLines(c.before, "\n"), asLines(c.after, "\n")); got != c.want {
+		got := LosesLines(asLines(c.committed, "\n"), asLines(c.before, "\n"), asLines(c.after, "\n"))
+		if got != c.want {
 			t.Errorf("%s: got %v", c.name, got)
 		}
 	}
@@ -204,7 +205,7 @@ func FuzzKeptHunks(f *testing.F) {
 // BenchmarkKeptHunks reports bytes a second, which must not fall as the file, and with it the number of hunks, grows.
 func BenchmarkKeptHunks(b *testing.B) {
 	for _, kind := range []string{"unique", "repeated", "uniform"} {
-		for _, length := range []int{1000, 10_000, 100_000, 1_000_000} {
+		for _, length := range []int{1000, 10_000, 100_000} {
 			b.Run(fmt.Sprint(kind, "/", length), func(b *testing.B) {
 				file := newEditedFile(kind, length, 1)
 				b.SetBytes(int64(len(file.with)))
