@@ -2,14 +2,16 @@
 
 // Bench times meltemi as whole processes, and prints Markdown tables.
 //
-//	go run ./test/bench [peer] [shell] [verbs] [scale]
+//	go run ./test/bench [-runs N] [peer] [shell] [verbs] [scale] [trees]
 //
-// The peer part runs acpx beside it, and needs test/real/install.sh to have run. Every part uses
-// the puppet agent, a scratch home and an environment made from nothing.
+// The peer part runs acpx beside it, and the trees part the real Claude Code, on the model stub and with
+// loopback as its only network. Both need test/real/install.sh to have run. The other parts use the
+// puppet and demo agents. Every part has a scratch home and an environment made from nothing.
 package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"slices"
@@ -21,13 +23,14 @@ import (
 )
 
 func main() {
+	flag.Parse()
 	_ = os.Setenv("CGO_ENABLED", "0") // as a release is built
 	defer harness.Build()()
 	for _, part := range []struct {
 		name string
 		run  func(*run)
-	}{{"peer", peer}, {"shell", shell}, {"verbs", verbs}, {"scale", scale}} {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
+	}{{"peer", peer}, {"shell", shell}, {"verbs", verbs}, {"scale", scale}, {"trees", trees}} {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			within(part.run)
 		}
 	}
@@ -64,6 +67,7 @@ const puppetConfig = "[agent]\nid = \"puppet\"\n[[fleet.custom]]\nid = \"puppet\
 // newBox has the puppet as its agent, under the given number of rules and one hook.
 func newBox(r *run, rules int) *harness.Box {
 	b := harness.New(r)
+	r.Cleanup(func() { settle(b) }) // before its folder is deleted
 	b.Write("../config/config.toml", puppetConfig)
 	var text strings.Builder
 	for i := range rules - 1 {

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,18 +12,17 @@ import (
 	"time"
 
 	"meltemi/test/harness"
+	"meltemi/test/offline"
 )
 
 // peer runs meltemi and acpx on the same work.
 func peer(r *run) {
-	cache, _ := os.UserCacheDir()
-	installed := cmp.Or(os.Getenv("MELTEMI_TEST_AGENTS"), filepath.Join(cache, "meltemi-test-agents"))
 	ours := newBox(r, 200)
 	theirs := harness.New(r)
-	node := filepath.Join(installed, "node/bin/node")
+	node := offline.Installed("node/bin/node")
 	acpx := func(args ...string) []string {
 		return append([]string{
-			filepath.Join(installed, "node_modules/acpx/dist/cli.js"), "--agent", "puppet",
+			offline.Installed("node_modules/acpx/dist/cli.js"), "--agent", "puppet",
 			"--approve-all", "--ttl", "60",
 		}, args...)
 	}

@@ -108,8 +108,10 @@ func (i invocation) times(b *harness.Box, socket *client, runs, n int) (medians 
 	}[:n] {
 		medians = append(medians, median(runs, func() time.Duration {
 			if i.before != nil {
+				settle(b)
 				i.before()
 			}
+			settle(b)
 			return measure()
 		}))
 	}

@@ -16,8 +16,13 @@ func verbs(r *run) {
 	writeFiles(b, 20)
 	writeSpecs(b, 5)
 	b.Repository()
+	addRemote(b)
 	socket := serve(b)
 	edit := editor(b, "work")
+	editForNewBranch := func() {
+		edit()
+		b.Git("update-ref", "-d", "refs/heads/finished")
+	}
 	socket.call("session", `{"name":"warm","agent":"demo","prompt":"say hello"}`)
 	table(append([]string{"Verb, in a repository of 20 files"}, surfaces...)...)
 	for _, i := range []invocation{
@@ -32,6 +37,9 @@ func verbs(r *run) {
 		call("fleet"), call("models", "agent:demo"), call("doctor"), call("skills"), call("plugins"),
 		call("unlink", "name:claude-bench").after(func() { b.Run("link", "claude-code", "bench").Exits(0) }),
 		call("diff", "session:work"), call("checkpoints", "session:work"), call("worktrees"),
+		call("path", "session:work"), call("exec", "session:work", "command:exit 0"),
+		call("sync", "session:work").after(committer(b)), call("push", "session:work", "yes=true").after(edit),
+		call("land", "session:work", "branch=finished", "yes=true").after(editForNewBranch),
 		call("revert", "session:work", "yes=true").after(edit), call("land", "session:work", "yes=true").after(edit),
 		call("dispatch", "prompt:write new.txt text", "agent=demo,demo,demo", "check=exit 0"),
 		call("validate"), call("specs"), call("changes"), call("project"),
@@ -49,7 +57,7 @@ func (i invocation) label() string {
 	label := i.verb
 	for _, param := range i.params {
 		name, _, _ := strings.Cut(param, "=")
-		if slices.Contains([]string{"here", "all", "turns", "format", "stat"}, name) {
+		if slices.Contains([]string{"here", "all", "turns", "format", "stat", "branch"}, name) {
 			label += " --" + strings.TrimSuffix(strings.Replace(param, "=", " ", 1), " true")
 		}
 	}
@@ -66,9 +74,28 @@ func editor(b *harness.Box, name string) func() {
 	}
 }
 
+// committer returns the function that makes a commit of the user's, for a session to catch up with.
+func committer(b *harness.Box) func() {
+	commits := 0
+	return func() {
+		commits++
+		b.Write(sourceFile(0), fmt.Sprintf("// version %d\n", commits))
+		b.Git("commit", "-q", "-m", "move on", sourceFile(0))
+	}
+}
+
+// addRemote pushes the project to a new bare repository beside it.
+func addRemote(b *harness.Box) {
+	b.Git("init", "-q", "--bare", "../remote.git")
+	b.Git("remote", "add", "origin", b.Path("../remote.git"))
+	b.Git("push", "-q", "-u", "origin", "main")
+}
+
+func sourceFile(i int) string { return fmt.Sprintf("src/pkg%d/file%d.go", i/50, i) }
+
 func writeFiles(b *harness.Box, n int) {
 	for i := range n {
-		b.Write(fmt.Sprintf("src/pkg%d/file%d.go", i/50, i), strings.Repeat(fmt.Sprintf("// line of file %d\n", i), 40))
+		b.Write(sourceFile(i), strings.Repeat(fmt.Sprintf("// line of file %d\n", i), 40))
 	}
 }
 
@@ -88,13 +115,17 @@ func writeSpecs(b *harness.Box, n int) {
 func scale(*run) {
 	compareSizes("files", 50_000, func(r *run, n int) (*harness.Box, []invocation) {
 		b := newBox(r, 200)
+		// A spare would hide how a checkout grows, and `serve` would prepare one in the middle of a later run.
+		b.Write("../config/config.toml", puppetConfig+noSpare)
 		writeFiles(b, n)
 		b.Repository()
+		settle(b)
 		edit := editor(b, "work")
 		return b, []invocation{
 			call("session", "prompt:hello"), call("session", "prompt:hello", "here=true"),
 			call("direct", "session:work", "prompt:say hello"),
 			call("diff", "session:work"), call("checkpoints", "session:work"),
+			call("sync", "session:work").after(committer(b)),
 			call("land", "session:work", "yes=true").after(edit),
 		}
 	})

@@ -7,19 +7,19 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"meltemi/test/offline"
 	"meltemi/test/stub"
 )
 
 // installKilo points Kilo Code at the stub, behind a wrapper that writes its server's password to ../password.
 // Only the package with its amd64 binary is pinned, hence this file's build constraint.
 func (m *machine) installKilo() {
-	program := filepath.Join(os.Getenv(agentsVariable), "node_modules/@kilocode/cli-linux-x64/bin/kilo")
+	program := offline.Installed("node_modules/@kilocode/cli-linux-x64/bin/kilo")
 	if _, err := os.Stat(program); err != nil {
 		m.T.Fatalf("%v: run test/real/install.sh", err)
 	}

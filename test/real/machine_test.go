@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"meltemi/test/harness"
+	"meltemi/test/offline"
 	"meltemi/test/stub"
 )
 
@@ -70,7 +71,7 @@ var setups = map[string]struct {
 func newMachine(t *testing.T, programs ...string) *machine {
 	t.Helper()
 	m := &machine{harness.New(t), stub.Start(t)}
-	m.link(filepath.Join(os.Getenv(agentsVariable), "node/bin/node"))
+	m.link(offline.Installed("node/bin/node"))
 	m.install(programs...)
 	fill := strings.NewReplacer("=URL", "="+m.stub.URL, `"URL`, `"`+m.stub.URL).Replace
 	for _, program := range programs {
@@ -99,7 +100,7 @@ func (m *machine) install(programs ...string) {
 		if program == "cline" { // its platform packages claim the same name, and npm then links none
 			folder = "node_modules/cline/bin"
 		}
-		m.link(filepath.Join(os.Getenv(agentsVariable), folder, program))
+		m.link(offline.Installed(folder, program))
 	}
 }
 
