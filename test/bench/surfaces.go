@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -55,6 +56,13 @@ type invocation struct {
 	before func()
 	// skipped counts the surfaces, from the last, that refuse a result of this size.
 	skipped int
+	// lua, if set, is its Lua form, for a verb that is not a function of the module.
+	lua string
+}
+
+func (i invocation) inLua(form string) invocation {
+	i.lua = form
+	return i
 }
 
 func (i invocation) onConsole() invocation {
@@ -99,7 +107,7 @@ var surfaces = []string{"Command line", "Shell", "Lua", "Socket"}
 // times measures the invocation on the first n surfaces. All but the socket are whole processes.
 func (i invocation) times(b *harness.Box, socket *client, runs, n int) (medians []time.Duration) {
 	words, lua, json := i.forms()
-	b.Write("../call.lua", lua)
+	b.Write("../call.lua", cmp.Or(i.lua, lua))
 	for _, measure := range []func() time.Duration{
 		process(b, "", "meltemi", words...),
 		process(b, "'"+strings.Join(words, "' '")+"'\n", "meltemi", "shell"),
