@@ -29,6 +29,9 @@ func (s *Session) Root() string {
 // MainTree is where the project's own settings are read. It is never a worktree, which the agent can write to.
 func (s *Session) MainTree() string { return cmp.Or(s.Project, s.Root()) }
 
+// HasOwnTree reports whether the session works in a worktree of its own, which is a repository of its own too.
+func (s *Session) HasOwnTree() bool { return s.Root() != s.MainTree() }
+
 // Ancestry lists dir and every folder above it, nearest first.
 func Ancestry(dir string) []string {
 	all := []string{filepath.Clean(dir)}

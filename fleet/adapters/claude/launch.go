@@ -23,6 +23,7 @@ type settings struct {
 	ClaudeMdExcludes           []string `json:"claudeMdExcludes,omitempty"`
 	CrossSessionInbound        string   `json:"crossSessionInbound,omitzero"`
 	EffortLevel                string   `json:"effortLevel,omitzero"`
+	AutoMemoryDirectory        string   `json:"autoMemoryDirectory,omitzero"`
 }
 
 // refuseMessages keeps the user's other claude sessions from starting a turn in this one.
@@ -34,6 +35,7 @@ func arguments(s *agentside.Session) ([]string, error) {
 	gate := settings{DisableAllHooks: true, DisableSkillShellExecution: true, ClaudeMdExcludes: leakingInstructions(s)}
 	gate.Permissions.Ask = []string{"*"}
 	gate.CrossSessionInbound = refuseMessages
+	gate.AutoMemoryDirectory = projectMemory(s)
 	project, err := readProject(s)
 	if err != nil {
 		return nil, err
