@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"meltemi/fleet/adapters/agentside"
 )
 
 // sandboxConfig is the user's sandbox_workspace_write table.
@@ -27,14 +29,30 @@ type sandboxPolicy struct {
 
 // writing is the sandbox of every turn. Under a read-only one, an approved command would write only
 // if it failed fast enough for codex to run it again outside.
-func (c sandboxConfig) writing(ctx context.Context, tree string) sandboxPolicy {
-	return sandboxPolicy{
-		"workspaceWrite", c.Network, slices.Concat(c.Roots, []string{tree}, gitFolders(ctx, tree)), c.NoTmp, c.NoTmpdir,
-	}
+func (c sandboxConfig) writing(ctx context.Context, s *agentside.Session) sandboxPolicy {
+	roots := slices.Concat(c.Roots, []string{s.Root()}, gitFolders(ctx, s))
+	return sandboxPolicy{"workspaceWrite", c.Network, roots, c.NoTmp, c.NoTmpdir}
 }
 
 // gitFolders lists where git keeps the tree's index and objects. Unless they are named, an approved `git add` fails.
-func gitFolders(ctx context.Context, tree string) []string {
+//
+// What the agent could have written in a folder called .git is never read, since it would choose what the
+// sandbox lets it write to next time.
+func gitFolders(ctx context.Context, s *agentside.Session) []string {
+	folder := filepath.Join(s.Root(), ".git")
+	info, err := os.Lstat(folder)
+	switch {
+	case err == nil && info.IsDir():
+		return []string{folder}
+	case err != nil, s.HasOwnTree(): // only the agent can have replaced the folder that its tree was given
+		return nil
+	}
+	return linkedGitFolders(ctx, s.Root())
+}
+
+// linkedGitFolders asks git for those of a checkout of the user's whose .git only points to them: a linked
+// worktree or a submodule.
+func linkedGitFolders(ctx context.Context, tree string) []string {
 	said, err := exec.CommandContext(ctx, "git", "-C", tree, "rev-parse", "--path-format=absolute", "--git-dir",
 		"--git-common-dir").Output()
 	if err != nil {

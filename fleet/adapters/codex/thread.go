@@ -97,7 +97,7 @@ func (c *conversation) openThread(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.sandbox = user.Config.Sandbox.writing(ctx, c.Root())
+	c.sandbox = user.Config.Sandbox.writing(ctx, c.Session)
 	c.mountPoints = c.sandbox.missingMountPoints(c.Dir)
 
 	method := "thread/start"
