@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the agent CLIs pinned in agents/package.json, and Node 22 to run them, into
-# $MELTEMI_TEST_AGENTS (default: meltemi-test-agents in the user's cache folder).
+# Installs the agent CLIs pinned in agents/package.json, the tools in hooks/package.json, and Node 22 to run
+# them, into $MELTEMI_TEST_AGENTS (default: meltemi-test-agents in the user's cache folder).
 # Prints that folder. Nothing is put on PATH, and nothing is installed twice.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -19,9 +19,17 @@ if [ ! -x "$dest/node/bin/node" ]; then
   fi
 fi
 
-if ! cmp -s "$here/agents/package.json" "$dest/installed.json"; then
-  cp "$here/agents/package.json" "$dest/package.json"
-  (cd "$dest" && PATH="$dest/node/bin:$PATH" npm install --no-package-lock --no-audit --no-fund >&2)
-  cp "$here/agents/package.json" "$dest/installed.json"
-fi
+# install_packages MANIFEST FOLDER
+install_packages() {
+  if ! cmp -s "$1" "$2/installed.json"; then
+    mkdir -p "$2"
+    cp "$1" "$2/package.json"
+    (cd "$2" && PATH="$dest/node/bin:$PATH" npm install --no-package-lock --no-audit --no-fund >&2)
+    cp "$1" "$2/installed.json"
+  fi
+}
+
+install_packages "$here/agents/package.json" "$dest"
+# These have a folder of their own, since a test copies their node_modules whole.
+install_packages "$here/hooks/package.json" "$dest/hooks"
 echo "$dest"

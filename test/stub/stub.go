@@ -16,6 +16,7 @@
 //
 // A tool call ends a reply, and the script goes on when its result comes back. Past its end the stub
 // says "done (model=MODEL)". It keeps no state, so an agent's side requests cannot disturb it.
+// For a prompt that the test does not write, see [Server.PlayFor].
 package stub
 
 import (
@@ -53,6 +54,8 @@ type Server struct {
 
 	mu       sync.Mutex
 	requests []Request
+	// standIns are pairs of a text and the script that is read in its place, both as they are written in JSON.
+	standIns []string
 }
 
 // Start serves until the test ends.
@@ -72,6 +75,26 @@ func (s *Server) Requests(text string) []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !strings.Contains(r.Body, text) })
+}
+
+// PlayFor has the steps played for a prompt that holds text, as if their script stood there.
+func (s *Server) PlayFor(text string, steps ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.standIns = append(s.standIns, escaped(text), escaped(Script(steps...)))
+}
+
+// escaped is text as it stands between the quotes of a JSON string.
+func escaped(text string) string {
+	quoted, _ := json.Marshal(text)
+	return string(quoted[1 : len(quoted)-1])
+}
+
+// withStandIns returns a request's body with the scripts of PlayFor in it.
+func (s *Server) withStandIns(body string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return strings.NewReplacer(s.standIns...).Replace(body)
 }
 
 // object is a JSON object of some provider's API.
@@ -106,7 +129,7 @@ func apiAt(urlPath string) (api, bool) {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
-	body := gjson.ParseBytes(raw)
+	body := gjson.Parse(s.withStandIns(string(raw)))
 	out := &reply{
 		w:      w,
 		gone:   r.Context().Done(),
