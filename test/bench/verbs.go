@@ -39,7 +39,8 @@ func verbs(r *run) {
 		call("diff", "session:work"), call("checkpoints", "session:work"), call("worktrees"),
 		call("path", "session:work"),
 		// In Lua it is a method of a session's handle, so the time includes getting one.
-		call("exec", "session:work", "command:exit 0").inLua(`assert(require("meltemi").wait("work"):exec("exit 0").ok)`),
+		call("exec", "session:work", "command:exit 0").
+			inLua(`assert(require("meltemi").wait("work"):exec("exit 0").ok)`),
 		call("sync", "session:work").after(committer(b)), call("push", "session:work", "yes=true").after(edit),
 		call("land", "session:work", "branch=finished", "yes=true").after(editForNewBranch),
 		call("revert", "session:work", "yes=true").after(edit), call("land", "session:work", "yes=true").after(edit),
