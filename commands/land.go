@@ -99,6 +99,10 @@ func showLanded(console *Console, r work.Landed) {
 	}
 	showCommits(out, r.Commits, r.Landed, r.Squashed)
 	showLandingsEffects(out, r.Landing)
+	for _, clash := range r.After {
+		out.Line("  %s %s", view.Yellow("! skipped if "+clash.With+" lands, which conflicts with it in"),
+			prose.List(clash.Paths))
+	}
 	if len(r.Ignored) > 0 {
 		out.Line("  %s", view.Dim("Its worktree stays for what git ignores: "+prose.List(r.Ignored)))
 		out.Line("  %s", view.Dim("worktrees remove "+console.referTo(r.OfSession)+" deletes it"))

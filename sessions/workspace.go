@@ -4,7 +4,7 @@ import "context"
 
 // Workspace is the files a session works on, and their history.
 type Workspace interface {
-	// Ready returns once the files are in place. The agent starts meanwhile.
+	// Ready returns once the files that an agent reads as it starts are in place. Its process starts meanwhile.
 	Ready(ctx context.Context) error
 	// BeforeTurn runs before a prompt is sent; an error keeps it from being sent.
 	BeforeTurn(ctx context.Context, turn int) error

@@ -124,6 +124,8 @@ func (r *Request) checkRequest() error {
 			Try("name both; `implement CHANGE --dry-run` lists the tasks")
 	case slices.ContainsFunc(r.Agent, func(agent string) bool { return strings.TrimSpace(agent) == "" }):
 		return fault.Usage.Errorf("--agent has an empty name").Try(remedy)
+	case r.Here && r.From != "":
+		return fault.Usage.Errorf("--from needs a worktree, and --here makes none").Try("leave one out")
 	case r.Here && len(r.Agent) > 1:
 		return fault.Usage.Errorf("several agents cannot work in the same folder").Try("leave out --here")
 	}

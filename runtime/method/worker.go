@@ -8,6 +8,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/runtime"
 	"meltemi/runtime/store"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 )
 
@@ -130,7 +131,7 @@ func (im *implementer) settleIn(ctx context.Context) (err error) {
 	}
 	im.tree = im.project.in(header.Tree)
 	if header.Worktree != nil {
-		return im.work.Ensure(ctx, nil, nil)
+		return im.work.Ensure(ctx, nil, worktree.Progress{})
 	}
 	// In place, a task's files could not be told from the user's, nor from those of an attempt that failed.
 	dirty, err := im.work.Uncommit(ctx, "")

@@ -22,6 +22,8 @@ import (
 type Start struct {
 	Head  git.Point `json:"head,omitzero"`
 	Files string    `json:"files,omitzero"` // Head's tree with the user's uncommitted edits
+	// Landed says that these are the session's own commit and files, all of whose work has just landed.
+	Landed bool `json:"landed,omitzero"`
 	// Reverted, if set, is what the person turned Files into by going back to before a landing. The uncommitted
 	// edits that it lacks were taken back on purpose, so their removal is work, unlike that of edits merely dropped.
 	Reverted string `json:"reverted,omitzero"`
@@ -58,9 +60,13 @@ func (h *History) See(head git.Point) {
 // Own records that a commit and those after it are the session's.
 func (h *History) Own(commit string) { h.First = remember(h.First, commit) }
 
-// Restart records a new start. keepOld says that the session has a stash or a branch from before.
+// Restart records a new start. keepOld says that the session has a stash or a branch from before. Without
+// one it cannot get back what it was given earlier, so a change that is the same as that is its own.
 func (h *History) Restart(start Start, keepOld bool) {
-	if keepOld && h.Start.Files != h.Start.Head.Tree {
+	switch {
+	case !keepOld:
+		h.Earlier = nil
+	case h.Start.Files != h.Start.Head.Tree && !h.Start.Landed:
 		h.Earlier = remember(h.Earlier, h.Start)
 	}
 	h.Start = start

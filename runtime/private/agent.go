@@ -92,7 +92,10 @@ func (a Agent) write(name, text string) error {
 	}
 	const next = "meltemi-next"
 	a.unlinkWayTo(name)
-	if err := errors.Join(a.MkdirAll(path.Dir(name), 0o777), a.RemoveAll(next)); err != nil {
+	if err := a.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return err
+	}
+	if err := a.RemoveAll(next); err != nil {
 		return err
 	}
 	if err := a.WriteFile(next, []byte(text), 0o666); err != nil {
@@ -193,7 +196,10 @@ func (a Agent) SetHead(branch, commit string) error {
 	} else {
 		err = a.SetRef(branch, commit)
 	}
-	return errors.Join(err, a.write("HEAD", "ref: "+branch+"\n"))
+	if err != nil {
+		return err
+	}
+	return a.write("HEAD", "ref: "+branch+"\n")
 }
 
 // SetIndex gives the agent a copy of an index.

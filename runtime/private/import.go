@@ -38,7 +38,10 @@ func (r Repository) LastIndex() (git.Index, error) {
 
 // Import copies the agent's new objects to Meltemi's folder, checking each against its name.
 func (a Agent) Import(ctx context.Context) error {
-	if err := errors.Join(a.importShallow(), a.importLargeFiles()); err != nil {
+	if err := a.importShallow(); err != nil {
+		return err
+	}
+	if err := a.importLargeFiles(); err != nil {
 		return err
 	}
 	own := a.repository.User()

@@ -9,7 +9,6 @@ package private
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -106,7 +105,13 @@ func (r Repository) Refresh(ctx context.Context) (now State, err error) {
 	if err != nil {
 		return now, err
 	}
-	return now, errors.Join(r.Follow(now.Head), r.configure(now.Settings, everywhere), r.copyInfo())
+	if err := r.Follow(now.Head); err != nil {
+		return now, err
+	}
+	if err := r.configure(now.Settings, everywhere); err != nil {
+		return now, err
+	}
+	return now, r.copyInfo()
 }
 
 // Follow brings in the user's objects, given their latest commit.

@@ -102,7 +102,8 @@ func (s Setting) withoutLogin() string {
 // portable returns the settings as they must be written to mean the same in another folder.
 func (all Settings) portable(root string) (kept Settings) {
 	for _, setting := range all {
-		if staysBehind(setting.Key) {
+		holdsPassword := strings.HasSuffix(setting.Key, ".helper") && strings.Contains(setting.Value, "password=")
+		if staysBehind(setting.Key) || holdsPassword {
 			continue
 		}
 		setting.Value = setting.withoutLogin()

@@ -95,7 +95,7 @@ func (f *Files) Dir(ctx context.Context, header *sessions.Header) (string, error
 	if err != nil {
 		return "", err
 	}
-	return header.Dir, work.Ensure(ctx, nil, nil)
+	return header.Dir, work.Ensure(ctx, nil, worktree.Progress{})
 }
 
 // OfSession names the session in the result of something that was done to its files.

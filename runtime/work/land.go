@@ -40,6 +40,8 @@ type Landed struct {
 	// NewBranch says that Branch is the one that was asked for, and not the user's.
 	NewBranch bool `json:"new_branch,omitzero"`
 	Checked
+	// After, in the preview of several, lists the earlier ones that it will conflict with once they have landed.
+	After []sessions.Clash `json:"conflicts_after,omitempty"`
 	// Error, when several are landed, says why this one is skipped.
 	Error *fault.Error `json:"error,omitzero"`
 }
@@ -122,6 +124,7 @@ func (f *Files) previewSeveral(ctx context.Context, all []store.Found, request L
 			one.OwnToken = "refused" // so that a yes does not land what it was not shown
 		}
 		if one.HasWork() {
+			one.After = f.clashesWith(ctx, session.Header, names)
 			names = append(names, one.Name)
 		}
 		tokens = append(tokens, one.Token)
@@ -132,6 +135,15 @@ func (f *Files) previewSeveral(ctx context.Context, all []store.Found, request L
 		r.Question = "Land " + prose.List(names) + "?"
 	}
 	return r
+}
+
+// clashesWith foresees a session's conflicts with the named ones. What cannot be foreseen is met when it lands.
+func (f *Files) clashesWith(ctx context.Context, header *sessions.Header, names []string) []sessions.Clash {
+	if len(names) == 0 {
+		return nil
+	}
+	row, _ := f.inspect(ctx, placeOf(header), &openRepos{}, true)
+	return slices.DeleteFunc(row.Conflicts, func(c sessions.Clash) bool { return !slices.Contains(names, c.With) })
 }
 
 func (f *Files) landOne(

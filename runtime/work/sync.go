@@ -70,8 +70,8 @@ func resolvePrompt(header *sessions.Header, conflicts []string) string {
 	return resolveOpening + "\n\n" +
 		"The project has moved on, and your work has been put on top of it, uncommitted. These files conflict:\n\n" +
 		files.String() + "\n" +
-		"Between the markers, the side called project is what others have done, and the side called session is " +
-		"yours. Edit each file so that it keeps the intent of both, and remove the markers. Where a file has no markers, " +
-		"one side deleted it or it is binary: delete it, or keep it and run `git add` on it. " +
+		"Between the markers, the side called project is what others have done, and the side called session " +
+		"is yours. Edit each file so that it keeps the intent of both, and remove the markers. Where a file " +
+		"has no markers, one side deleted it or it is binary: delete it, or keep it and run `git add` on it. " +
 		"Change nothing else, and do not commit.\n"
 }

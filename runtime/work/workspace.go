@@ -65,7 +65,7 @@ func (f *Files) Workspace(header *sessions.Header, prep Preparation) (sessions.W
 		return sessions.Untracked{}, nil
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	w := &gitWorkspace{files: f, stop: stop, prepared: make(chan struct{})}
+	w := &gitWorkspace{files: f, stop: stop, usable: make(chan struct{}), prepared: make(chan struct{})}
 	claimed := make(chan struct{})
 	hasDir := sync.OnceFunc(func() { close(claimed) })
 	if inPlace {
@@ -111,7 +111,8 @@ func (f *Files) prepare(
 	w.work.Notify = w.notices.add
 	w.work.Settings = func() (worktree.Settings, error) { return prep.Settings, nil }
 	if place.Branch != "" {
-		err := w.work.Ensure(ctx, prep.Start, hasDir)
+		progress := worktree.Progress{HasFolder: hasDir, HasFiles: sync.OnceFunc(func() { close(w.usable) })}
+		err := w.work.Ensure(ctx, prep.Start, progress)
 		if err == nil && prep.Settings.Spare && w.work.IsLarge() {
 			f.tendSoon(place)
 		}
@@ -136,6 +137,7 @@ type gitWorkspace struct {
 	files    *Files
 	notices  notices
 	stop     context.CancelFunc
+	usable   chan struct{} // closed if the agent may start before all is prepared
 	prepared chan struct{} // guards the three fields below
 	work     *worktree.Work
 	err      error
@@ -146,6 +148,8 @@ type gitWorkspace struct {
 
 func (w *gitWorkspace) Ready(ctx context.Context) error {
 	select {
+	case <-w.usable:
+		return nil
 	case <-w.prepared:
 		return w.err
 	case <-ctx.Done():
@@ -154,6 +158,14 @@ func (w *gitWorkspace) Ready(ctx context.Context) error {
 }
 
 func (w *gitWorkspace) BeforeTurn(ctx context.Context, turn int) (err error) {
+	select {
+	case <-w.prepared:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if w.err != nil {
+		return refusal(w.err)
+	}
 	if w.work == nil {
 		return nil
 	}
@@ -165,6 +177,11 @@ func (w *gitWorkspace) BeforeTurn(ctx context.Context, turn int) (err error) {
 }
 
 func (w *gitWorkspace) AfterTurn(ctx context.Context, _ int) (*sessions.Changes, error) {
+	select {
+	case <-w.prepared:
+	default: // the turn was cancelled before it began
+		return nil, nil
+	}
 	before := w.before
 	note := w.note
 	w.before = ""

@@ -175,7 +175,8 @@ func (w *Work) conclude(ctx context.Context, st *state) error {
 		return w.stoppedPartWay(err)
 	}
 	st.Landed = append(st.Landed, pastLanding{shift{j.Base, j.Session.Files}, st.History})
-	st.History.Restart(j.Session, true)
+	j.Session.Landed = true
+	st.History.Restart(j.Session, true) // whether it has a stash or a branch is seen when it starts afresh
 	st.History.First = nil
 	st.Superseded = append(st.Superseded, j.Session.Head.Commit)
 	st.Settled = len(st.Checkpoints)

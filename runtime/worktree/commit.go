@@ -1,9 +1,7 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
 	"strings"
 
@@ -66,7 +64,10 @@ func (w *Work) commitInWorktree(ctx context.Context, st *state, message string) 
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	if err := cmp.Or(w.requireFinished(ctx, st, now, own, true), w.repo.requireIdentity(ctx)); err != nil {
+	if err := w.requireFinished(ctx, st, now, own, true); err != nil {
+		return nil, err
+	}
+	if err := w.repo.requireIdentity(ctx); err != nil {
 		return nil, err
 	}
 	tree, err := w.objects.Edited(ctx, own.Head.Tree, changes)
@@ -164,7 +165,10 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 	text := w.repo.Temp()
 	defer os.Remove(list) //nolint:errcheck // Sweep takes what is left
 	defer os.Remove(text) //nolint:errcheck // Sweep takes what is left
-	if err := errors.Join(fspath.Put(list, strings.Join(all, "\x00")), fspath.Put(text, message)); err != nil {
+	if err := fspath.Put(list, strings.Join(all, "\x00")); err != nil {
+		return err
+	}
+	if err := fspath.Put(text, message); err != nil {
 		return err
 	}
 	if len(present) > 0 { // git commits by name only what its index knows

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/internal/parallel"
 	"meltemi/runtime/deps"
@@ -16,71 +15,6 @@ import (
 	"meltemi/runtime/ownwork"
 	"meltemi/runtime/private"
 )
-
-// Ensure puts the session's files on disk if they are not. A new worktree is made from start, or if that is
-// nil from what the user sees now. claimed, if not nil, is called once Dir exists, before the files are there.
-func (w *Work) Ensure(ctx context.Context, start *Start, claimed func()) error {
-	return w.change(ctx, nil, func(st *state) error {
-		if !w.onDisk(st) {
-			return w.create(ctx, st, start, claimed)
-		}
-		return w.ensure(ctx, st)
-	})
-}
-
-func (w *Work) ensure(ctx context.Context, st *state) error {
-	switch {
-	case !w.isolated():
-		return nil
-	case !w.onDisk(st):
-		return w.create(ctx, st, nil, nil)
-	case w.Orphaned():
-		return w.errOrphaned()
-	case st.Closing:
-		st.Closing = false
-		if err := w.save(st); err != nil {
-			return err
-		}
-	}
-	return errors.Join(w.mendGitFolder(ctx, st), os.MkdirAll(w.Dir, 0o777))
-}
-
-// mendGitFolder gives a tree whose .git has been deleted another, at the last commit that is known.
-func (w *Work) mendGitFolder(ctx context.Context, st *state) error {
-	agent, err := w.private.OpenAgent()
-	agent.Close()
-	if !errors.Is(err, private.ErrNoFolder) {
-		return err
-	}
-	user, err := w.refresh(ctx, st)
-	if err != nil {
-		return err
-	}
-	index, err := w.private.LastIndex()
-	defer index.Discard()
-	if err != nil {
-		return err
-	}
-	agent, err = w.private.MakeAgentAside(user)
-	if err != nil {
-		return err
-	}
-	err = errors.Join(w.seatAnew(agent, user, st.Latest.Head), agent.SetIndex(index))
-	agent.Close()
-	if err != nil {
-		return err
-	}
-	w.Notify("the session's .git had been deleted; it has a new one, without its stash and its other branches")
-	return w.private.RestoreAgent()
-}
-
-// seatAnew puts a new git folder on the session's branch, and shows it the user's.
-func (w *Work) seatAnew(agent private.Agent, user private.State, head string) error {
-	if err := agent.SetHead(w.branchRef(), head); err != nil {
-		return err
-	}
-	return agent.Mirror(user)
-}
 
 // creation is a worktree that is being made.
 type creation struct {
@@ -93,10 +27,11 @@ type creation struct {
 	spare     spare
 	index     git.Index
 	begun     beginning
+	progress  Progress
 }
 
-func (w *Work) create(ctx context.Context, st *state, start *Start, claimed func()) (err error) {
-	c := &creation{Work: w, st: st, restoring: st.Present, index: w.files.NewIndex()}
+func (w *Work) create(ctx context.Context, st *state, start *Start, progress Progress) (err error) {
+	c := &creation{Work: w, st: st, progress: progress, restoring: st.Present, index: w.files.NewIndex()}
 	defer c.index.Discard()
 	c.settings, err = w.Settings()
 	if err != nil {
@@ -105,8 +40,8 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, claimed func
 	if err := c.makeFolder(ctx); err != nil {
 		return err
 	}
-	if claimed != nil {
-		claimed()
+	if progress.HasFolder != nil {
+		progress.HasFolder()
 	}
 	if err := c.chooseBeginning(ctx, start); err != nil {
 		return err
@@ -151,7 +86,10 @@ func (c *creation) makeFolder(ctx context.Context) (err error) {
 		return err
 	}
 	c.user = c.adopt(c.st, c.user)
-	if err := errors.Join(c.discard(c.Tree), os.MkdirAll(filepath.Dir(c.Tree), 0o700)); err != nil {
+	if err := c.discard(c.Tree); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(c.Tree), 0o700); err != nil {
 		return err
 	}
 	if c.settings.Spare && c.st.From == "" && !c.restoring { // another commit may track what the spare has copied
@@ -184,35 +122,31 @@ func (c *creation) chooseBeginning(ctx context.Context, start *Start) (err error
 	c.st.Synced = unfinishedSync{}
 	c.st.Prepared = shift{}
 	uncommitted, err := c.objects.Changes(ctx, c.begun.head.Tree, c.begun.files)
-	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false), c.noteStaged(ctx, c.begun))
-}
-
-// fill writes the files, the submodules, the dependencies and the agent's git folder.
-func (c *creation) fill(ctx context.Context) error {
-	agent, err := c.private.MakeAgent(c.private.AgentFolder(), c.user)
 	if err != nil {
 		return err
 	}
-	defer agent.Close()
+	if err := c.noteCarried(git.Paths(uncommitted), false); err != nil {
+		return err
+	}
+	return c.noteStaged(ctx, c.begun)
+}
+
+// fill writes the files, the agent's git folder, the submodules and the dependencies.
+func (c *creation) fill(ctx context.Context) error {
+	checkedOut := cmp.Or(c.spare.CheckedOut, time.Now())
 	var found deps.Found
-	var tracked []string
 	measure := func() (err error) {
 		found, err = c.repo.findDependencies(ctx, c.user, c.begun.ignored)
 		return err
 	}
-	write := func() (err error) {
-		if err := checkOut(ctx, c.private, agent, c.index, c.spare.Tree, c.begun); err != nil {
-			return err
-		}
-		var submodules []string
-		tracked, submodules, err = c.index.List(ctx)
-		if err != nil {
-			return err
-		}
-		return c.fillSubmodules(ctx, c.st, c.private, c.begun.files, submodules)
+	if err := c.writeAnd(ctx, measure); err != nil {
+		return err
 	}
-	checkedOut := cmp.Or(c.spare.CheckedOut, time.Now())
-	if err := parallel.All(measure, write); err != nil {
+	tracked, submodules, err := c.index.List(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.fillSubmodules(ctx, c.st, c.private, c.begun.files, submodules); err != nil {
 		return err
 	}
 	if err := c.copyIgnored(ctx, found); err != nil {
@@ -222,7 +156,40 @@ func (c *creation) fill(ctx context.Context) error {
 	if c.st.Copies.NewestOutput().After(checkedOut.Add(-time.Second)) {
 		touch(c.private.Files(), tracked, c.st.Copies.NewestOutput())
 	}
-	return cmp.Or(c.seatAnew(agent, c.user, c.begun.head.Commit), os.MkdirAll(c.Dir, 0o777))
+	return c.showBranches(c.user) // with the ignore rules for what was copied
+}
+
+// writeAnd writes the files and runs measure: beside a checkout, or else beside the agent's start.
+func (c *creation) writeAnd(ctx context.Context, measure func() error) error {
+	if !c.mayStartEarly() {
+		return parallel.All(measure, func() error { return c.writeFiles(ctx) })
+	}
+	if err := c.writeFiles(ctx); err != nil {
+		return err
+	}
+	c.progress.HasFiles()
+	return measure()
+}
+
+// mayStartEarly reports whether all that an agent reads as it starts is there once writeFiles has run.
+func (c *creation) mayStartEarly() bool {
+	bringsMore := fspath.Exists(c.repo.Root, ".worktreeinclude") || fspath.Exists(c.repo.Root, ".gitmodules")
+	return c.progress.HasFiles != nil && c.spare.Tree != "" && c.settings.Setup == "" && !bringsMore
+}
+
+func (c *creation) writeFiles(ctx context.Context) error {
+	agent, err := c.private.MakeAgent(c.private.AgentFolder(), c.user)
+	if err != nil {
+		return err
+	}
+	defer agent.Close()
+	if err := checkOut(ctx, c.private, agent, c.index, c.spare.Tree, c.begun); err != nil {
+		return err
+	}
+	if err := c.seatAnew(agent, c.user, c.begun.head.Commit); err != nil {
+		return err
+	}
+	return os.MkdirAll(c.Dir, 0o777)
 }
 
 // fillWithoutSpare starts again from an empty folder.
@@ -263,12 +230,4 @@ func fileTime(unused string) (time.Time, error) {
 		return time.Time{}, err
 	}
 	return info.ModTime(), os.Remove(unused)
-}
-
-// Orphaned reports whether the worktree's history has gone, so that nothing can be known of its files.
-func (w *Work) Orphaned() bool { return !fspath.Exists(w.private.Own, "HEAD") }
-
-func (w *Work) errOrphaned() error {
-	return fault.Refused.Errorf("the history of the worktree at %s has been deleted", w.Tree).
-		Try("copy what you need from that folder, and delete it")
 }

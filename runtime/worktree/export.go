@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -66,7 +65,10 @@ type exporting struct {
 // MakeBranch makes a branch in the user's repository with the session's own changes, on the user's commit
 // that they build on. It touches nothing else, and the session stays as it is.
 func (w *Work) MakeBranch(ctx context.Context, name string, h Handover) (Export, error) {
-	if err := cmp.Or(w.requireWorktree(), w.repo.checkBranchName(ctx, name)); err != nil {
+	if err := w.requireWorktree(); err != nil {
+		return Export{}, err
+	}
+	if err := w.repo.checkBranchName(ctx, name); err != nil {
 		return Export{}, err
 	}
 	ref := "refs/heads/" + name
@@ -136,7 +138,10 @@ func (w *Work) export(
 	if err := w.runCheck(ctx, st, e.offer, h, result, result.Tree); err != nil {
 		return Export{}, err
 	}
-	if err := cmp.Or(w.sendPointers(ctx, e.offer.pointers), w.private.Send(ctx, tip, e.offer.user)); err != nil {
+	if err := w.sendPointers(ctx, e.offer.pointers); err != nil {
+		return Export{}, err
+	}
+	if err := w.private.Send(ctx, tip, e.offer.user); err != nil {
 		return Export{}, err
 	}
 	// The commits may be the session's very own, which must not pass for the user's from now on.

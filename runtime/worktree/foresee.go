@@ -38,7 +38,10 @@ func (w *Work) announce(ctx context.Context, st *state, own *ownwork.Work) error
 	text, err := jsonx.Marshal(announcement{
 		Name: w.Name, Contest: st.Contest, shift: shift{own.Base, own.Files}, Paths: git.Paths(changes),
 	})
-	return cmp.Or(err, fspath.Put(w.announcementPath(), string(text)))
+	if err != nil {
+		return err
+	}
+	return fspath.Put(w.announcementPath(), string(text))
 }
 
 // announceNow is announce for the state that a worktree has just been put in.
@@ -97,13 +100,16 @@ func (r *Rivals) touching(paths []string, passOver func(*announcement) bool) (fo
 
 // foresee lists the conflicts that landing would meet: with the user's files, and after each rival had landed.
 func (w *Work) foresee(
-	ctx context.Context, st *state, own *ownwork.Work, rivals *Rivals,
+	ctx context.Context, st *state, now sight, own *ownwork.Work, rivals *Rivals,
 ) (clashes []sessions.Clash, err error) {
 	changes, err := own.Changes(ctx)
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
-	paths, err := w.conflictsWithUser(ctx, own, changes)
+	paths, err := w.unresolved(ctx, st, now)
+	if err == nil && len(paths) == 0 {
+		paths, err = w.conflictsWithUser(ctx, own, changes)
+	}
 	if err != nil {
 		return nil, err
 	}

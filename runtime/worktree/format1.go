@@ -139,7 +139,13 @@ func (c *conversion) convertWorktree(ctx context.Context, linked string) (err er
 	if len(own) > 0 {
 		c.st.History.Own(own[0].ID)
 	}
-	return errors.Join(err, c.convertLanding(ctx), c.convertSubmodules(ctx))
+	if err != nil {
+		return err
+	}
+	if err := c.convertLanding(ctx); err != nil {
+		return err
+	}
+	return c.convertSubmodules(ctx)
 }
 
 // convertCheckpoints puts each on the session's latest base, as format 1 did when it went back to one.
@@ -281,7 +287,10 @@ func (c *conversion) noteHidden(ctx context.Context) error {
 		c.st.Hidden[commit.ID] = users
 	}
 	uncommitted, err := c.objects.Changes(ctx, users.Tree, c.old.Base.Tree)
-	return cmp.Or(err, c.noteCarried(git.Paths(uncommitted), false))
+	if err != nil {
+		return err
+	}
+	return c.noteCarried(git.Paths(uncommitted), false)
 }
 
 // usersCommit returns a commit that the session builds on, or the user's beneath it if it is a hidden one.

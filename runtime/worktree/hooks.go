@@ -46,7 +46,6 @@ func (w *Work) judge(ctx context.Context, st *state, user private.State, p propo
 		return p.commits, err
 	}
 	err = w.tryOut(ctx, st, user, func(t *trial) (err error) {
-		t.expectsChanges = true
 		commits, err = t.judgeEach(ctx, p)
 		if len(p.commits) > 1 && (fault.CommitRefused.Is(err) || errors.Is(err, errRewritten)) {
 			p.commits = []git.Commit{{Message: p.message, Tree: p.commits[len(p.commits)-1].Tree}}
@@ -80,6 +79,12 @@ func (t *trial) judgeEach(ctx context.Context, p proposal) ([]git.Commit, error)
 		}
 		if commit.Tree != p.commits[i].Tree && i < len(commits)-1 {
 			return nil, errRewritten
+		}
+		if commit.Tree != p.commits[i].Tree { // what the commit has taken over needs no checkpoint
+			t.shown, err = t.objects.Edited(ctx, commit.Tree, p.beside)
+			if err != nil {
+				return nil, err
+			}
 		}
 		head, err = t.objects.Scaffold(commit.Tree, head)
 		if err != nil {

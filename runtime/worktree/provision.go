@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -48,7 +47,10 @@ func (w *Work) copyIncluded(ctx context.Context) (copied []string, err error) {
 	}
 	list := w.repo.Temp()
 	defer os.Remove(list) //nolint:errcheck // Sweep takes what is left
-	if err := cmp.Or(err, os.WriteFile(list, []byte(patterns), 0o600)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(list, []byte(patterns), 0o600); err != nil {
 		return nil, err
 	}
 	paths, err := w.repo.Records(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-from="+list)
@@ -62,7 +64,10 @@ func (w *Work) copyIncluded(ctx context.Context) (copied []string, err error) {
 		if present != nil || blocker != "" || isMeltemis || strings.HasSuffix(path, "/") {
 			continue
 		}
-		if err := cmp.Or(context.Cause(ctx), fspath.Copy(source, w.files.Path(path))); err != nil {
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		if err := fspath.Copy(source, w.files.Path(path)); err != nil {
 			return nil, err
 		}
 		copied = append(copied, path)

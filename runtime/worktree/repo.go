@@ -62,7 +62,10 @@ func Open(ctx context.Context, root string, paths store.Paths) (*Repo, error) {
 		return nil, err
 	}
 	r := &Repo{source, foldersOf(paths, root)}
-	return r, errors.Join(r.hide(paths.Data), r.hide(paths.Trees()))
+	if err := r.hide(paths.Data); err != nil {
+		return r, err
+	}
+	return r, r.hide(paths.Trees())
 }
 
 // hide keeps a folder of Meltemi's that lies inside the repository, with its logins, out of every snapshot.

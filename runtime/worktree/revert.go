@@ -101,7 +101,10 @@ func (w *Work) revertWorktree(ctx context.Context, st *state, number int) (undo 
 			return w.restart(ctx, st, now, target.Start, target.Start.Files)
 		},
 	})
-	return undo, cmp.Or(err, w.announceNow(ctx, st))
+	if err != nil {
+		return undo, err
+	}
+	return undo, w.announceNow(ctx, st)
 }
 
 // restart records that the session now builds on start. users is its files without what the set-up wrote.
@@ -112,7 +115,10 @@ func (w *Work) restart(ctx context.Context, st *state, now sight, start ownwork.
 	keepsOld := len(now.sideRefs()) > 0
 	st.History.Restart(start, keepsOld)
 	uncommitted, err := w.objects.Changes(ctx, st.usersCommit(start.Head).Tree, users)
-	return cmp.Or(err, w.noteCarried(git.Paths(uncommitted), keepsOld))
+	if err != nil {
+		return err
+	}
+	return w.noteCarried(git.Paths(uncommitted), keepsOld)
 }
 
 // revertInPlace replaces the user's files, each in one step, after saving them as a checkpoint.

@@ -3,7 +3,6 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -65,7 +64,10 @@ func (w *Work) resumeSeat(ctx context.Context, st *state) error {
 	}
 	if !w.onDisk(st) {
 		st.Seat = nil
-		return errors.Join(w.private.RestoreAgent(), w.save(st))
+		if err := w.private.RestoreAgent(); err != nil {
+			return err
+		}
+		return w.save(st)
 	}
 	now, index, err := w.lookOnDisk(ctx, st)
 	defer index.Discard()
@@ -91,7 +93,10 @@ func (w *Work) takeSeat(ctx context.Context, st *state, index git.Index, files s
 	if err := index.CheckOutWork(ctx, files, st.History.Start.Head.Tree); err != nil {
 		return err
 	}
-	if err := errors.Join(w.private.RestoreAgent(), os.MkdirAll(w.Dir, 0o777)); err != nil {
+	if err := w.private.RestoreAgent(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(w.Dir, 0o777); err != nil {
 		return err
 	}
 	if st.Seat.Staged != "" {
@@ -122,7 +127,10 @@ func (w *Work) seatAgent(ctx context.Context, st *state, index git.Index, files 
 	if err := index.MarkConflicts(ctx, st.Seat.Conflicts); err != nil {
 		return err
 	}
-	if err := errors.Join(agent.ShowObjects(), giveIndex(w.private, agent, index)); err != nil {
+	if err := agent.ShowObjects(); err != nil {
+		return err
+	}
+	if err := giveIndex(w.private, agent, index); err != nil {
 		return err
 	}
 	if err := w.moveHead(ctx, st, agent); err != nil {

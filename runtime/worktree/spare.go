@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -96,7 +95,13 @@ func moveWithTime(from, to string) error {
 	if err != nil || os.Rename(from, to) == nil {
 		return err
 	}
-	return errors.Join(fspath.Copy(from, to), os.Chtimes(to, info.ModTime(), info.ModTime()), os.Remove(from))
+	if err := fspath.Copy(from, to); err != nil {
+		return err
+	}
+	if err := os.Chtimes(to, info.ModTime(), info.ModTime()); err != nil {
+		return err
+	}
+	return os.Remove(from)
 }
 
 // manyFiles is the number from which making or deleting a tree takes long enough to be done in the background.
@@ -160,7 +165,10 @@ func (r *Repo) fillSpare(
 	_ = os.Remove(r.folders.spare(spareRecord))
 	if next.Tree == "" || changesAttributes(ctx, at.User(), next.Tree, user.Head.Tree) {
 		next = spare{Project: r.Root, Conversions: r.conversions(user), CheckedOut: time.Now()}
-		if err := errors.Join(fspath.RemoveAll(r.folders.spare("")), os.MkdirAll(at.Tree, 0o777)); err != nil {
+		if err := fspath.RemoveAll(r.folders.spare("")); err != nil {
+			return err
+		}
+		if err := os.MkdirAll(at.Tree, 0o777); err != nil {
 			return err
 		}
 	}
@@ -181,7 +189,10 @@ func (r *Repo) fillSpare(
 		return err
 	}
 	text, err := jsonx.Marshal(next)
-	return cmp.Or(err, fspath.Put(r.folders.spare(spareRecord), string(text)))
+	if err != nil {
+		return err
+	}
+	return fspath.Put(r.folders.spare(spareRecord), string(text))
 }
 
 // Spares lists the folders of the spare trees: that of the project at root, or all if root is empty.

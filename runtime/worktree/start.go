@@ -3,7 +3,6 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
@@ -134,5 +133,8 @@ func checkOut(
 func giveIndex(r private.Repository, agent private.Agent, index git.Index) error {
 	kept := filepath.Join(r.Own, "index")
 	_ = os.Remove(kept)
-	return errors.Join(agent.SetIndex(index), os.Link(index.File, kept))
+	if err := agent.SetIndex(index); err != nil {
+		return err
+	}
+	return os.Link(index.File, kept)
 }

@@ -71,7 +71,7 @@ func (w *Work) measure(ctx context.Context, st *state, now sight, own *ownwork.W
 	s.Left, err = w.leftOut(ctx, st, now)
 	s.Unlanded = len(s.Files)+len(s.Left)+s.Commits > 0 || st.Landing != nil
 	if err == nil && rivals != nil {
-		s.Conflicts, err = w.foresee(ctx, st, own, rivals)
+		s.Conflicts, err = w.foresee(ctx, st, now, own, rivals)
 	}
 	return s, err
 }

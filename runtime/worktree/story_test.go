@@ -60,7 +60,7 @@ func newStage(t *testing.T) *stage {
 func (s *stage) open() {
 	s.session = s.work("s", "meltemi/s")
 	s.session.Ended = func() error { return fault.Refused.Errorf("the session is live") }
-	s.check(s.session.Ensure(s.Context(), nil, nil))
+	s.check(s.session.Ensure(s.Context(), nil, Progress{}))
 }
 
 // end ends the session. Its worktree stays.

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -145,7 +144,10 @@ func (w *Work) fillSubmodule(ctx context.Context, st *state, known submodule, co
 		st.submoduleAt(known.Path).Start = start
 	}
 	_, deeper, err := index.List(ctx)
-	return cmp.Or(err, w.fillSubmodules(ctx, st, r, b.files, deeper))
+	if err != nil {
+		return err
+	}
+	return w.fillSubmodules(ctx, st, r, b.files, deeper)
 }
 
 // seatSubmodule gives a submodule's folder a beginning. index holds the files that are there now.
@@ -163,7 +165,10 @@ func (w *Work) seatSubmodule(
 	if err := checkOut(ctx, r, agent, index, "", b); err != nil {
 		return err
 	}
-	return errors.Join(agent.SetHead("", b.head.Commit), agent.Mirror(user))
+	if err := agent.SetHead("", b.head.Commit); err != nil {
+		return err
+	}
+	return agent.Mirror(user)
 }
 
 // untouchedIndex reports whether a submodule's folder is as Meltemi left it, and returns an index of its files.

@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -116,7 +115,10 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 		start.Reverted = merged.Tree
 	}
 	if asked && start == st.History.Start && o.Anchor == start.Head && merged.Tree == o.Files {
-		return s, cmp.Or(w.showBranches(o.user), w.syncSubmodules(ctx, st))
+		if err := w.showBranches(o.user); err != nil {
+			return s, err
+		}
+		return s, w.syncSubmodules(ctx, st)
 	}
 	tip, messages, err := w.replayInSession(ctx, o, user.head, merged.Clean())
 	if err != nil {
@@ -134,7 +136,10 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 		st.Superseded = append(st.Superseded, now.Head)
 		st.Synced = unfinishedSync{merged.Tree, joinMessages(st.Synced.Messages, messages)}
 		st.History.See(user.head)
-		return cmp.Or(w.restart(ctx, st, now, start, user.files), w.noteStaged(ctx, user))
+		if err := w.restart(ctx, st, now, start, user.files); err != nil {
+			return err
+		}
+		return w.noteStaged(ctx, user)
 	}
 	s.Undo, err = w.reseat(ctx, st, r)
 	if err != nil {
@@ -144,7 +149,13 @@ func (w *Work) sync(ctx context.Context, st *state, asked bool) (s Synced, err e
 		s.Conflicts = append(s.Conflicts, conflict.Path)
 	}
 	s.Stat, err = w.objects.Stat(ctx, o.Files, merged.Tree)
-	return s, cmp.Or(err, w.showBranches(o.user), w.announceNow(ctx, st))
+	if err != nil {
+		return s, err
+	}
+	if err := w.showBranches(o.user); err != nil {
+		return s, err
+	}
+	return s, w.announceNow(ctx, st)
 }
 
 // withPrepared returns the user's files with what the set-up command wrote, unless the two now conflict.

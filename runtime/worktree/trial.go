@@ -3,7 +3,6 @@ package worktree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 
 	"meltemi/runtime/git"
@@ -19,10 +18,8 @@ type trial struct {
 	index   git.Index
 	// usersTree is that of the user's commit.
 	usersTree string
-	// shown is the tree that the files were last given.
+	// shown is the tree that the files were last given, with whatever a hook has staged since.
 	shown string
-	// expectsChanges says that a hook may rewrite files, which its caller takes from the index.
-	expectsChanges bool
 }
 
 // tryOut runs act in a trial, and then puts the worktree back as it was.
@@ -53,12 +50,16 @@ func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act fu
 		// A hook's `git status` would otherwise run git in each submodule, under the agent's settings.
 		private.Setting{Key: "diff.ignoresubmodules", Value: "dirty"})
 	if err == nil {
-		err = cmp.Or(t.standIn.SetHead(w.branchRef(), ""), t.standIn.Show(user))
+		err = t.standIn.SetHead(w.branchRef(), "")
+	}
+	if err == nil {
+		err = t.standIn.Show(user)
 	}
 	if err == nil {
 		err = act(t)
 	}
-	return cmp.Or(t.end(context.WithoutCancel(ctx)), err)
+	unrestored := t.end(context.WithoutCancel(ctx))
+	return cmp.Or(unrestored, err)
 }
 
 // show gives the worktree a commit, an index and files.
@@ -79,7 +80,13 @@ func (t *trial) show(ctx context.Context, head, staged, files string) error {
 	if err := t.stage(ctx, index, to, staged, staged); err != nil {
 		return err
 	}
-	return errors.Join(t.standIn.SetIndex(index), t.standIn.SetHead(t.branchRef(), head), os.MkdirAll(t.Dir, 0o777))
+	if err := t.standIn.SetIndex(index); err != nil {
+		return err
+	}
+	if err := t.standIn.SetHead(t.branchRef(), head); err != nil {
+		return err
+	}
+	return os.MkdirAll(t.Dir, 0o777)
 }
 
 // route returns the tree to check out in order to get to files. Whatever that would lose is checkpointed
@@ -90,7 +97,7 @@ func (t *trial) route(ctx context.Context, files string) (to string, err error) 
 		return "", err
 	}
 	from, to, err := t.files.Route(ctx, now.Tree, files)
-	if err != nil || from == t.shown || from == to || (t.expectsChanges && from == now.Tree) {
+	if err != nil || from == t.shown || from == to {
 		return to, err
 	}
 	// The checkpoint is of the session with those changes, and not of the files that were being tried.

@@ -86,11 +86,11 @@ func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
 func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
 	p := newProject(t)
 	w := p.work("s", "meltemi/s")
-	p.check(w.Ensure(t.Context(), nil, nil))
+	p.check(w.Ensure(t.Context(), nil, Progress{}))
 	p.check(os.WriteFile(filepath.Join(w.Tree, "work"), nil, 0o600))
 	p.check(Abandon(w.repo.folders.Paths, w.Place))
 	_, unclosed := w.Close(t.Context())
-	if w.Ensure(t.Context(), nil, nil) == nil || unclosed == nil || w.Forget(t.Context()) == nil ||
+	if w.Ensure(t.Context(), nil, Progress{}) == nil || unclosed == nil || w.Forget(t.Context()) == nil ||
 		!fspath.Exists(filepath.Join(w.Tree, "work")) {
 		t.Error("it was taken for an empty one")
 	}
@@ -104,7 +104,7 @@ func TestLandingCutShortIsFinishedOrForgotten(t *testing.T) {
 		p := newProject(t)
 		p.sh("echo a > a; echo b > b; git add .; git commit -qm start")
 		w := p.work("s", "meltemi/s")
-		p.check(w.Ensure(t.Context(), nil, nil))
+		p.check(w.Ensure(t.Context(), nil, Progress{}))
 		p.sh("for f in a b; do echo agent > " + w.Tree + "/$f; done")
 		// This git is ended after the files have arrived, as it is told to move the branch.
 		git, err := exec.LookPath("git")
@@ -140,7 +140,7 @@ func BenchmarkRepository(b *testing.B) {
 			p.sh("git add .; git commit -qm start; git repack -adq; sleep 1; git status")
 			w := p.work("s", "meltemi/s")
 			n := 0
-			p.check(w.Ensure(b.Context(), nil, nil))
+			p.check(w.Ensure(b.Context(), nil, Progress{}))
 			w.Ended = func() error { return os.ErrExist } // keeps it after a landing
 			edit := func() error {
 				n++
@@ -166,7 +166,7 @@ func BenchmarkRepository(b *testing.B) {
 				}},
 				{"create-and-remove", func() error {
 					other := p.work("other", "meltemi/other")
-					p.check(other.Ensure(b.Context(), nil, nil))
+					p.check(other.Ensure(b.Context(), nil, Progress{}))
 					defer EmptyTrash(other.repo.folders.Paths)
 					return other.Forget(b.Context())
 				}},
