@@ -91,6 +91,8 @@ func Run(ctx context.Context, daemon *runtime.Daemon, caller *runtime.Caller, re
 		return nil, err
 	}
 	defer d.start.Release()
+	resumeChores := daemon.Files.PutOffChores()
+	defer resumeChores()
 	attempts := make(Dispatched, len(d.Agent))
 	// Each waits until the one before it has opened, so that names are given out in order.
 	opened := make([]chan struct{}, len(d.Agent))
@@ -168,6 +170,9 @@ func (d *dispatch) prepare(ctx context.Context) (err error) {
 	}
 	if err == nil {
 		d.start, err = repo.Start(ctx, d.From)
+	}
+	if err == nil {
+		d.start.Together = min(len(d.Agent), cmp.Or(d.Jobs, len(d.Agent)))
 	}
 	return err
 }

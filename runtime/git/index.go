@@ -7,6 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 
 	"meltemi/internal/fspath"
@@ -17,13 +20,17 @@ import (
 type Index struct {
 	Checkout
 	File string
+
+	trusted bool // see rewrite
 }
 
 // NewIndex returns an empty index.
 func (c Checkout) NewIndex() Index { return c.IndexAt(c.Temp()) }
 
 // IndexAt returns the index that is kept in a file.
-func (c Checkout) IndexAt(file string) Index { return Index{c.WithEnv("GIT_INDEX_FILE=" + file), file} }
+func (c Checkout) IndexAt(file string) Index {
+	return Index{Checkout: c.WithEnv("GIT_INDEX_FILE=" + file), File: file}
+}
 
 // Discard deletes the index.
 func (i Index) Discard() { _ = os.Remove(i.File) }
@@ -74,12 +81,18 @@ func copyWithTime(folder *os.Root, name, to string) error {
 
 // CheckOut makes the files that the index knows, and the index, those of a tree. It overwrites whatever is in the way.
 func (i Index) CheckOut(ctx context.Context, tree string) error {
-	return i.Long(ctx, "-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree)
+	return i.Long(ctx, "read-tree", "--reset", "-u", tree)
 }
 
 // Advance is CheckOut for files that nobody has touched since the index was written, so it does not look at them.
 func (i Index) Advance(ctx context.Context, tree string) error {
-	return i.Long(ctx, "-c", "checkout.workers=0", "read-tree", "-m", "-u", tree)
+	return i.Long(ctx, "read-tree", "-m", "-u", tree)
+}
+
+// Sharing has a checkout use only its share of the processors, when that many run at once.
+func (i Index) Sharing(checkouts int) Index {
+	i.settings = append(slices.Clip(i.settings), "checkout.workers="+strconv.Itoa(max(1, runtime.NumCPU()/checkouts)))
+	return i
 }
 
 // Refresh rewrites the index with the files' present times. Git reads every file that is no older than the

@@ -28,7 +28,7 @@ var pinned = []string{
 	"core.hooksPath=" + os.DevNull, "core.fsmonitor=false", "core.splitIndex=false", "core.ignoreStat=false",
 	"core.safecrlf=false", "core.quotePath=false", "core.abbrev=12", "submodule.recurse=false", "gc.auto=0",
 	"diff.suppressBlankEmpty=false", "diff.indentHeuristic=true", "merge.renames=true", "merge.directoryRenames=false",
-	"advice.addEmbeddedRepo=false", "i18n.commitEncoding=UTF-8",
+	"advice.addEmbeddedRepo=false", "i18n.commitEncoding=UTF-8", "checkout.workers=0",
 }
 
 // Checkout is a working tree and how to run git on it. Its With methods return changed copies.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/parallel"
@@ -50,15 +51,21 @@ const (
 type SnapshotOptions struct {
 	PastLimit Limit
 	Staged    bool
+	// Once says that the index is discarded afterwards, which lets git read a fresh file once and not three times.
+	Once bool
 }
 
 // Snapshot stores the files, and leaves them in the index. It reads only those whose stat data has changed.
 //
 // It does not use `git add`, which runs git inside each submodule, under settings that an agent may have written.
 func (i Index) Snapshot(ctx context.Context, o SnapshotOptions) (s Snapshot, err error) {
+	written, unwritten := os.Stat(i.File)
 	const attempts = 3 // git gives up if a file goes, or changes, while it is being read
 	for attempt := 1; ; attempt++ {
 		staged := s.Staged
+		if attempt > 1 && unwritten == nil { // the index may have been dated ahead
+			_ = os.Chtimes(i.File, written.ModTime(), written.ModTime())
+		}
 		s, err = i.snapshot(ctx, o)
 		if attempt > 1 { // by now the index has been added to
 			s.Staged = staged
@@ -77,6 +84,9 @@ func (i Index) snapshot(ctx context.Context, o SnapshotOptions) (Snapshot, error
 	if err := found.weigh(i.Checkout, o.PastLimit); err != nil {
 		return Snapshot{}, err
 	}
+	if o.Once {
+		i.trusted = true
+	}
 	s := found.Snapshot
 	written := slices.DeleteFunc(slices.Concat(found.modified, found.untracked), func(path string) bool {
 		if i.isUnreadable(path) {
@@ -86,7 +96,7 @@ func (i Index) snapshot(ctx context.Context, o SnapshotOptions) (Snapshot, error
 		return false
 	})
 	if o.Staged && len(s.Unmerged) == 0 {
-		s.Staged, err = i.Line(ctx, "write-tree")
+		s.Staged, err = i.rewrite(ctx, i.Checkout, "write-tree")
 		s.Tree = s.Staged
 		if err != nil || len(written)+len(found.deleted) == 0 {
 			return s, err
@@ -95,13 +105,24 @@ func (i Index) snapshot(ctx context.Context, o SnapshotOptions) (Snapshot, error
 	if err := i.store(ctx, found.deleted, written, len(s.Large) > 0); err != nil {
 		return s, err
 	}
-	s.Tree, err = i.Line(ctx, "write-tree")
+	s.Tree, err = i.rewrite(ctx, i.Checkout, "write-tree")
 	return s, err
+}
+
+// rewrite runs a command that writes the index. Each time, git reads again every file that is no older than the
+// index, to the second. Status has just done so and has marked those that differ, so a trusted index is dated ahead.
+func (i Index) rewrite(ctx context.Context, with Checkout, args ...string) (string, error) {
+	if i.trusted {
+		ahead := time.Now().Add(time.Minute)
+		_ = os.Chtimes(i.File, ahead, ahead) // only speed depends on it
+	}
+	return with.Line(ctx, args...)
 }
 
 func (i Index) store(ctx context.Context, deleted, written []string, large bool) error {
 	if len(deleted) > 0 {
-		if err := i.WithRecords(deleted).Do(ctx, "update-index", "--force-remove", "-z", "--stdin"); err != nil {
+		_, err := i.rewrite(ctx, i.WithRecords(deleted), "update-index", "--force-remove", "-z", "--stdin")
+		if err != nil {
 			return err
 		}
 	}
@@ -112,7 +133,8 @@ func (i Index) store(ctx context.Context, deleted, written []string, large bool)
 	if large { // compressing takes ten times as long as writing
 		args = withSettings([]string{"core.looseCompression=0", "pack.compression=0"}, args)
 	}
-	return i.WithRecords(written).Do(ctx, args...)
+	_, err := i.rewrite(ctx, i.WithRecords(written), args...)
+	return err
 }
 
 func (c Checkout) isUnreadable(path string) bool {
@@ -135,8 +157,9 @@ type status struct {
 func (i Index) status(ctx context.Context) (status, error) {
 	var listed, tagged []string
 	list := func() (err error) {
-		listed, err = i.Records(ctx, "-c", "core.untrackedCache=false", "status", "--porcelain", "-z",
-			"--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty", "--no-renames")
+		listed, err = i.WithEnv("GIT_OPTIONAL_LOCKS=1").Records(ctx, "-c", "core.untrackedCache=false", "status",
+			"--porcelain", "-z", "--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty",
+			"--no-renames")
 		return err
 	}
 	tag := func() (err error) {

@@ -187,6 +187,7 @@ func (r Repository) SnapshotUser(ctx context.Context, o git.SnapshotOptions) (gi
 	if err != nil {
 		return git.Snapshot{}, err
 	}
+	o.Once = true
 	return index.Snapshot(ctx, o)
 }
 

@@ -25,12 +25,52 @@ const withoutProject = "--no-project"
 type chores struct {
 	mu   sync.Mutex
 	soon map[string]*time.Timer
+	// holders counts those who have put the chores off, and owed has whose are due meanwhile.
+	holders int
+	owed    map[tending]bool
+}
+
+// tending is the arguments of Tend.
+type tending struct {
+	root      string
+	noProject bool
+}
+
+// PutOffChores keeps them from competing with several checkouts, until resume is called.
+func (f *Files) PutOffChores() (resume func()) {
+	f.chores.mu.Lock()
+	defer f.chores.mu.Unlock()
+	f.chores.holders++
+	return func() {
+		f.chores.mu.Lock()
+		f.chores.holders--
+		owed := f.chores.owed
+		f.chores.owed = nil
+		f.chores.mu.Unlock()
+		for due := range owed {
+			f.Tend(due.root, due.noProject)
+		}
+	}
+}
+
+// putOff notes chores as due, and reports true, if they are not to be done now.
+func (c *chores) putOff(due tending) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.holders == 0 {
+		return false
+	}
+	if c.owed == nil {
+		c.owed = map[tending]bool{}
+	}
+	c.owed[due] = true
+	return true
 }
 
 // Tend has the chores of the project at root done in the background. A failure to start them only costs time later.
 func (f *Files) Tend(root string, noProject bool) {
 	self, err := scope.Self()
-	if err != nil {
+	if err != nil || f.chores.putOff(tending{root, noProject}) {
 		return
 	}
 	args := []string{ChoresRole}

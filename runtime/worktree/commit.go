@@ -56,6 +56,7 @@ func (w *Work) commitInWorktree(ctx context.Context, st *state, message string) 
 	if err != nil {
 		return nil, err
 	}
+	w.settleIndex(ctx, st)
 	now, own, err := w.survey(ctx, st)
 	if err != nil {
 		return nil, err
@@ -87,15 +88,46 @@ func (w *Work) commitInWorktree(ctx context.Context, st *state, message string) 
 		return nil, err
 	}
 	made := &commits[0]
-	files, err := w.objects.Edited(ctx, made.Tree, p.beside)
-	if err != nil {
-		return nil, err
-	}
 	if len(own.Commits) == 0 {
 		st.History.Own(made.ID)
 	}
+	if made.Tree == tree {
+		return made, w.advance(ctx, st, moment{made.ID, now.Tree}, changes)
+	}
+	files, err := w.objects.Edited(ctx, made.Tree, p.beside) // as a hook has rewritten them
+	if err != nil {
+		return nil, err
+	}
 	_, err = w.reseat(ctx, st, reseating{seat: seat{Staged: made.Tree}, to: moment{made.ID, files}})
 	return made, err
+}
+
+// advance puts the agent on a new commit of changes that its files have already. A kill leaves them staged.
+func (w *Work) advance(ctx context.Context, st *state, to moment, changes []git.Change) error {
+	if err := w.mendGitFolder(ctx, st); err != nil {
+		return err
+	}
+	agent, err := w.private.OpenAgent()
+	if err != nil {
+		return err
+	}
+	defer agent.Close()
+	index, err := agent.Index(ctx)
+	defer index.Discard()
+	if err != nil {
+		return err
+	}
+	if err := index.SetEntries(ctx, changes); err != nil {
+		return err
+	}
+	if err := agent.SetIndex(index); err != nil {
+		return err
+	}
+	if err := agent.SetHead(agent.Position().Branch, to.Head); err != nil {
+		return err
+	}
+	st.Latest = to
+	return w.save(st)
 }
 
 func (w *Work) commitInPlace(ctx context.Context, st *state, message string) (*git.Commit, error) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"meltemi/internal/fspath"
@@ -33,6 +35,9 @@ type creation struct {
 func (w *Work) create(ctx context.Context, st *state, start *Start, progress Progress) (err error) {
 	c := &creation{Work: w, st: st, progress: progress, restoring: st.Present, index: w.files.NewIndex()}
 	defer c.index.Discard()
+	if start != nil {
+		c.index = c.index.Sharing(start.Together)
+	}
 	c.settings, err = w.Settings()
 	if err != nil {
 		return err
@@ -43,14 +48,17 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, progress Pro
 	if progress.HasFolder != nil {
 		progress.HasFolder()
 	}
-	if err := c.chooseBeginning(ctx, start); err != nil {
+	choose := func() error { return c.chooseBeginning(ctx, start) }
+	// The beginning mostly has the user's commit staged, so the spare can be brought there meanwhile.
+	guess := func() error { return c.advanceSpare(ctx, c.user.Head.Tree) }
+	if err := parallel.All(choose, guess); err != nil {
 		return err
 	}
-	isStale := c.spare.Tree != "" && changesAttributes(ctx, c.objects, c.spare.Tree, c.begun.staged)
-	if !isStale {
-		err = c.fill(ctx)
+	if err := c.advanceSpare(ctx, c.begun.staged); err != nil {
+		return err
 	}
-	if isStale || errors.Is(err, deps.ErrNoLongerIgnored) {
+	err = c.fill(ctx)
+	if errors.Is(err, deps.ErrNoLongerIgnored) {
 		err = c.fillWithoutSpare(ctx)
 	}
 	if err != nil {
@@ -69,6 +77,7 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, progress Pro
 	}
 	st.Present = true
 	st.Restoring = false
+	st.FromSpare = c.spare.Tree != ""
 	w.fresh = !c.restoring
 	return w.save(st)
 }
@@ -171,10 +180,20 @@ func (c *creation) writeAnd(ctx context.Context, measure func() error) error {
 	return measure()
 }
 
-// mayStartEarly reports whether all that an agent reads as it starts is there once writeFiles has run.
+// mayStartEarly reports whether all that an agent needs as it starts is there once writeFiles has run. That
+// includes the dependencies, from which it may start a server, so no ignored folder may be newer than the spare.
 func (c *creation) mayStartEarly() bool {
 	bringsMore := fspath.Exists(c.repo.Root, ".worktreeinclude") || fspath.Exists(c.repo.Root, ".gitmodules")
-	return c.progress.HasFiles != nil && c.spare.Tree != "" && c.settings.Setup == "" && !bringsMore
+	if c.progress.HasFiles == nil || c.spare.Tree == "" || c.settings.Setup != "" || bringsMore {
+		return false
+	}
+	return !slices.ContainsFunc(c.begun.ignored, func(path string) bool {
+		if !strings.HasSuffix(path, "/") {
+			return false
+		}
+		info, err := os.Stat(c.repo.Path(path))
+		return err != nil || info.ModTime().After(c.spare.Surveyed)
+	})
 }
 
 func (c *creation) writeFiles(ctx context.Context) error {
@@ -183,7 +202,7 @@ func (c *creation) writeFiles(ctx context.Context) error {
 		return err
 	}
 	defer agent.Close()
-	if err := checkOut(ctx, c.private, agent, c.index, c.spare.Tree, c.begun); err != nil {
+	if err := checkOut(ctx, c.private, agent, c.index, c.spare.Tree != "", c.begun); err != nil {
 		return err
 	}
 	if err := c.seatAnew(agent, c.user, c.begun.head.Commit); err != nil {
@@ -192,42 +211,36 @@ func (c *creation) writeFiles(ctx context.Context) error {
 	return os.MkdirAll(c.Dir, 0o777)
 }
 
-// fillWithoutSpare starts again from an empty folder.
-func (c *creation) fillWithoutSpare(ctx context.Context) error {
+// advanceSpare brings the spare's files, if there is one, to a tree. It drops one that cannot be brought there.
+func (c *creation) advanceSpare(ctx context.Context, tree string) error {
+	switch {
+	case c.spare.Tree == "" || c.spare.Tree == tree:
+		return nil
+	case changesAttributes(ctx, c.objects, c.spare.Tree, tree):
+		return c.dropSpare()
+	}
+	c.spare.Tree = tree
+	if err := c.index.Advance(ctx, tree); err != nil { // as when someone has touched it
+		return c.dropSpare()
+	}
+	return nil
+}
+
+// dropSpare empties the folder.
+func (c *creation) dropSpare() error {
 	c.spare = spare{}
 	c.index.Discard()
-	c.st.Submodules = nil
 	names, err := fspath.Names(c.Tree)
 	for _, name := range names {
 		err = errors.Join(err, c.discard(filepath.Join(c.Tree, name)))
 	}
-	if err != nil {
+	return err
+}
+
+func (c *creation) fillWithoutSpare(ctx context.Context) error {
+	c.st.Submodules = nil
+	if err := c.dropSpare(); err != nil {
 		return err
 	}
 	return c.fill(ctx)
-}
-
-// touch makes files newer than a time. It passes over links, and files that a sparse checkout leaves out.
-func touch(in git.Checkout, files []string, than time.Time) {
-	now := time.Now()
-	if !now.After(than) {
-		now = than.Add(time.Millisecond)
-	}
-	for _, file := range files {
-		if info, err := os.Lstat(in.Path(file)); err == nil && info.Mode().IsRegular() {
-			_ = os.Chtimes(in.Path(file), now, now)
-		}
-	}
-}
-
-// fileTime returns the time that a file written now gets, which lags the clock's.
-func fileTime(unused string) (time.Time, error) {
-	if err := os.WriteFile(unused, nil, 0o600); err != nil {
-		return time.Time{}, err
-	}
-	info, err := os.Stat(unused)
-	if err != nil {
-		return time.Time{}, err
-	}
-	return info.ModTime(), os.Remove(unused)
 }

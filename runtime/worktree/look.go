@@ -30,7 +30,7 @@ func (w *Work) look(ctx context.Context, st *state) (sight, error) {
 	if !w.onDisk(st) || st.Seat != nil {
 		return w.recall(st.Latest)
 	}
-	now, index, err := w.lookOnDisk(ctx, st)
+	now, index, err := w.lookWith(ctx, st, git.SnapshotOptions{Once: true})
 	index.Discard()
 	return now, err
 }
@@ -44,19 +44,25 @@ func (w *Work) recall(then moment) (s sight, err error) {
 }
 
 // lookOnDisk also returns an index of the files, which the caller must Discard.
-func (w *Work) lookOnDisk(ctx context.Context, st *state) (now sight, index git.Index, err error) {
+func (w *Work) lookOnDisk(ctx context.Context, st *state) (sight, git.Index, error) {
+	return w.lookWith(ctx, st, git.SnapshotOptions{})
+}
+
+func (w *Work) lookWith(ctx context.Context, st *state, o git.SnapshotOptions) (now sight, index git.Index, err error) {
 	if w.isolated() {
-		return lookInto(ctx, w.private, st.Latest.Head)
+		return lookInto(ctx, w.private, st.Latest.Head, o)
 	}
 	index, err = w.private.UsersIndex()
 	if err == nil {
-		now.Snapshot, err = index.Snapshot(ctx, git.SnapshotOptions{})
+		now.Snapshot, err = index.Snapshot(ctx, o)
 	}
 	return now, index, err
 }
 
 // lookInto looks at a private repository. If its agent has deleted the git folder, it counts as being at lastHead.
-func lookInto(ctx context.Context, r private.Repository, lastHead string) (now sight, index git.Index, err error) {
+func lookInto(
+	ctx context.Context, r private.Repository, lastHead string, o git.SnapshotOptions,
+) (now sight, index git.Index, err error) {
 	now.mirrored, err = r.Mirrored()
 	if err != nil {
 		return now, index, err
@@ -72,7 +78,7 @@ func lookInto(ctx context.Context, r private.Repository, lastHead string) (now s
 		index, err = agent.Index(ctx)
 	}
 	if err == nil {
-		now.Snapshot, err = index.Snapshot(ctx, git.SnapshotOptions{})
+		now.Snapshot, err = index.Snapshot(ctx, o)
 	}
 	return now, index, err
 }

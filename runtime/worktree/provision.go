@@ -14,6 +14,7 @@ import (
 	"meltemi/internal/fspath"
 	"meltemi/internal/userfile"
 	"meltemi/runtime/deps"
+	"meltemi/runtime/git"
 	"meltemi/runtime/private"
 	"meltemi/runtime/runner"
 )
@@ -128,4 +129,29 @@ func (w *Work) runTeardown(ctx context.Context) {
 	case !exit.OK:
 		w.Notify("the tear-down command `" + settings.Teardown + "` " + exit.Failure())
 	}
+}
+
+// touch makes files newer than a time. It passes over links, and files that a sparse checkout leaves out.
+func touch(in git.Checkout, files []string, than time.Time) {
+	now := time.Now()
+	if !now.After(than) {
+		now = than.Add(time.Millisecond)
+	}
+	for _, file := range files {
+		if info, err := os.Lstat(in.Path(file)); err == nil && info.Mode().IsRegular() {
+			_ = os.Chtimes(in.Path(file), now, now)
+		}
+	}
+}
+
+// fileTime returns the time that a file written now gets, which lags the clock's.
+func fileTime(unused string) (time.Time, error) {
+	if err := os.WriteFile(unused, nil, 0o600); err != nil {
+		return time.Time{}, err
+	}
+	info, err := os.Stat(unused)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return info.ModTime(), os.Remove(unused)
 }

@@ -28,6 +28,7 @@ type spare struct {
 	Conversions  string      `json:"conversions"`
 	CheckedOut   time.Time   `json:"checked_out"` // its files are no older
 	Copies       deps.Copies `json:"copies"`
+	Surveyed     time.Time   `json:"surveyed"`     // when the user's dependencies were last looked at
 	Dependencies string      `json:"dependencies"` // the digest of those that Copies was made from
 }
 
@@ -139,6 +140,7 @@ func (r *Repo) PrepareSpare(ctx context.Context, settings Settings) error {
 	if err != nil {
 		return err
 	}
+	surveyed := time.Now()
 	ignored, err := r.ListIgnored(ctx)
 	if err != nil {
 		return err
@@ -150,11 +152,11 @@ func (r *Repo) PrepareSpare(ctx context.Context, settings Settings) error {
 	if old := r.fittingSpare(user); old.Tree == user.Head.Tree && old.Dependencies == found.Digest() {
 		return nil
 	}
-	return r.fillSpare(ctx, passing, user, found, settings.CopyLimit)
+	return r.fillSpare(ctx, passing, user, found, surveyed, settings.CopyLimit)
 }
 
 func (r *Repo) fillSpare(
-	ctx context.Context, at private.Repository, user private.State, found deps.Found, limit int64,
+	ctx context.Context, at private.Repository, user private.State, found deps.Found, surveyed time.Time, limit int64,
 ) error {
 	release, err := hold(ctx, r.folders.Paths, r.folders.spareLock())
 	if err != nil {
@@ -179,6 +181,7 @@ func (r *Repo) fillSpare(
 	}
 	written := time.Now()
 	next.Dependencies = found.Digest()
+	next.Surveyed = surveyed
 	next.Copies, err = found.Copy(ctx, at.Tree, next.Copies, limit, fspath.RemoveAll)
 	if err != nil {
 		return err

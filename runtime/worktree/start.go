@@ -22,6 +22,9 @@ type beginning struct {
 
 // Start is the user's files at one moment, for several worktrees to start from. It must be released.
 type Start struct {
+	// Together is how many are made at once.
+	Together int
+
 	beginning
 	own string
 }
@@ -29,7 +32,7 @@ type Start struct {
 // Start takes what the user sees now, or the commit from if that is set.
 func (r *Repo) Start(ctx context.Context, from string) (*Start, error) {
 	passing := r.passingAt(r.Root)
-	start := &Start{own: passing.Own}
+	start := &Start{Together: 1, own: passing.Own}
 	user, err := passing.Refresh(ctx)
 	if err == nil {
 		start.beginning, err = r.begin(ctx, passing, user, from)
@@ -103,20 +106,15 @@ func beginAt(ctx context.Context, into private.Repository, commit string) (b beg
 	return b, err
 }
 
-// checkOut writes a beginning into a private repository's tree, and gives the agent its index. index is empty,
-// or that of a spare which holds the tree called has.
+// checkOut writes a beginning into a private repository's tree, and gives the agent its index. index holds the
+// files that are there; hasStaged says that those are the beginning's staged ones already.
 func checkOut(
-	ctx context.Context, r private.Repository, agent private.Agent, index git.Index, has string, b beginning,
-) (err error) {
-	switch has {
-	case b.staged:
-	case "":
-		err = index.CheckOut(ctx, b.staged)
-	default:
-		err = index.Advance(ctx, b.staged)
-	}
-	if err != nil {
-		return err
+	ctx context.Context, r private.Repository, agent private.Agent, index git.Index, hasStaged bool, b beginning,
+) error {
+	if !hasStaged {
+		if err := index.CheckOut(ctx, b.staged); err != nil {
+			return err
+		}
 	}
 	if err := giveIndex(r, agent, index); err != nil || b.files == b.staged {
 		return err

@@ -33,6 +33,8 @@ type state struct {
 	Restoring bool `json:"restoring,omitzero"`
 	// Closing says that the session has ended, and that its worktree is to go if it holds nothing.
 	Closing bool `json:"closing,omitzero"`
+	// FromSpare says that its files were checked out well before it was made.
+	FromSpare bool `json:"from_spare,omitzero"`
 	// Ready is the file system's time when the worktree was complete.
 	Ready time.Time `json:"ready,omitzero"`
 

@@ -162,7 +162,7 @@ func (w *Work) seatSubmodule(
 		return err
 	}
 	defer agent.Close()
-	if err := checkOut(ctx, r, agent, index, "", b); err != nil {
+	if err := checkOut(ctx, r, agent, index, false, b); err != nil {
 		return err
 	}
 	if err := agent.SetHead("", b.head.Commit); err != nil {
@@ -177,7 +177,7 @@ func (w *Work) untouchedIndex(ctx context.Context, r private.Repository, known s
 		names, err := fspath.Names(r.Tree)
 		return r.Files().NewIndex(), len(names) == 0, err
 	}
-	now, index, err := lookInto(ctx, r, known.Start.Head.Commit)
+	now, index, err := lookInto(ctx, r, known.Start.Head.Commit, git.SnapshotOptions{})
 	// A stash or a branch may hold the user's edits, which a new start would make Meltemi forget.
 	mayHideEdits := known.Start.Files != known.Start.Head.Tree && len(now.sideRefs()) > 0
 	return index, now.moment() == moment{known.Start.Head.Commit, known.Start.Files} && !mayHideEdits, err
@@ -190,7 +190,7 @@ func (w *Work) lookAtSubmodule(ctx context.Context, sub submodule) (now sight, i
 	}
 	if sub.checkedOut() {
 		var index git.Index
-		now, index, err = lookInto(ctx, w.inner(sub.Path), sub.Start.Head.Commit)
+		now, index, err = lookInto(ctx, w.inner(sub.Path), sub.Start.Head.Commit, git.SnapshotOptions{Once: true})
 		index.Discard()
 	}
 	return now, true, err

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -10,7 +11,6 @@ import (
 	"meltemi/internal/parallel"
 	"meltemi/internal/prose"
 	"meltemi/runtime/git"
-	"meltemi/runtime/private"
 	"meltemi/sessions"
 )
 
@@ -48,15 +48,10 @@ func (w *Work) catchUpForTurn(ctx context.Context, st *state) error {
 		return err
 	}
 	if w.isolated() {
-		agent, err := w.private.OpenAgent()
-		if err != nil {
+		if err := w.showBranches(user); err != nil {
 			return err
 		}
-		defer agent.Close()
-		if err := agent.Mirror(user); err != nil {
-			return err
-		}
-		w.settleIndex(ctx, st, agent)
+		w.settleIndex(ctx, st)
 	}
 	now, err := w.look(ctx, st)
 	st.Latest = now.moment()
@@ -66,14 +61,26 @@ func (w *Work) catchUpForTurn(ctx context.Context, st *state) error {
 
 // settleIndex rewrites a large worktree's index once the second of its checkout has passed, so that
 // later snapshots need not read the files again. Only speed depends on it.
-func (w *Work) settleIndex(ctx context.Context, st *state, agent private.Agent) {
-	info, err := agent.Stat("index")
-	if err != nil || !w.repo.IsLarge() || info.ModTime().After(st.Ready) || time.Now().Unix() <= info.ModTime().Unix() {
+func (w *Work) settleIndex(ctx context.Context, st *state) {
+	if !w.onDisk(st) || !w.repo.IsLarge() || st.FromSpare { // a spare's was settled as it was prepared
+		return
+	}
+	agent, err := w.private.OpenAgent()
+	if err != nil {
+		return
+	}
+	defer agent.Close()
+	before, err := agent.Stat("index")
+	if err != nil || before.ModTime().After(st.Ready) || time.Now().Unix() <= before.ModTime().Unix() {
 		return
 	}
 	index, err := agent.Index(ctx)
 	defer index.Discard()
-	if err == nil && index.Refresh(ctx) == nil {
+	if err != nil || index.Refresh(ctx) != nil {
+		return
+	}
+	// Something that the agent left running may have staged a file meanwhile.
+	if after, err := agent.Stat("index"); err == nil && os.SameFile(before, after) {
 		_ = agent.SetIndex(index)
 	}
 }
@@ -94,6 +101,7 @@ func (w *Work) AfterTurn(ctx context.Context, before string) (*sessions.Changes,
 }
 
 func (w *Work) afterTurnInWorktree(ctx context.Context, st *state) (*sessions.Changes, error) {
+	w.settleIndex(ctx, st)
 	now, own, err := w.survey(ctx, st)
 	if err != nil {
 		return nil, err
