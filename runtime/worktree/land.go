@@ -62,7 +62,6 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 		return Landing{}, err
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
-		earlier := len(st.Landed)
 		landing, err := w.land(ctx, st, o)
 		if err != nil || !o.Yes || !st.Present {
 			return landing, err
@@ -75,9 +74,7 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 				landing.Ignored = s.Ignored
 			}
 		}
-		if len(st.Landed) > earlier && w.onDisk(st) {
-			w.startAfresh(ctx, st)
-		}
+		w.startAfresh(ctx, st)
 		return landing, nil
 	})
 }
@@ -169,9 +166,12 @@ func (w *Work) commitPlan(
 	return tip, files, err
 }
 
-// startAfresh gives a session that has just landed the user's commit and files. One that cannot have
-// them goes on from its own, which is as right.
+// startAfresh gives a session the user's commit and files, if it has landed and has not had them since.
+// One that cannot have them goes on from its own.
 func (w *Work) startAfresh(ctx context.Context, st *state) {
+	if !st.History.Start.Landed || !w.onDisk(st) {
+		return
+	}
 	if _, err := w.sync(ctx, st, false); err != nil {
 		w.Notify(w.Name + " goes on from its own files, because " + prose.FirstLine(err.Error()))
 	}

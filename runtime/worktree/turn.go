@@ -43,6 +43,10 @@ func (w *Work) catchUpForTurn(ctx context.Context, st *state) error {
 	if err := w.ensure(ctx, st); err != nil {
 		return err
 	}
+	w.startAfresh(ctx, st)                        // in case the landing was killed just before that
+	if err := w.resumeSeat(ctx, st); err != nil { // no turn may begin in files that are half rearranged
+		return err
+	}
 	user, err := w.refresh(ctx, st)
 	if err != nil {
 		return err

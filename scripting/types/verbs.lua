@@ -1744,6 +1744,7 @@ function m.project(change, options) end
 ---@field check_command? string
 ---@field check_run? meltemi.runner.Exit
 ---@field check_failure? string
+---@field conflicts_after? meltemi.sessions.Clash[]
 ---@field error? meltemi.fault.Error
 
 ---@class meltemi.work.Landings
@@ -1771,6 +1772,7 @@ function m.project(change, options) end
 ---@field check_command? string
 ---@field check_run? meltemi.runner.Exit
 ---@field check_failure? string
+---@field conflicts_after? meltemi.sessions.Clash[]
 ---@field error? meltemi.fault.Error
 ---@field sessions? meltemi.work.Landed[]
 ---@field confirm? string
@@ -1872,6 +1874,7 @@ function m.project(change, options) end
 ---@field commits integer
 ---@field left_out? string[]
 ---@field ignored? string[]
+---@field dropped? string[]
 ---@field unlanded boolean
 ---@field conflicts? meltemi.sessions.Clash[]
 ---@field live? string

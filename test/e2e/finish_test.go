@@ -42,7 +42,7 @@ func TestFromRefusesWhatNamesNoCommit(t *testing.T) {
 		b.Run("dispatch", "-a", "demo,demo", "--from="+ref, "say hello").Says("names no commit")
 	}
 	b.Run("session", "-a", "demo", "--from", "release", "--here", "say hello").Exits(2).Says("--from needs a worktree")
-	b.Run("dispatch", "-a", "demo", "--from", "release", "--here", "say hello").Exits(1).
+	b.Run("dispatch", "-a", "demo", "--from", "release", "--here", "say hello").Exits(2).
 		Says("--from needs a worktree")
 	b.same(b.Run("sessions", "--json").Stdout, "[]\n")
 }
