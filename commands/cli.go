@@ -241,6 +241,14 @@ func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 		if err := verb.fill(params, args); err != nil {
 			return err
 		}
+		for _, p := range verb.Params() {
+			if !cmd.Flags().Changed(p.Flag()) {
+				continue
+			}
+			if err := verb.refuseBlank(p, params); err != nil {
+				return err
+			}
+		}
 		if err := c.readStdin(verb, params); err != nil {
 			return err
 		}

@@ -24,7 +24,8 @@ func landVerb() *Verb {
 			"land api", `land api -m "Add cursor pagination" --yes`, `land api web docs --check "npm test"`,
 			"land api --branch pagination --yes",
 		},
-		Access: Anyone,
+		Access:     Anyone,
+		NeverBlank: []string{"branch", "message", "check"},
 	}, land, showLandings)
 }
 

@@ -157,8 +157,22 @@ func (v *Verb) decode(given any) (any, error) {
 		if err := v.Params()[i].set(params, value); err != nil {
 			return nil, v.misuse("%s: %s %s", v.Name, name, err)
 		}
+		if value.Kind() == 'n' { // null is how JSON leaves an option out
+			continue
+		}
+		if err := v.refuseBlank(v.Params()[i], params); err != nil {
+			return nil, err
+		}
 	}
 	return params, nil
+}
+
+// refuseBlank holds a parameter that the caller gave to the verb's NeverBlank.
+func (v *Verb) refuseBlank(p Param, params any) error {
+	if !slices.Contains(v.NeverBlank, p.Name) || strings.TrimSpace(p.in(params).String()) != "" {
+		return nil
+	}
+	return fault.Usage.Errorf("--%s is empty", p.Flag()).Try("give it a value, or leave it out")
 }
 
 func (v *Verb) paramNames() (names []string) {

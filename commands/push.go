@@ -14,8 +14,9 @@ func pushVerb() *Verb {
 		Help: "Neither your uncommitted files nor commits that you have not pushed go with them. Your commit " +
 			"hooks judge the commits, and your own git pushes them. The session keeps its work, so it can go on " +
 			"and be pushed again.",
-		Examples: []string{"push api", "push api --branch pagination --pr --yes"},
-		Access:   Anyone,
+		Examples:   []string{"push api", "push api --branch pagination --pr --yes"},
+		Access:     Anyone,
+		NeverBlank: []string{"branch", "remote", "message", "check"},
 	}, onSession(func(c *Call, s runtime.Handle, p pushParams) (work.Pushed, error) {
 		return c.Daemon.Files.Push(c.Context, s.Found(), p.PushRequest, c.Say)
 	}), showPushed)

@@ -40,6 +40,9 @@ type Spec struct {
 	// Yields marks a built-in verb whose name users were once free to take. On the command line and in the shell,
 	// a verb of that name from init.lua runs in its place, with a notice. Lua and the socket keep the built-in one.
 	Yields bool
+	// NeverBlank names the options that are refused if they are given with no text. Otherwise an unset variable, as
+	// in `--check "$CHECK"`, would count as leaving the option out.
+	NeverBlank []string
 }
 
 // Verb is one entry of the table.
