@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"meltemi/internal/fault"
@@ -148,9 +149,12 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 		out += LeftOut(r.Changes.Left) + foreseen(r.Changes.Conflicts, prefix+"sync "+refer.To(r))
 	}
 	if r.Changes != nil && r.Changes.Files > 0 {
-		next := "%sdiff %s shows it · %[1]srevert %[2]s undoes the turn"
-		if r.Changes.Landable {
-			next = "%sdiff %s shows it · %[1]sland %[2]s brings it home"
+		next := "%sdiff %s shows it"
+		switch {
+		case !r.Changes.Landable:
+			next += " · %[1]srevert %[2]s undoes the turn"
+		case !slices.ContainsFunc(r.Changes.Conflicts, isWithUser): // `land` would refuse those
+			next += " · %[1]sland %[2]s brings it home"
 		}
 		out += Sprintf("  %s\n", Dim(fmt.Sprintf(next, prefix, refer.To(r))))
 	}
@@ -161,13 +165,16 @@ func Ending(r *sessions.Result, prefix string, refer Refer) Styled {
 func foreseen(clashes []sessions.Clash, sync string) (out Styled) {
 	for _, clash := range clashes {
 		out += Sprintf("  %s %s", Yellow("! conflicts with "+opponent(clash)+":"), prose.List(clash.Paths))
-		if clash.With == "" {
+		if isWithUser(clash) {
 			out += Dim(" · " + sync + " resolves that")
 		}
 		out += "\n"
 	}
 	return out
 }
+
+// isWithUser reports whether a conflict is with the user's branch, and not with another session.
+func isWithUser(clash sessions.Clash) bool { return clash.With == "" }
 
 func opponent(clash sessions.Clash) string { return cmp.Or(clash.With, "your branch") }
 

@@ -19,3 +19,12 @@ func TestLandAndPushRefuseAnEmptyOption(t *testing.T) {
 	b.Run("run", "../land.lua").Exits(2).Says("--branch is empty")
 	b.same(b.sh("git rev-parse HEAD"), before)
 }
+
+func TestATurnSuggestsLandOnlyIfItCanWork(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("api", "echo theirs > a.txt")
+	b.session("web", "echo other > a.txt")
+	b.Run("direct", "api", "say done").Exits(0).Says("conflicts with web", "land api brings it home")
+	b.sh("echo mine > a.txt; git commit -qam mine")
+	b.Run("direct", "api", "say done").Exits(0).Says("sync api resolves that", "diff api shows it").Omits("land api")
+}
