@@ -9,6 +9,7 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/consent"
+	"meltemi/internal/prose"
 	"meltemi/runtime"
 	"meltemi/runtime/git"
 	"meltemi/runtime/work"
@@ -27,14 +28,7 @@ func workVerbs() []*Verb {
 				"diff api", "diff api src/server", "diff api --stat", "diff api --since 3", "diff api > api.patch",
 			},
 			Access: Anyone,
-		}, onSession(func(c *Call, s runtime.Handle, p diffParams) (work.SessionDiff, error) {
-			paths, err := work.Pathspecs(s.Found().Header, c.Dir, p.Paths)
-			if err != nil {
-				return work.SessionDiff{}, err
-			}
-			options := worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat, Pathspecs: paths}
-			return c.Daemon.Files.Diff(c.Context, s.Found(), options)
-		}), showDiff),
+		}, onSession(diffSession), showDiff),
 		syncVerb(),
 		landVerb(),
 		pushVerb(),
@@ -69,10 +63,39 @@ type diffParams struct {
 	Since int      `json:"since,omitzero" help:"compare with this checkpoint"`
 }
 
-func showDiff(console *Console, d work.SessionDiff) {
+// SessionDiff is the result of `diff`.
+type SessionDiff struct {
+	work.SessionDiff
+
+	asked diffParams // so that an empty result can say what it was limited to
+}
+
+func diffSession(c *Call, s runtime.Handle, p diffParams) (SessionDiff, error) {
+	paths, err := work.Pathspecs(s.Found().Header, c.Dir, p.Paths)
+	if err != nil {
+		return SessionDiff{}, err
+	}
+	options := worktree.DiffOptions{Since: p.Since, NoPatch: p.Stat, Pathspecs: paths}
+	diff, err := c.Daemon.Files.Diff(c.Context, s.Found(), options)
+	return SessionDiff{SessionDiff: diff, asked: p}, err
+}
+
+// noChanges names the limits of an empty diff, so that a mistyped path is not taken for an untouched session.
+func noChanges(d SessionDiff) string {
+	text := d.Name + " has no changes"
+	if len(d.asked.Paths) > 0 {
+		text += " in " + prose.List(d.asked.Paths)
+	}
+	if d.asked.Since > 0 {
+		text += fmt.Sprintf(" since checkpoint %d", d.asked.Since)
+	}
+	return text + "."
+}
+
+func showDiff(console *Console, d SessionDiff) {
 	switch {
 	case len(d.Files) == 0:
-		console.Err.Line("%s", view.Dim(d.Name+" has no changes."))
+		console.Err.Line("%s", view.Dim(noChanges(d)))
 	case d.Patch == "":
 		showFiles(console.Out, d.Stat, 0)
 	case console.Out.Width == 0:

@@ -28,3 +28,12 @@ func TestATurnSuggestsLandOnlyIfItCanWork(t *testing.T) {
 	b.sh("echo mine > a.txt; git commit -qam mine")
 	b.Run("direct", "api", "say done").Exits(0).Says("sync api resolves that", "diff api shows it").Omits("land api")
 }
+
+func TestAnEmptyDiffSaysWhatItWasLimitedTo(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("api", "echo fresh > new.txt")
+	b.Run("diff", "api", "nwe.txt").Exits(0).Says("api has no changes in nwe.txt.")
+	b.Run("diff", "api", "\x1b[2J").Exits(0).Omits("\x1b")
+	b.Run("direct", "api", "say done").Exits(0)
+	b.Run("diff", "api", "--since", "2").Exits(0).Says("api has no changes since checkpoint 2.")
+}
