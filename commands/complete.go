@@ -26,6 +26,7 @@ var completers = map[string]completer{
 		}
 		return all
 	},
+	"checkpoint": completeCheckpoints,
 	"request": func(c *Call, _ func(string) string) (all []Completion) {
 		pending, _ := c.Daemon.Store.Pending(c.Root())
 		for _, r := range pending {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -60,7 +62,7 @@ type diffParams struct {
 	SessionArg
 	Paths []string `json:"paths,omitempty" arg:"[PATH...]" help:"only these files and folders" complete:"file"`
 	Stat  bool     `json:"stat,omitzero" help:"list the files and their line counts, without the patch"`
-	Since int      `json:"since,omitzero" help:"compare with this checkpoint"`
+	Since int      `json:"since,omitzero" help:"compare with this checkpoint" complete:"checkpoint"`
 }
 
 // SessionDiff is the result of `diff`.
@@ -158,23 +160,37 @@ func showCheckpoints(console *Console, all []work.CheckpointRow) {
 	}
 	var rows [][]any
 	for _, c := range all {
-		var taken string
-		switch c.Reason {
-		case worktree.BeforeTurn:
-			taken = fmt.Sprintf("before turn %d", c.Turn)
-		case worktree.AfterCheck:
-			taken = "after the check"
-		default:
-			taken = "before a " + c.Reason
-		}
-		rows = append(rows, []any{view.Bold(c.Number), view.Age(time.Since(c.Time)), taken, c.Prompt})
+		rows = append(rows, []any{view.Bold(c.Number), view.Age(time.Since(c.Time)), whenTaken(c), c.Prompt})
 	}
 	console.Out.Table([]string{"#", "AGE", "TAKEN", "PROMPT"}, rows)
 }
 
+func whenTaken(c work.CheckpointRow) string {
+	switch c.Reason {
+	case worktree.BeforeTurn:
+		return fmt.Sprintf("before turn %d", c.Turn)
+	case worktree.AfterCheck:
+		return "after the check"
+	}
+	return "before a " + c.Reason
+}
+
+// completeCheckpoints lists those of the session that the line names, the latest first.
+func completeCheckpoints(c *Call, given func(string) string) (all []Completion) {
+	session, err := c.Daemon.Store.Find(c.Root(), given("session"))
+	if err != nil {
+		return nil
+	}
+	checkpoints, _ := c.Daemon.Files.Checkpoints(c.Context, session)
+	for _, checkpoint := range slices.Backward(checkpoints) {
+		all = append(all, Completion{strconv.Itoa(checkpoint.Number), whenTaken(checkpoint)})
+	}
+	return all
+}
+
 type revertParams struct {
 	SessionArg
-	Checkpoint int `json:"checkpoint,omitzero" arg:"[CHECKPOINT]" help:"its number; by default the latest"`
+	Checkpoint int `json:"checkpoint,omitzero" arg:"[CHECKPOINT]" help:"its number; by default the latest" complete:"checkpoint"`
 	consent.Confirm
 }
 

@@ -37,3 +37,13 @@ func TestAnEmptyDiffSaysWhatItWasLimitedTo(t *testing.T) {
 	b.Run("direct", "api", "say done").Exits(0)
 	b.Run("diff", "api", "--since", "2").Exits(0).Says("api has no changes since checkpoint 2.")
 }
+
+func TestTabCompletesCheckpoints(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("api", "echo fresh > new.txt")
+	b.Run("direct", "api", "say done").Exits(0)
+	const listed = "2\tbefore turn 2\n1\tbefore turn 1\n"
+	b.Run("__complete", "revert", "api", "").Exits(0).Says(listed)
+	b.Run("__complete", "diff", "api", "--since", "").Exits(0).Says(listed)
+	b.Run("__complete", "revert", "nobody", "").Exits(0).Omits("before")
+}
