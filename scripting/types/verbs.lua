@@ -552,15 +552,15 @@ function m.dispatch(prompt, options) end
 ---@param session meltemi.Ref # a name or an id prefix
 ---@param paths? string|string[] # only these files and folders
 ---@param options? meltemi.options.diff
----@return meltemi.work.SessionDiff
----@overload fun(options: meltemi.options.diff): meltemi.work.SessionDiff
+---@return meltemi.commands.SessionDiff
+---@overload fun(options: meltemi.options.diff): meltemi.commands.SessionDiff
 function m.diff(session, paths, options) end
 
 ---Show what a session has changed.
 ---@param paths? string|string[] # only these files and folders
 ---@param options? meltemi.options.diff
----@return meltemi.work.SessionDiff
----@overload fun(self: meltemi.Session, options: meltemi.options.diff): meltemi.work.SessionDiff
+---@return meltemi.commands.SessionDiff
+---@overload fun(self: meltemi.Session, options: meltemi.options.diff): meltemi.commands.SessionDiff
 function session:diff(paths, options) end
 
 ---@class meltemi.options.sync: meltemi.Callbacks
@@ -957,6 +957,16 @@ function m.project(change, options) end
 ---@field public package string
 ---@field enabled boolean
 ---@field missing? string
+
+---@class meltemi.commands.SessionDiff
+---@field session string
+---@field name string
+---@field project? string
+---@field files meltemi.git.File[]
+---@field added integer
+---@field removed integer
+---@field patch string
+---@field left_out? string[]
 
 ---@class meltemi.commands.SkillCopyDetail
 ---@field path string
@@ -1835,16 +1845,6 @@ function m.project(change, options) end
 ---@field undo? integer
 ---@field in_place boolean
 ---@field confirm? string
-
----@class meltemi.work.SessionDiff
----@field session string
----@field name string
----@field project? string
----@field files meltemi.git.File[]
----@field added integer
----@field removed integer
----@field patch string
----@field left_out? string[]
 
 ---@class meltemi.work.Synced
 ---@field session string
