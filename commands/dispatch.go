@@ -26,7 +26,8 @@ func dispatchVerb() *Verb {
 			`dispatch "make the parser faster" -a claude,claude,claude --jobs 2`,
 			"dispatch --change add-pagination --task 1.2 -a claude,codex",
 		},
-		Access: WithinReach,
+		Access:     WithinReach,
+		NeverBlank: []string{"from"},
 	}, func(c *Call, r dispatch.Request) (dispatch.Dispatched, error) {
 		return dispatch.Run(c.Context, c.Daemon, &c.Caller, r)
 	}, showDispatched)

@@ -17,7 +17,8 @@ func sessionVerbs() []*Verb {
 				`session -a demo "show me around"`, `session -a claude -n api --autonomy edits "add cursor pagination"`,
 				`session -a codex --detach "upgrade the dependencies"`,
 			},
-			Access: WithinReach,
+			Access:     WithinReach,
+			NeverBlank: []string{"from"},
 		}, func(c *Call, r runtime.BeginRequest) (sessions.Result, error) {
 			return c.Daemon.Begin(c.Context, &c.Caller, r)
 		}, showTurn), sessionInShell),

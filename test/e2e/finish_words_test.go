@@ -47,3 +47,10 @@ func TestTabCompletesCheckpoints(t *testing.T) {
 	b.Run("__complete", "diff", "api", "--since", "").Exits(0).Says(listed)
 	b.Run("__complete", "revert", "nobody", "").Exits(0).Omits("before")
 }
+
+func TestAnEmptyFromIsRefused(t *testing.T) {
+	b := newWorkRepo(t)
+	for _, verb := range []string{"session", "dispatch"} {
+		b.Run(verb, "-a", "demo", "--from", "", "say hello").Exits(2).Says("--from is empty")
+	}
+}
