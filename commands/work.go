@@ -190,7 +190,7 @@ func completeCheckpoints(c *Call, given func(string) string) (all []Completion) 
 
 type revertParams struct {
 	SessionArg
-	Checkpoint int `json:"checkpoint,omitzero" arg:"[CHECKPOINT]" help:"its number; by default the latest" complete:"checkpoint"`
+	Checkpoint int `json:"checkpoint,omitzero" arg:"[CHECKPOINT]" help:"by default the latest" complete:"checkpoint"`
 	consent.Confirm
 }
 

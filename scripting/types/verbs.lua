@@ -648,19 +648,19 @@ function session:checkpoints(options) end
 
 ---@class meltemi.options.revert
 ---@field session? meltemi.Ref # a name or an id prefix
----@field checkpoint? integer # its number; by default the latest
+---@field checkpoint? integer # by default the latest
 ---@field yes? boolean # act without asking
 
 ---Put a session's files back as they were at a checkpoint.
 ---@param session meltemi.Ref # a name or an id prefix
----@param checkpoint? integer # its number; by default the latest
+---@param checkpoint? integer # by default the latest
 ---@param options? meltemi.options.revert
 ---@return meltemi.work.Reverted
 ---@overload fun(options: meltemi.options.revert): meltemi.work.Reverted
 function m.revert(session, checkpoint, options) end
 
 ---Put a session's files back as they were at a checkpoint.
----@param checkpoint? integer # its number; by default the latest
+---@param checkpoint? integer # by default the latest
 ---@param options? meltemi.options.revert
 ---@return meltemi.work.Reverted
 ---@overload fun(self: meltemi.Session, options: meltemi.options.revert): meltemi.work.Reverted
