@@ -25,7 +25,7 @@ func landVerb() *Verb {
 			"land api --branch pagination --yes",
 		},
 		Access:     Anyone,
-		NeverBlank: []string{"branch", "message", "check"},
+		NeverBlank: []string{"branch", "check"},
 	}, land, showLandings)
 }
 

@@ -16,7 +16,7 @@ func pushVerb() *Verb {
 			"and be pushed again.",
 		Examples:   []string{"push api", "push api --branch pagination --pr --yes"},
 		Access:     Anyone,
-		NeverBlank: []string{"branch", "remote", "message", "check"},
+		NeverBlank: []string{"branch", "remote", "check"},
 	}, onSession(func(c *Call, s runtime.Handle, p pushParams) (work.Pushed, error) {
 		return c.Daemon.Files.Push(c.Context, s.Found(), p.PushRequest, c.Say)
 	}), showPushed)

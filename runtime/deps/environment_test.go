@@ -134,3 +134,11 @@ func TestSyntaxErrorInTheTreeFailsDespiteAnEditableInstall(t *testing.T) {
 		})
 	}
 }
+
+func TestAPathWithAQuoteIsRewrittenAsScriptsSpellIt(t *testing.T) {
+	r := newRelocation("/src/it's", "/trees/one", folder{path: ".venv", source: "/src/it's/.venv"})
+	got := string(r.rewrite([]byte(`A='/src/it'"'"'s/.venv' B='/src/it'\''s' C = '/src/it\'s/pkg'`)))
+	if want := `A='/trees/one/.venv' B='/trees/one' C = '/trees/one/pkg'`; got != want {
+		t.Errorf("got %s", got)
+	}
+}

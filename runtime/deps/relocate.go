@@ -60,8 +60,15 @@ func newRelocation(project, tree string, f folder) relocation {
 	r := relocation{folder: f, tree: tree, copyRoot: join(tree, f.path)}
 	r.moves = []move{{f.source, r.copyRoot}, {fspath.Canonical(project), tree}, {project, tree}}
 	doubleBackslashes := func(name string) string { return strings.ReplaceAll(name, `\`, `\\`) }
+	withQuotesAs := func(quote string) func(string) string {
+		return func(name string) string { return strings.ReplaceAll(name, "'", quote) }
+	}
+	spellings := []func(string) string{
+		filepath.Clean, filepath.ToSlash, doubleBackslashes, fspath.URL,
+		withQuotesAs(`'"'"'`), withQuotesAs(`'\''`), withQuotesAs(`\'`), // in shell scripts, and in Python's
+	}
 	for _, each := range r.moves {
-		for _, spell := range []func(string) string{filepath.Clean, filepath.ToSlash, doubleBackslashes, fspath.URL} {
+		for _, spell := range spellings {
 			spelled := move{spell(each.from), spell(each.to)}
 			if !slices.Contains(r.spellings, spelled) {
 				r.spellings = append(r.spellings, spelled)

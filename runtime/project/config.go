@@ -2,6 +2,8 @@ package project
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +32,20 @@ type SessionsConfig struct {
 	Autonomy      autonomy.Level     `toml:"autonomy"`
 	Here          *bool              `toml:"here"`
 	Spare         *bool              `toml:"spare"`
-	CopyLimit     *uint32            `toml:"copy-limit-mb"`
+	CopyLimit     *megabytes         `toml:"copy-limit-mb"`
+}
+
+// megabytes is a size in config.toml.
+type megabytes uint32
+
+// UnmarshalTOML implements toml.Unmarshaler.
+func (m *megabytes) UnmarshalTOML(value any) error {
+	number, isWhole := value.(int64)
+	if !isWhole || number < 0 || number > math.MaxUint32 {
+		return errors.New("give a whole number of megabytes, without quotes, such as 2048")
+	}
+	*m = megabytes(number)
+	return nil
 }
 
 // Commands is the [project] table. All are command lines for the system's shell.
@@ -105,7 +120,7 @@ func (c Config) Worktrees() worktree.Settings {
 	return worktree.Settings{
 		Setup:     c.Project.Setup,
 		Teardown:  c.Project.Teardown,
-		CopyLimit: int64(*cmp.Or(c.Sessions.CopyLimit, new(uint32(defaultCopyLimit)))) << 20,
+		CopyLimit: int64(*cmp.Or(c.Sessions.CopyLimit, new(megabytes(defaultCopyLimit)))) << 20,
 		Spare:     *cmp.Or(c.Sessions.Spare, new(true)),
 	}
 }

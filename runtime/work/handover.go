@@ -29,7 +29,7 @@ func (f *Files) handover(session store.Found, r HandoverRequest, say Say, checke
 	header := session.Header
 	h := worktree.Handover{
 		Confirm:  r.Confirm,
-		Message:  r.Message,
+		Message:  strings.TrimSpace(r.Message),
 		NoVerify: r.NoVerify,
 		Vet:      func(paths []string) error { return f.vetEdits(header, paths) },
 		Describe: func(turns []int) string { return CommitMessage(header, session.Log, turns...) },

@@ -3,7 +3,10 @@ package worktree
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"meltemi/internal/fault"
@@ -164,8 +167,13 @@ func (w *Work) stoppedPartWay(err error) error {
 	if err == nil {
 		return nil
 	}
+	remedy := "remove the cause"
+	var unplaced *os.LinkError
+	if errors.As(err, &unplaced) && errors.Is(err, fs.ErrPermission) {
+		remedy = "make " + filepath.Dir(unplaced.New) + " writable"
+	}
 	return fault.Git.Errorf("the landing stopped part way: %w", err).
-		Try("remove the cause; `land %s` then finishes it", w.Name)
+		Try("%s; `land %s` then finishes it", remedy, w.Name)
 }
 
 // conclude records a landing that has arrived. All that the session then had counts as given to it.

@@ -12,6 +12,7 @@ import (
 
 	"meltemi/internal/fspath"
 	"meltemi/internal/parallel"
+	"meltemi/internal/prose"
 	"meltemi/runtime/deps"
 	"meltemi/runtime/git"
 	"meltemi/runtime/ownwork"
@@ -71,6 +72,9 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, progress Pro
 		w.Notify(notice)
 	}
 	w.mentionLarge(st, c.begun.large)
+	if len(c.begun.unreadable) > 0 {
+		w.Notify("you may not read " + prose.List(c.begun.unreadable) + ", so the session does not have that as you do")
+	}
 	st.Ready, err = fileTime(w.files.Temp())
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -89,14 +90,22 @@ func (w *Work) MakeBranch(ctx context.Context, name string, h Handover) (Export,
 }
 
 func (r *Repo) checkBranchName(ctx context.Context, name string) error {
-	if strings.HasPrefix(name, "-") || name == "HEAD" || r.Do(ctx, "check-ref-format", "refs/heads/"+name) != nil {
-		return fault.Usage.Errorf("%q cannot be a branch's name", name).Try("use letters, digits, - and /")
+	isAmbiguous := strings.HasPrefix(name, "-") || strings.HasPrefix(name, "refs/") || name == "HEAD"
+	if isAmbiguous || r.Do(ctx, "check-ref-format", "refs/heads/"+name) != nil {
+		return fault.Usage.Errorf("%q cannot be a branch's name", name).
+			Try("give a plain name such as fix-login: not HEAD, not starting with - or refs/, and with no space")
 	}
 	return nil
 }
 
 // requireFreeBranch refuses a branch that exists, unless it is as the session left it and is not checked out.
 func (w *Work) requireFreeBranch(ctx context.Context, ref string, e *exporting) error {
+	// Git cannot have both a and a/b, and would not know a local origin/main from the remote's.
+	for _, other := range append(parentsOf(ref), "refs/remotes/"+e.Branch) {
+		if w.repo.Do(ctx, "show-ref", "--verify", "--quiet", other) == nil {
+			return fault.Conflict.Errorf("a branch %s would clash with %s", e.Branch, other).Try("choose another name")
+		}
+	}
 	out, err := w.repo.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(worktreepath)", ref)
 	switch {
 	case err != nil:
@@ -108,6 +117,14 @@ func (w *Work) requireFreeBranch(ctx context.Context, ref string, e *exporting) 
 		return nil
 	}
 	return fault.Conflict.Errorf("there is already a branch %s", e.Branch).Try("choose another name")
+}
+
+// parentsOf lists the branches whose names are folders of a branch's.
+func parentsOf(ref string) (parents []string) {
+	for parent := path.Dir(ref); parent != "refs/heads"; parent = path.Dir(parent) {
+		parents = append(parents, parent)
+	}
+	return parents
 }
 
 // export plans an export onto the newest of the session's base commits that shared leads to. On a yes it

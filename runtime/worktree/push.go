@@ -96,7 +96,9 @@ func (r *Repo) chooseRemote(ctx context.Context, settings private.Settings, name
 	case len(known) == 0:
 		return Remote{}, fault.NotFound.Errorf("%s has no remote", r.Root).
 			Try("add one with `git remote add`, or make a local branch with `land --branch`")
-	case !slices.Contains(known, name):
+	case name != "" && !slices.Contains(known, name):
+		return Remote{}, fault.NotFound.Errorf("there is no remote %q", name).Try("%s", fault.Suggest(name, known))
+	case name == "":
 		return Remote{}, fault.NotFound.Errorf("the remotes of %s are %s", r.Root, prose.List(known)).
 			Try("name one with --remote")
 	}

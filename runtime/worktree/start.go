@@ -14,10 +14,10 @@ import (
 
 // beginning is what a new worktree is to hold.
 type beginning struct {
-	head          git.Point
-	staged, files string   // trees
-	ignored       []string // in the user's checkout
-	large         []string
+	head              git.Point
+	staged, files     string   // trees
+	ignored           []string // in the user's checkout
+	large, unreadable []string
 }
 
 // Start is the user's files at one moment, for several worktrees to start from. It must be released.
@@ -79,7 +79,7 @@ func (r *Repo) begin(
 		if err != nil {
 			return b, err
 		}
-		b = beginning{b.head, cmp.Or(now.Staged, b.head.Tree), now.Tree, now.Ignored, now.Large}
+		b = beginning{b.head, cmp.Or(now.Staged, b.head.Tree), now.Tree, now.Ignored, now.Large, now.Unreadable}
 		if b.staged == b.head.Tree {
 			return b, nil
 		}

@@ -101,7 +101,10 @@ func TestPushRefusesWhatItCannotDoCleanly(t *testing.T) {
 	b.session("builds", "echo agent >> mine.txt")
 	b.Run("push", "builds", "--yes").Exits(1).Says("not committed or not pushed", "mine.txt")
 	b.session("s", "echo new > new.txt")
-	b.Run("push", "s", "--yes", "--remote", "nowhere").Says("the remotes of", "origin")
+	b.Run("push", "s", "--yes", "--remote", "nowhere").Says(`no remote "nowhere"`, "origin")
+	for name, says := range map[string]string{"main/x": "clash with refs/heads/main", "refs/heads/x": "plain name"} {
+		b.Run("land", "s", "--yes", "--branch", name).Says(says)
+	}
 	b.Run("push", "s", "--yes", "--branch", "a..b").Exits(2)
 	b.Run("push", "s", "--yes", "--check", "false").Exits(1).Says("the check")
 	b.Run("push", "s", "--yes", "--pr").Says("--pr needs gh or glab")

@@ -9,7 +9,7 @@ func TestLandAndPushRefuseAnEmptyOption(t *testing.T) {
 	b.session("api", "echo fresh > new.txt")
 	before := b.sh("git rev-parse HEAD")
 	for _, verb := range []string{"land", "push"} {
-		for _, flag := range []string{"--branch", "--check", "--message"} {
+		for _, flag := range []string{"--branch", "--check"} {
 			b.Run(verb, "api", "--yes", flag, "").Exits(2).Says(flag + " is empty")
 			b.Run(verb, "api", "--yes", flag, " ").Exits(2).Says(flag + " is empty")
 		}
