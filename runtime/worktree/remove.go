@@ -80,6 +80,8 @@ func (w *Work) Remove(ctx context.Context, token string) (kept int, err error) {
 		}
 		if len(s.Files)+s.Commits > 0 {
 			kept = st.addCheckpoint(s.at, Checkpoint{Reason: BeforeRemoval})
+			// A resumed session lacks this work, so it must not replace the branches that have it.
+			st.Exported = nil
 		}
 		return kept, w.remove(ctx, st, false)
 	})

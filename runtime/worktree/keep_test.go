@@ -1,0 +1,38 @@
+//go:build unix
+
+package worktree
+
+import (
+	"testing"
+
+	"meltemi/internal/fault"
+)
+
+// These tests are of what must be kept when a worktree goes and comes back, or when things change during a command.
+
+func isResumed(s *stage) { s.open() }
+
+func TestWorkThatWasHandedOverOutlivesTheWorktree(t *testing.T) {
+	makeBranch := func(s *stage) error {
+		_, err := s.session.MakeBranch(s.Context(), "kept", agreed)
+		return err
+	}
+	startsOver := []storyStep{
+		isRemoved, userRuns("commit_file later; git push -q origin main"), isResumed, agentRuns("commit_file two"),
+	}
+	playAll(t, []story{
+		{name: "on a branch", steps: after(
+			after([]storyStep{agentRuns("commit_file one"), func(s *stage) { s.check(makeBranch(s)) }}, startsOver...),
+			func(s *stage) { s.refusedAsConflict("already a branch", func() error { return makeBranch(s) }) },
+		)},
+		{name: "on a remote", steps: after(
+			after([]storyStep{agentRuns("commit_file one"), pushes}, startsOver...),
+			func(s *stage) {
+				if err := s.pushTopic(); !fault.Git.Is(err) {
+					s.Fatalf("a push over the earlier work gave %v", err)
+				}
+			},
+			userSees("git -C ../origin.git ls-tree --name-only topic one two", "one"),
+		)},
+	})
+}
