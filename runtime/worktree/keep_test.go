@@ -3,6 +3,7 @@
 package worktree
 
 import (
+	"os"
 	"testing"
 
 	"meltemi/internal/fault"
@@ -11,6 +12,8 @@ import (
 // These tests are of what must be kept when a worktree goes and comes back, or when things change during a command.
 
 func isResumed(s *stage) { s.open() }
+
+func folderIsDeleted(s *stage) { s.check(os.RemoveAll(s.session.Tree)) }
 
 func TestWorkThatWasHandedOverOutlivesTheWorktree(t *testing.T) {
 	makeBranch := func(s *stage) error {
@@ -35,4 +38,16 @@ func TestWorkThatWasHandedOverOutlivesTheWorktree(t *testing.T) {
 			userSees("git -C ../origin.git ls-tree --name-only topic one two", "one"),
 		)},
 	})
+}
+
+func TestIncludedFileIsHeldBackAfterTheFolderIsRestored(t *testing.T) {
+	playAll(t, []story{{
+		name: "committed by the agent",
+		before: `echo .env > .gitignore; echo .env > .worktreeinclude; commit_all; git push -q origin main
+			echo secret > .env`,
+		steps: []storyStep{
+			agentRuns("git add -f .env; git commit -qm env; commit_file one"), folderIsDeleted, isResumed,
+			pushes, nothingIsPublished, userSees("git -C ../origin.git ls-tree --name-only topic one", "one"),
+		},
+	}})
 }

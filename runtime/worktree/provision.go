@@ -34,10 +34,14 @@ func (c *creation) copyIgnored(ctx context.Context, found deps.Found) (err error
 	if err != nil {
 		return err
 	}
-	c.st.Included, err = c.copyIncluded(ctx)
+	included, err := c.copyIncluded(ctx)
 	if err != nil {
 		return err
 	}
+	// Those of an earlier worktree stay listed, since a commit or a checkpoint may bring them back.
+	c.st.Included = append(c.st.Included, included...)
+	slices.Sort(c.st.Included)
+	c.st.Included = slices.Compact(c.st.Included)
 	return c.private.Exclude(slices.Concat(c.st.Copies.Paths(), c.st.Included))
 }
 
