@@ -17,7 +17,8 @@ import (
 type Mirrored struct {
 	// Refs has the object that each was last given.
 	Refs map[string]string `json:"refs"`
-	// Seen lists every object that any has been given, sorted. All that they lead to is the user's.
+	// Seen lists, sorted, every object that any has been given or that the agent has fetched into one.
+	// All that they lead to is the user's.
 	Seen []string `json:"seen"`
 }
 
@@ -46,14 +47,31 @@ func (a Agent) Mirror(user State) error {
 	if err := a.show(user, &m); err != nil {
 		return err
 	}
-	m.Seen = append(m.Seen, user.Tips()...)
+	return a.repository.saveMirrored(m, user.Tips())
+}
+
+// NoteSeen remembers that commits are not the session's own, although they did not come from the user's references.
+func (r Repository) NoteSeen(commits []string) error {
+	if len(commits) == 0 {
+		return nil
+	}
+	m, err := r.Mirrored()
+	if err != nil {
+		return err
+	}
+	return r.saveMirrored(m, commits)
+}
+
+// saveMirrored saves m, with more objects among those seen.
+func (r Repository) saveMirrored(m Mirrored, seen []string) error {
+	m.Seen = append(m.Seen, seen...)
 	slices.Sort(m.Seen)
 	m.Seen = slices.Compact(m.Seen)
 	text, err := jsonx.Marshal(m)
 	if err != nil {
 		return err
 	}
-	return fspath.Put(filepath.Join(a.repository.Own, mirroredFile), string(text))
+	return fspath.Put(filepath.Join(r.Own, mirroredFile), string(text))
 }
 
 // Show is Mirror for a folder that only stands in for the agent's, so nothing is remembered.

@@ -51,3 +51,15 @@ func TestIncludedFileIsHeldBackAfterTheFolderIsRestored(t *testing.T) {
 		},
 	}})
 }
+
+func TestPulledCommitsNeverBecomeTheSessionsWork(t *testing.T) {
+	pulled := []storyStep{
+		userRuns(`git clone -q ../origin.git ../other; cd ../other; git config user.name Other
+			git config user.email other@example.invalid; commit_file theirs; git push -q`),
+		agentRuns("git pull -q --rebase --autostash origin main; commit_file one"),
+	}
+	playAll(t, []story{
+		{name: "the folder is deleted", steps: after(pulled, folderIsDeleted, isResumed, diffNames("one"))},
+		{name: "a removal is undone", steps: after(pulled, isRemoved, undoes, diffNames("one"))},
+	})
+}

@@ -107,6 +107,10 @@ func (w *Work) afterTurnInWorktree(ctx context.Context, st *state) (*sessions.Ch
 		return nil, err
 	}
 	st.Latest = now.moment()
+	// Only the agent's git folder says what it has fetched, and that may be deleted.
+	if err := w.private.NoteSeen(now.fetched); err != nil {
+		return nil, err
+	}
 	if len(own.Commits) > 0 {
 		st.History.Own(own.Commits[0].ID)
 	}
