@@ -198,12 +198,13 @@ func (p Pools) Sweep(owns func() []string) error {
 	used := map[string]bool{}
 	for _, own := range owns() {
 		for _, objects := range alternatesOf(filepath.Join(own, "objects")) {
-			used[filepath.Dir(objects)] = true
+			// The data folder may have been moved since, with a link left in its place.
+			used[fspath.Canonical(filepath.Dir(objects))] = true
 		}
 	}
 	pools, err := fs.Glob(os.DirFS(string(p)), "*/*")
 	for _, name := range pools {
-		if pool := filepath.Join(string(p), name); !used[pool] {
+		if pool := filepath.Join(string(p), name); !used[fspath.Canonical(pool)] {
 			err = errors.Join(err, fspath.RemoveAll(pool))
 			_ = os.Remove(filepath.Dir(pool)) // if it was the last
 		}

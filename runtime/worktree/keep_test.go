@@ -4,9 +4,11 @@ package worktree
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 
 	"meltemi/internal/fault"
+	"meltemi/runtime/store"
 )
 
 // These tests are of what must be kept when a worktree goes and comes back, or when things change during a command.
@@ -62,4 +64,12 @@ func TestPulledCommitsNeverBecomeTheSessionsWork(t *testing.T) {
 		{name: "the folder is deleted", steps: after(pulled, folderIsDeleted, isResumed, diffNames("one"))},
 		{name: "a removal is undone", steps: after(pulled, isRemoved, undoes, diffNames("one"))},
 	})
+}
+
+func TestSweepKeepsPoolsOfADataFolderThatHasMoved(t *testing.T) {
+	sweeps := func(s *stage) { s.check(Sweep(store.Paths{Data: filepath.Join(s.root, "..", "moved")})) }
+	playAll(t, []story{{name: "behind a link", steps: []storyStep{
+		agentRuns("commit_file one"), userRuns("mv ../data ../moved; ln -s moved ../data"), sweeps,
+		agentSees("git log --format=%s", "one c first"),
+	}}})
 }
