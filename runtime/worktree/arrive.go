@@ -43,6 +43,13 @@ func (w *Work) carryOut(ctx context.Context, st *state, p *plan) (Landing, error
 	if moved, err := w.hasMovedOn(ctx, j); moved || err != nil {
 		return Landing{}, cmp.Or(err, error(errMovedOn))
 	}
+	// Hooks and a check may have taken minutes, in which the user has gone on working.
+	if err := w.requireNoOperation(); err != nil {
+		return Landing{}, err
+	}
+	if err := w.requireNothingNewlyStaged(ctx, p); err != nil {
+		return Landing{}, err
+	}
 	update, err := w.objects.Prepare(ctx, j.From, j.To, w.repo.Dir)
 	defer update.Discard()
 	if err != nil {
@@ -102,6 +109,31 @@ func (w *Work) hasMovedOn(ctx context.Context, j *landingRecord) (bool, error) {
 	}
 	head, err := w.repo.Resolve(ctx, "HEAD")
 	return ref != j.Ref || head.Commit != j.Old, err
+}
+
+// requireNothingNewlyStaged refuses commits that would replace what the user has staged since the plan was made.
+func (w *Work) requireNothingNewlyStaged(ctx context.Context, p *plan) error {
+	if len(p.Commits) == 0 {
+		return nil
+	}
+	index, err := w.private.UsersIndex()
+	defer index.Discard()
+	if err != nil {
+		return err
+	}
+	staged, err := index.Records(ctx, "diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z",
+		p.staged)
+	if err != nil {
+		return err
+	}
+	committed, err := p.offer.Between(ctx, p.from, p.to)
+	if err != nil {
+		return err
+	}
+	if inTheWay := git.Overlap(staged, git.Paths(committed)); len(inTheWay) > 0 {
+		return git.InTheWay(inTheWay)
+	}
+	return nil
 }
 
 // saveUsersFiles keeps the files that are about to be changed in the user's own repository, and returns the

@@ -3,8 +3,10 @@
 package worktree
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"meltemi/internal/fault"
@@ -72,4 +74,35 @@ func TestSweepKeepsPoolsOfADataFolderThatHasMoved(t *testing.T) {
 		agentRuns("commit_file one"), userRuns("mv ../data ../moved; ln -s moved ../data"), sweeps,
 		agentSees("git log --format=%s", "one c first"),
 	}}})
+}
+
+func TestLandingMindsWhatTheUserDoesDuringItsCheck(t *testing.T) {
+	refusedAfter := func(script, reason string) storyStep {
+		return func(s *stage) {
+			handover := agreed
+			handover.Check = func(context.Context) error {
+				s.sh(script)
+				return nil
+			}
+			_, err := s.session.Land(s.Context(), LandOptions{Handover: handover})
+			if !fault.Conflict.Is(err) || !strings.Contains(err.Error(), reason) {
+				s.Fatalf("got %v, want a conflict that says %q", err, reason)
+			}
+		}
+	}
+	playAll(t, []story{
+		{
+			name:   "a merge",
+			before: "git switch -qc side; commit_line b 5 side; git switch -q main; commit_line b 5 main",
+			steps: []storyStep{
+				agentRuns("commit_file one"), refusedAfter("git merge side || true", "merge is in progress"),
+				userSees("git log -1 --format=%s", "main"),
+			},
+		},
+		{name: "an edit that only the index has", steps: []storyStep{
+			agentRuns("commit_line b 5 agent"),
+			refusedAfter("echo staged >> b; git add b; git show HEAD:b > b", "would overwrite b"),
+			userSees("git show :b | tail -1", "staged"),
+		}},
+	})
 }

@@ -28,6 +28,8 @@ type plan struct {
 	// users is the user's files, and dirty the paths at which those or their index differ from their commit.
 	users string
 	dirty []string
+	// staged is the tree of their index, or of their commit if the index has conflicts.
+	staged string
 	// onto is the tree that commits go on: that of the user's commit, with any folder that is carried.
 	onto string
 	// from and to are the user's files before and after, as far as they change.
@@ -79,9 +81,8 @@ func (w *Work) plan(ctx context.Context, st *state, o LandOptions) (p *plan, err
 
 // readUser sets what the plan needs to know of the user's checkout.
 func (w *Work) readUser(ctx context.Context, p *plan) (err error) {
-	if operation := git.Operation(func(name string) bool { return fspath.Exists(w.repo.Dir, name) }); operation != "" {
-		return fault.Conflict.Errorf("nothing was landed, because a %s is in progress in %s", operation, w.Project).
-			Try("finish or abort it, then land again")
+	if err := w.requireNoOperation(); err != nil {
+		return err
 	}
 	p.ref, err = w.repo.HeadRef(ctx)
 	if err != nil {
@@ -103,6 +104,7 @@ func (w *Work) readUser(ctx context.Context, p *plan) (err error) {
 	if err != nil {
 		return err
 	}
+	p.staged = cmp.Or(users.Staged, p.onto)
 	p.dirty = users.Unmerged
 	for _, tree := range []string{p.users, cmp.Or(users.Staged, p.users)} {
 		changes, err := p.offer.Between(ctx, p.onto, tree)
@@ -112,6 +114,16 @@ func (w *Work) readUser(ctx context.Context, p *plan) (err error) {
 		p.dirty = append(p.dirty, git.Paths(changes)...)
 	}
 	return nil
+}
+
+// requireNoOperation refuses while the user is in a merge, a rebase or the like.
+func (w *Work) requireNoOperation() error {
+	operation := git.Operation(func(name string) bool { return fspath.Exists(w.repo.Dir, name) })
+	if operation == "" {
+		return nil
+	}
+	return fault.Conflict.Errorf("nothing was landed, because a %s is in progress in %s", operation, w.Project).
+		Try("finish or abort it, then land again")
 }
 
 // planMerge decides between commits and a merge into the user's files, and works out either.
