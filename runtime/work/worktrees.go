@@ -149,8 +149,17 @@ func (f *Files) removable(ctx context.Context, header *sessions.Header) (Worktre
 			Try("`worktrees` lists those that there are")
 	case row.Live != "":
 		return row, work, f.requireEnded(row.Place)
-	case row.Error != nil && work != nil && !work.Orphaned():
+	case row.Error != nil && !isBeyondRepair(row.Place, work):
 		return row, nil, row.Error
 	}
 	return row, work, nil
+}
+
+// isBeyondRepair reports whether a worktree has lost its history or its project. Any other failure to read it,
+// such as a mistake in git's settings, may pass. work is nil if the project could not be opened.
+func isBeyondRepair(place worktree.Place, work *worktree.Work) bool {
+	if work == nil {
+		return !worktree.IsRepo(place.Project)
+	}
+	return work.Orphaned()
 }

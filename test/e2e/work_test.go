@@ -278,6 +278,15 @@ func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {
 	b.sh("test ! -e " + dir)
 }
 
+func TestWorktreeIsNotRemovedUnreadWhileGitFails(t *testing.T) {
+	b := newWorkRepo(t)
+	b.session("s", "echo work > new.txt")
+	b.sh("cp .git/config ../git-config; echo '[unclosed' >> .git/config")
+	b.Run("worktrees", "remove", "s", "--yes").Exits(1).Says("bad config")
+	b.sh("cp ../git-config .git/config")
+	b.Run("diff", "s").Exits(0).Says("+work")
+}
+
 func TestProcessesShareOneRepository(t *testing.T) {
 	b := newWorkRepo(t)
 	names := []string{"p", "q", "r", "s"}
