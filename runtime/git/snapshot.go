@@ -53,6 +53,8 @@ type SnapshotOptions struct {
 	Staged    bool
 	// Once says that the index is discarded afterwards, which lets git read a fresh file once and not three times.
 	Once bool
+	// AlsoIgnore, if set, says which untracked files to leave out although no rule covers them.
+	AlsoIgnore func(path string) bool
 }
 
 // Snapshot stores the files, and leaves them in the index. It reads only those whose stat data has changed.
@@ -80,6 +82,9 @@ func (i Index) snapshot(ctx context.Context, o SnapshotOptions) (Snapshot, error
 	found, err := i.status(ctx)
 	if err != nil {
 		return Snapshot{}, err
+	}
+	if o.AlsoIgnore != nil {
+		found.untracked = slices.DeleteFunc(found.untracked, o.AlsoIgnore)
 	}
 	if err := found.weigh(i.Checkout, o.PastLimit); err != nil {
 		return Snapshot{}, err

@@ -106,3 +106,11 @@ func TestLandingMindsWhatTheUserDoesDuringItsCheck(t *testing.T) {
 		}},
 	})
 }
+
+func TestHooksOnEarlierCommitsLeaveIgnoredFilesAlone(t *testing.T) {
+	playAll(t, []story{{name: "the last commit has the rule", steps: []storyStep{
+		agentRuns(`commit_file one; commit_file two; echo built > .gitignore; git add .gitignore; git commit -qm rule
+			mkdir built; echo output > built/file`),
+		(*stage).installHook, pushes, agentSees("cat built/file", "output"),
+	}}})
+}

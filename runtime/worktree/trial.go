@@ -20,6 +20,9 @@ type trial struct {
 	usersTree string
 	// shown is the tree that the files were last given, with whatever a hook has staged since.
 	shown string
+	// sessionIgnores reports whether the session ignored a file as the trial began. A commit that is shown
+	// may lack the rule.
+	sessionIgnores func(path string) bool
 }
 
 // tryOut runs act in a trial, and then puts the worktree back as it was.
@@ -44,7 +47,7 @@ func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act fu
 	if err := w.private.SetAgentAside(); err != nil {
 		return err
 	}
-	t := &trial{Work: w, st: st, index: index, usersTree: user.Head.Tree, shown: now.Tree}
+	t := &trial{Work: w, st: st, index: index, usersTree: user.Head.Tree, shown: now.Tree, sessionIgnores: now.ignores}
 	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user,
 		private.Setting{Key: "core.hookspath", Value: hooks},
 		// A hook's `git status` would otherwise run git in each submodule, under the agent's settings.
@@ -92,7 +95,7 @@ func (t *trial) show(ctx context.Context, head, staged, files string) error {
 // route returns the tree to check out in order to get to files. Whatever that would lose is checkpointed
 // first: an ignored file that is in the way, or what has been written since the last show.
 func (t *trial) route(ctx context.Context, files string) (to string, err error) {
-	now, err := t.index.Snapshot(ctx, git.SnapshotOptions{})
+	now, err := t.index.Snapshot(ctx, git.SnapshotOptions{AlsoIgnore: t.sessionIgnores})
 	if err != nil {
 		return "", err
 	}
