@@ -94,14 +94,21 @@ func (t *trial) judgeEach(ctx context.Context, p proposal) ([]git.Commit, error)
 	return commits, nil
 }
 
-// withoutSweptUp returns the tree that the hooks have staged, but with the files that lay beside the commit as
-// they were proposed. A hook that runs `git add -A` would otherwise commit the user's uncommitted edits.
+// withoutSweptUp returns the tree that the hooks have staged, but with the submodules and the files that lay beside
+// the commit as they were proposed. A hook that runs `git add -A` would otherwise commit the user's uncommitted
+// edits, and pointers that are held back.
 func (t *trial) withoutSweptUp(ctx context.Context, proposed, staged string, beside []git.Change) (string, error) {
 	rewritten, err := t.objects.Changes(ctx, proposed, staged)
 	if err != nil {
 		return "", err
 	}
-	return t.objects.Edited(ctx, staged, git.Undoing(git.Only(rewritten, git.Paths(beside))))
+	untouchable := git.Paths(beside)
+	for _, ch := range rewritten {
+		if ch.New.IsSubmodule() {
+			untouchable = append(untouchable, ch.Path)
+		}
+	}
+	return t.objects.Edited(ctx, staged, git.Undoing(git.Only(rewritten, untouchable)))
 }
 
 // runHooks runs those that `git commit` would on what is staged, and takes over their changes to it and to the message.

@@ -114,3 +114,19 @@ func TestHooksOnEarlierCommitsLeaveIgnoredFilesAlone(t *testing.T) {
 		(*stage).installHook, pushes, agentSees("cat built/file", "output"),
 	}}})
 }
+
+func TestHookCannotStageAPointerThatIsHeldBack(t *testing.T) {
+	playAll(t, []story{{
+		name: "it adds everything",
+		before: `identify() { git config user.name Test; git config user.email test@example.invalid; }
+			git init -q ../lib; (cd ../lib; identify; commit_file first)
+			git -c protocol.file.allow=always submodule -q add ../lib lib; (cd lib; identify)
+			commit_all; git push -q origin main`,
+		steps: []storyStep{
+			agentRuns("echo one > one; cd lib; commit_file unpushed"),
+			userRuns(`mkdir -p .git/hooks; cd .git/hooks
+				printf '#!/bin/sh\ngit add -A\n' > pre-commit; chmod +x pre-commit`),
+			pushes, userSees("git -C ../origin.git diff --name-only main topic", "one"),
+		},
+	}})
+}
