@@ -24,11 +24,11 @@ type DiffOptions struct {
 }
 
 // Diff returns what the session has changed. It may be called during a turn.
-func (w *Work) Diff(ctx context.Context, o DiffOptions) (d Diff, err error) {
-	st, err := w.read(ctx)
-	if err != nil {
-		return d, err
-	}
+func (w *Work) Diff(ctx context.Context, o DiffOptions) (Diff, error) {
+	return observe(ctx, w, func(st *state) (Diff, error) { return w.diff(ctx, st, o) })
+}
+
+func (w *Work) diff(ctx context.Context, st *state, o DiffOptions) (d Diff, err error) {
 	var changed shift
 	if w.isolated() {
 		changed, d.Left, err = w.changedInWorktree(ctx, st, o.Since)

@@ -130,3 +130,22 @@ func TestHookCannotStageAPointerThatIsHeldBack(t *testing.T) {
 		},
 	}})
 }
+
+func TestWorktreeThatGoesWhileItIsReadIsSeenAsGone(t *testing.T) {
+	s := newStage(t)
+	s.sh("echo a > a; git add a; git commit -qm start")
+	s.open()
+	s.turn(func() {})
+	s.end()
+	status, err := observe(t.Context(), s.session, func(st *state) (Status, error) {
+		if st.Present {
+			_, err := s.session.Close(t.Context()) // as the chores do, after the state has been read
+			s.check(err)
+		}
+		return s.session.status(t.Context(), st, nil)
+	})
+	s.check(err)
+	if status.Present {
+		t.Fatalf("it was seen as %+v", status)
+	}
+}

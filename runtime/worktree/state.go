@@ -101,6 +101,12 @@ func readState[T any](path string) (*T, error) {
 
 func (w *Work) statePath() string { return statePath(w.repo.folders.Paths, w.ID) }
 
+// savedState returns the text of the state's file, or nothing if it cannot be read.
+func (w *Work) savedState() string {
+	text, _ := os.ReadFile(w.statePath())
+	return string(text)
+}
+
 func (w *Work) load() (*state, error) {
 	st, err := readState[state](w.statePath())
 	switch {

@@ -36,11 +36,7 @@ type Status struct {
 
 // Status looks at the worktree. It may be called during a turn. With rivals, it also foresees conflicts.
 func (w *Work) Status(ctx context.Context, rivals *Rivals) (Status, error) {
-	st, err := w.read(ctx)
-	if err != nil {
-		return Status{}, err
-	}
-	return w.status(ctx, st, rivals)
+	return observe(ctx, w, func(st *state) (Status, error) { return w.status(ctx, st, rivals) })
 }
 
 func (w *Work) status(ctx context.Context, st *state, rivals *Rivals) (Status, error) {

@@ -122,6 +122,24 @@ func (w *Work) read(ctx context.Context) (*state, error) {
 	return locked(ctx, w, nil, func(st *state) (*state, error) { return st, nil })
 }
 
+// observe runs look, which changes nothing, on the state. It takes no lock, so the worktree may be removed or
+// rearranged under it. The state is saved before that is done, and look then runs again.
+func observe[T any](ctx context.Context, w *Work, look func(*state) (T, error)) (seen T, err error) {
+	const attempts = 4
+	for range attempts {
+		before := w.savedState()
+		st, unread := w.read(ctx)
+		if unread != nil {
+			return seen, unread
+		}
+		seen, err = look(st)
+		if w.savedState() == before {
+			break
+		}
+	}
+	return seen, err
+}
+
 // refresh brings the private repository up to date with the user's, and returns that as it is now.
 func (w *Work) refresh(ctx context.Context, st *state) (private.State, error) {
 	user, err := w.private.Refresh(ctx)
