@@ -184,8 +184,8 @@ func unlessMissing(err error) error {
 	return err
 }
 
-// Sweep deletes the pools that none of Meltemi's git folders uses. owns lists those, and is called once no
-// other can start to use one.
+// Sweep deletes the pools that none of Meltemi's git folders uses. owns lists those folders. It is called under
+// the pools' lock, so that a session which is starting is either listed or has not chosen a pool yet.
 func (p Pools) Sweep(owns func() []string) error {
 	if !fspath.Exists(string(p)) {
 		return nil

@@ -21,11 +21,11 @@ const ChoresRole = "__chores"
 // withoutProject is the argument after ChoresRole that keeps the project's own configuration out of it.
 const withoutProject = "--no-project"
 
-// chores is when this process next has them done, for each project.
+// chores schedules this process's requests for them, for each project.
 type chores struct {
 	mu   sync.Mutex
 	soon map[string]*time.Timer
-	// holders counts those who have put the chores off, and owed has whose are due meanwhile.
+	// holders counts the callers of PutOffChores that have not resumed. owed has the chores asked for meanwhile.
 	holders int
 	owed    map[tending]bool
 }

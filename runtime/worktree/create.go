@@ -168,7 +168,8 @@ func (c *creation) fill(ctx context.Context) error {
 	return c.showBranches(c.user) // with the ignore rules for what was copied
 }
 
-// writeAnd writes the files and runs measure: beside a checkout, or else beside the agent's start.
+// writeAnd writes the files and runs measure. If the agent may start early, measure runs while it starts;
+// otherwise it runs while the files are written.
 func (c *creation) writeAnd(ctx context.Context, measure func() error) error {
 	if !c.mayStartEarly() {
 		return parallel.All(measure, func() error { return c.writeFiles(ctx) })

@@ -170,7 +170,7 @@ func (w *Work) commitPlan(
 }
 
 // startAfresh gives a session that has just landed the user's commit and files. One that cannot have
-// them goes on from its own, which is as right.
+// them goes on from its own files, and its later diffs and landings are still correct.
 func (w *Work) startAfresh(ctx context.Context, st *state) {
 	if _, err := w.sync(ctx, st, false); err != nil {
 		w.Notify(w.Name + " goes on from its own files, because " + prose.FirstLine(err.Error()))

@@ -57,6 +57,7 @@ func (w *Work) IsLarge() bool {
 
 func (w *Work) isLarge(st *state) bool { return w.repo.IsLarge() || st.Copies.Files() >= manyFiles }
 
+// tidy removes the worktree if it holds nothing that anyone may want, and returns what it found there.
 func (w *Work) tidy(ctx context.Context, st *state) (Status, error) {
 	s, err := w.status(ctx, st, nil)
 	mayBeWanted := len(s.Ignored) > 0 || len(s.Dropped) > 0
@@ -67,8 +68,8 @@ func (w *Work) tidy(ctx context.Context, st *state) (Status, error) {
 	return s, w.remove(ctx, st, len(st.Checkpoints) == 0)
 }
 
-// Remove deletes an ended session's worktree, whatever it holds, unless token is set and is not its
-// Status's. Unlanded work is first kept as a checkpoint, whose number is returned.
+// Remove deletes an ended session's worktree, whatever it holds. It refuses if token is set and differs from
+// the Token of its Status. Unlanded work is first kept as a checkpoint, whose number is returned.
 func (w *Work) Remove(ctx context.Context, token string) (kept int, err error) {
 	return locked(ctx, w, w.Ended, func(st *state) (kept int, err error) {
 		s, err := w.status(ctx, st, nil)

@@ -45,7 +45,7 @@ type state struct {
 	Superseded []string `json:"superseded,omitempty"`
 	// Landed has the session's own changes at each landing.
 	Landed []pastLanding `json:"landed,omitempty"`
-	// Synced is what a sync that met conflicts has left to remember.
+	// Synced is what the latest sync has left to remember.
 	Synced unfinishedSync `json:"synced,omitzero"`
 	// Contest is the same for the sessions of one dispatch, which are expected to conflict with each other.
 	Contest string `json:"contest,omitzero"`

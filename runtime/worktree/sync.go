@@ -22,9 +22,9 @@ type Synced struct {
 	Undo int `json:"undo,omitzero"`
 }
 
-// unfinishedSync is what is remembered of a sync that met conflicts, until the session lands.
+// unfinishedSync is what is remembered of a sync until the session lands, in case it met conflicts.
 type unfinishedSync struct {
-	// Files is the tree that it left, with its markers.
+	// Files is the tree that it left, with any markers.
 	Files string `json:"files,omitzero"`
 	// Messages are those of the session's commits, whose work it has left uncommitted.
 	Messages string `json:"messages,omitzero"`

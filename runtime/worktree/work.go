@@ -49,7 +49,7 @@ type Work struct {
 
 	repo    *Repo
 	private private.Repository
-	// objects is where trees are merged and compared, and files the session's folder.
+	// objects is where trees are merged and compared. files is the session's folder.
 	objects, files git.Checkout
 	runner         runner.Runner
 	// fresh says that this Work has just made the worktree, so that its files are known without a look.
