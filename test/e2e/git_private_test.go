@@ -30,7 +30,7 @@ func (b workBox) gitFolder() string {
 // agentSees runs script as a turn of the session s, and returns what it printed.
 func (b workBox) agentSees(script string) string {
 	b.T.Helper()
-	b.nextTurn("exec > "+b.Root+"/seen\n"+script)
+	b.nextTurn("exec > " + b.Root + "/seen\n" + script)
 	return b.Read(b.Root + "/seen")
 }
 
