@@ -149,3 +149,16 @@ func TestWorktreeThatGoesWhileItIsReadIsSeenAsGone(t *testing.T) {
 		t.Fatalf("it was seen as %+v", status)
 	}
 }
+
+func TestLandingAgainStartsAfreshIfAKillCameFirst(t *testing.T) {
+	landsAndIsKilled := func(s *stage) {
+		s.check(s.session.change(s.Context(), nil, func(st *state) error {
+			_, err := s.session.land(s.Context(), st, LandOptions{Handover: agreed})
+			return err
+		}))
+	}
+	playAll(t, []story{{name: "with nothing left to land", steps: []storyStep{
+		agentRuns("commit_file one"), userRuns("commit_file later"), landsAndIsKilled,
+		lands, agentSees("git log -2 --format=%s", "one later"),
+	}}})
+}

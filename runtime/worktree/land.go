@@ -62,7 +62,6 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 		return Landing{}, err
 	}
 	return locked(ctx, w, w.Idle, func(st *state) (Landing, error) {
-		earlier := len(st.Landed)
 		landing, err := w.land(ctx, st, o)
 		if err != nil || !o.Yes || !st.Present {
 			return landing, err
@@ -75,7 +74,8 @@ func (w *Work) Land(ctx context.Context, o LandOptions) (Landing, error) {
 				landing.Ignored = s.Ignored
 			}
 		}
-		if len(st.Landed) > earlier && w.onDisk(st) {
+		// This also holds after a landing that was killed before it got this far.
+		if st.History.Start.Landed && w.onDisk(st) {
 			w.startAfresh(ctx, st)
 		}
 		return landing, nil
