@@ -184,8 +184,8 @@ func unlessMissing(err error) error {
 	return err
 }
 
-// Sweep deletes the pools that none of Meltemi's git folders uses. owns lists those, and is called once no
-// other can start to use one.
+// Sweep deletes the pools that none of Meltemi's git folders uses. owns lists those folders. It is called under
+// the pools' lock, so that a session which is starting is either listed or has not chosen a pool yet.
 func (p Pools) Sweep(owns func() []string) error {
 	if !fspath.Exists(string(p)) {
 		return nil
@@ -198,12 +198,13 @@ func (p Pools) Sweep(owns func() []string) error {
 	used := map[string]bool{}
 	for _, own := range owns() {
 		for _, objects := range alternatesOf(filepath.Join(own, "objects")) {
-			used[filepath.Dir(objects)] = true
+			// The data folder may have been moved since, with a link left in its place.
+			used[fspath.Canonical(filepath.Dir(objects))] = true
 		}
 	}
 	pools, err := fs.Glob(os.DirFS(string(p)), "*/*")
 	for _, name := range pools {
-		if pool := filepath.Join(string(p), name); !used[pool] {
+		if pool := filepath.Join(string(p), name); !used[fspath.Canonical(pool)] {
 			err = errors.Join(err, fspath.RemoveAll(pool))
 			_ = os.Remove(filepath.Dir(pool)) // if it was the last
 		}

@@ -45,7 +45,7 @@ type state struct {
 	Superseded []string `json:"superseded,omitempty"`
 	// Landed has the session's own changes at each landing.
 	Landed []pastLanding `json:"landed,omitempty"`
-	// Synced is what a sync that met conflicts has left to remember.
+	// Synced is what the latest sync has left to remember.
 	Synced unfinishedSync `json:"synced,omitzero"`
 	// Contest is the same for the sessions of one dispatch, which are expected to conflict with each other.
 	Contest string `json:"contest,omitzero"`
@@ -100,6 +100,12 @@ func readState[T any](path string) (*T, error) {
 }
 
 func (w *Work) statePath() string { return statePath(w.repo.folders.Paths, w.ID) }
+
+// savedState returns the text of the state's file, or nothing if it cannot be read.
+func (w *Work) savedState() string {
+	text, _ := os.ReadFile(w.statePath())
+	return string(text)
+}
 
 func (w *Work) load() (*state, error) {
 	st, err := readState[state](w.statePath())
