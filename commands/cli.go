@@ -241,19 +241,26 @@ func (c *Call) equip(cmd *cobra.Command, verb *Verb, enter func() error) {
 		if err := verb.fill(params, args); err != nil {
 			return err
 		}
-		for _, p := range verb.Params() {
-			if !cmd.Flags().Changed(p.Flag()) {
-				continue
-			}
-			if err := verb.refuseBlank(p, params); err != nil {
-				return err
-			}
+		if err := verb.refuseBlankFlags(cmd.Flags(), params); err != nil {
+			return err
 		}
 		if err := c.readStdin(verb, params); err != nil {
 			return err
 		}
 		return c.present(verb, params)
 	}
+}
+
+func (v *Verb) refuseBlankFlags(flags *pflag.FlagSet, params any) error {
+	for _, p := range v.Params() {
+		if !flags.Changed(p.Flag()) {
+			continue
+		}
+		if err := v.refuseBlank(p, params); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p Param) bind(flags *pflag.FlagSet, params any) {

@@ -3,6 +3,8 @@ package worktree
 import (
 	"context"
 
+	"meltemi/internal/fault"
+	"meltemi/internal/prose"
 	"meltemi/runtime/git"
 )
 
@@ -73,7 +75,8 @@ func (w *Work) seatAt(ctx context.Context, st *state, r reseating) (undo int, er
 	return w.reseat(ctx, st, r)
 }
 
-// Inherit gives a new worktree the commits and files of an ended session's, which is then removed.
+// Inherit gives a new worktree the commits and files of an ended session's, which is then removed. It
+// refuses if that holds any other work.
 func (w *Work) Inherit(ctx context.Context, from *Work) error {
 	former, err := from.read(ctx)
 	if err != nil {
@@ -82,6 +85,14 @@ func (w *Work) Inherit(ctx context.Context, from *Work) error {
 	theirs, err := from.look(ctx, former)
 	if err != nil {
 		return err
+	}
+	left, err := from.leftOut(ctx, former, theirs)
+	if err != nil {
+		return err
+	}
+	if len(left) > 0 {
+		return fault.Conflict.Errorf("a new session cannot take over %s", prose.List(left)).
+			Try("go on with the same agent and settings, or first commit or delete that in %s", from.Tree)
 	}
 	err = w.change(ctx, w.Idle, func(st *state) error {
 		if err := w.private.Borrow(from.private.Own); err != nil {

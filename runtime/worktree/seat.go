@@ -36,7 +36,7 @@ func (w *Work) reseat(ctx context.Context, st *state, r reseating) (undo int, er
 	if err != nil {
 		return 0, err
 	}
-	from, to, err := w.files.Route(ctx, now.Tree, r.to.Files)
+	from, to, err := w.route(ctx, st, now.Tree, r.to.Files)
 	if err != nil {
 		return 0, err
 	}
@@ -54,6 +54,22 @@ func (w *Work) reseat(ctx context.Context, st *state, r reseating) (undo int, er
 		return 0, err
 	}
 	return undo, w.takeSeat(ctx, st, index, to)
+}
+
+// route is git's Route, with the files that came by .worktreeinclude staying like any that are ignored, even
+// if the agent has committed them.
+func (w *Work) route(ctx context.Context, st *state, snapshot, tree string) (from, to string, err error) {
+	from, to, err = w.files.Route(ctx, snapshot, tree)
+	if err != nil || len(st.Included) == 0 {
+		return from, to, err
+	}
+	changes, err := w.objects.Changes(ctx, from, to)
+	if err != nil {
+		return "", "", err
+	}
+	leaving := slices.DeleteFunc(changes, func(ch git.Change) bool { return !ch.New.Absent() })
+	to, err = w.objects.Edited(ctx, to, git.Undoing(git.Only(leaving, st.Included)))
+	return from, to, err
 }
 
 // resumeSeat finishes a rearrangement that was cut short. Someone may have edited the files since, so
@@ -74,7 +90,7 @@ func (w *Work) resumeSeat(ctx context.Context, st *state) error {
 	if err != nil {
 		return err
 	}
-	from, to, err := w.files.Route(ctx, now.Tree, st.Latest.Files)
+	from, to, err := w.route(ctx, st, now.Tree, st.Latest.Files)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,11 @@ func (w *Work) status(ctx context.Context, st *state, rivals *Rivals) (Status, e
 		return Status{Present: true}, err
 	}
 	s, err := w.measure(ctx, st, now, own, rivals)
-	s.Ignored = w.writtenOf(st, now.Ignored)
+	// Those that came by .worktreeinclude count as ignored even if the agent has committed them.
+	committed := slices.DeleteFunc(slices.Clone(st.Included), func(path string) bool {
+		return now.ignores(path) || !fspath.Exists(w.files.Path(path))
+	})
+	s.Ignored = w.writtenOf(st, slices.Concat(now.Ignored, committed))
 	return s, err
 }
 

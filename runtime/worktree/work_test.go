@@ -83,6 +83,19 @@ func TestCommitInPlaceTakesOnlyTheSessionsFiles(t *testing.T) {
 	}
 }
 
+func TestInheritingRefusesToLeaveAStashBehind(t *testing.T) {
+	p := newProject(t)
+	p.sh("echo a > a; git add .; git commit -qm start")
+	old := p.work("old", "meltemi/old")
+	heir := p.work("heir", "meltemi/heir")
+	p.check(old.Ensure(t.Context(), nil, Progress{}))
+	p.check(heir.Ensure(t.Context(), nil, Progress{}))
+	p.sh("cd " + old.Tree + "; echo work > a; git stash -q")
+	if err := heir.Inherit(t.Context(), old); !fault.Conflict.Is(err) || !fspath.Exists(old.Tree) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWorktreeWithNoRecordIsNeverDeleted(t *testing.T) {
 	p := newProject(t)
 	w := p.work("s", "meltemi/s")

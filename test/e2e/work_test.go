@@ -153,6 +153,17 @@ func TestSetupPreparesAWorktreeAndIsNotItsWork(t *testing.T) {
 	b.same(b.sh("git branch --list 'meltemi/*'; find ../data/worktrees -mindepth 1"), "")
 }
 
+func TestAnEditOfAnIncludedFileOutlivesALandingThatLeavesItOut(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Write(".worktreeinclude", "key.local\n")
+	b.Write("key.local", "user\n")
+	dir := b.session("s", "sleep 0.05; echo agent >> key.local; echo new > new.txt; git add -f key.local new.txt; "+
+		"git commit -qm All")
+	b.Run("land", "s", "--yes").Exits(0).Says("stays for what git ignores: key.local")
+	b.same(b.Read(dir+"/key.local"), "user\nagent\n")
+	b.same(b.sh("cat key.local; git ls-files key.local new.txt"), "user\nnew.txt\n")
+}
+
 func TestCheckpointsInPlaceTouchNothingAndRevertCanBeUndone(t *testing.T) {
 	b := newWorkRepo(t)
 	b.sh("echo stashed >> a.txt; git stash -q; echo staged >> a.txt; git add a.txt; echo loose >> a.txt; echo mine > " +
