@@ -22,7 +22,9 @@ func (m *VM) popen(L *lua.LState) int {
 	}
 	var pipe stream
 	shown := make(chan struct{})
+	m.piped.Store(process, shown)
 	go func() {
+		defer m.piped.Delete(process)
 		defer close(shown)
 		if writing {
 			_, _ = io.Copy(p.Out, process.Stdout)
@@ -57,6 +59,14 @@ func (m *VM) popen(L *lua.LState) int {
 		}
 	}
 	return Results(L, newFile(L, func(*Process) *stream { return &pipe }))
+}
+
+// endPiped ends the commands that were left open, and waits until the last of their output is written.
+func (m *VM) endPiped() {
+	for process, shown := range m.piped.Range {
+		endProcess(process.(*scope.Process))
+		<-shown.(chan struct{})
+	}
 }
 
 func endProcess(process *scope.Process) {

@@ -7,6 +7,7 @@ package vm
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	lua "github.com/yuin/gopher-lua"
@@ -32,6 +33,8 @@ type VM struct {
 
 	host Host
 	lock chan struct{} // holds a value while some task runs
+	// piped maps each process of io.popen to a channel that is closed once its output is written.
+	piped sync.Map
 
 	// The lock guards the rest.
 	threads    threads
@@ -63,8 +66,9 @@ func New(host Host, dir string, trusted map[string]string) *VM {
 	return m
 }
 
-// Close ends the coroutines that are still suspended.
+// Close ends the coroutines that are still suspended, and the commands that are still open.
 func (m *VM) Close() {
+	defer m.endPiped()
 	m.UnlessStuck(func() {
 		for co := range m.coroutines {
 			m.abandon(co)
