@@ -13,6 +13,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/repl"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/store"
 	"meltemi/runtime/wire"
 	"meltemi/runtime/work"
@@ -26,6 +27,9 @@ func run() int {
 	console := commands.StandardConsole()
 	if name, ok := adapters.Role(os.Args); ok {
 		return commands.StatusOf(console.Fail(adapters.Serve(name, os.Stdin, os.Stdout)))
+	}
+	if len(os.Args) == 4 && os.Args[1] == sandbox.TunnelRole {
+		return commands.StatusOf(console.Fail(sandbox.Tunnel(os.Args[2], os.Args[3])))
 	}
 	paths, err := store.FindPaths()
 	if err != nil {

@@ -36,6 +36,11 @@ func (v *Verb) authorize(c *Call, params any) error {
 	if c.Principal.IsPerson() {
 		return nil
 	}
+	if c.Principal.Confined {
+		if err := c.requireInSandbox(v, params); err != nil {
+			return err
+		}
+	}
 	if err := c.require(v.Access, "run `"+v.Name+"`", params); err != nil {
 		return err
 	}

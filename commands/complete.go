@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"meltemi/commands/view"
+	"meltemi/sessions/grant"
 )
 
 // completer lists the values of one kind of parameter. given returns another parameter of the
@@ -27,6 +28,12 @@ var completers = map[string]completer{
 		return all
 	},
 	"checkpoint": completeCheckpoints,
+	"grant": func(*Call, func(string) string) (all []Completion) {
+		for _, bundle := range grant.Bundles {
+			all = append(all, Completion{bundle.Name, bundle.Opens})
+		}
+		return all
+	},
 	"request": func(c *Call, _ func(string) string) (all []Completion) {
 		pending, _ := c.Daemon.Store.Pending(c.Root())
 		for _, r := range pending {

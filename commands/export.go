@@ -10,6 +10,7 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
 	"meltemi/runtime"
 	"meltemi/sessions"
 )
@@ -31,6 +32,16 @@ type Export struct {
 
 // Document is text that is made as it is written out. It marshals to a string.
 type Document func(io.Writer) error
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Document) UnmarshalJSON(encoded []byte) error {
+	var text string
+	*d = func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	}
+	return jsonx.Unmarshal(encoded, &text)
+}
 
 func (e Export) logBytes() int64 { return e.log.Size() }
 

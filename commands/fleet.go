@@ -9,6 +9,7 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/fleet"
+	"meltemi/runtime/machine"
 )
 
 func fleetVerbs() []*Verb {
@@ -55,8 +56,14 @@ type fleetParams struct {
 	Agent string `json:"agent,omitzero" arg:"[AGENT]" help:"show all about one agent or profile" complete:"agent"`
 }
 
-var listFleet = withFleet(func(f *fleet.Fleet, p fleetParams) ([]fleet.Row, error) {
+func listFleet(c *Call, p fleetParams) ([]fleet.Row, error) {
+	project, err := c.Daemon.Projects.Load(c.Dir)
+	if err != nil {
+		return nil, err
+	}
+	f := project.Fleet
 	rows, err := f.Rows()
+	machine.AddTiers(project, rows)
 	if err != nil || p.Agent == "" {
 		return rows, err
 	}
@@ -66,7 +73,7 @@ var listFleet = withFleet(func(f *fleet.Fleet, p fleetParams) ([]fleet.Row, erro
 		return nil, err
 	}
 	return rows, nil
-})
+}
 
 func showFleet(console *Console, rows []fleet.Row) {
 	if len(rows) == 1 { // the whole fleet has the catalog in it
@@ -78,7 +85,7 @@ func showFleet(console *Console, rows []fleet.Row) {
 	for _, r := range rows {
 		switch {
 		case r.State == fleet.Ready:
-			usable = append(usable, []any{fleetRowName(r), r.Level, verifiedLevel(r), fleetRowOrigin(r)})
+			usable = append(usable, []any{fleetRowName(r), r.Level, verifiedLevel(r), r.Sandbox, fleetRowOrigin(r)})
 		case r.Source == fleet.SourceRegistry && (r.State == fleet.NotEnabled || r.Layers[0].Kind == "cli"):
 			dormant++
 		default:
@@ -86,7 +93,7 @@ func showFleet(console *Console, rows []fleet.Row) {
 		}
 	}
 	out := console.Out
-	out.Table([]string{"READY", "LEVEL", "VERIFIED", ""}, usable)
+	out.Table([]string{"READY", "LEVEL", "VERIFIED", "SANDBOX", ""}, usable)
 	if missing != nil {
 		out.Line("")
 		showFixes(out, "NOT READY", missing)
@@ -166,6 +173,7 @@ func showFleetRow(out *view.Stream, r fleet.Row) {
 		field("level", r.Level)
 	}
 	field("verified", verifiedLevel(r))
+	field("sandbox", view.Join("\n", view.Text(r.Sandbox), view.Dim(r.SandboxStep)))
 	if r.Conformance != nil {
 		field("failed", strings.Join(r.Conformance.Failed, ", "))
 	}

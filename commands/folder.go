@@ -63,7 +63,7 @@ func findFolder(c *Call, s runtime.Handle, _ SessionArg) (Folder, error) {
 		return Folder{}, fault.NotFound.Errorf("the folder of %s is not there: %w", header.Name, err).
 			Try("put the folder back, or start a new session")
 	}
-	return Folder{Session: header.ID, Name: header.Name, Dir: dir, processes: runner.Of(header)}, nil
+	return Folder{Session: header.ID, Name: header.Name, Dir: dir, processes: c.Daemon.Files.Runner(header)}, nil
 }
 
 func showFolder(console *Console, folder Folder) {
@@ -106,17 +106,22 @@ func execAttached(c *Call, p execParams) error {
 		return err
 	}
 	handOver := func(cmd *exec.Cmd) error { return console.handOver(c.Context, cmd) }
-	status, err := folder.processes.Attach(command, handOver)
+	exit, err := folder.processes.Attach(command, handOver)
+	if exit.Explanation != "" {
+		console.Err.Print(view.Notice(view.Visible(exit.Explanation)))
+	}
 	switch {
+	case fault.Refused.Is(err):
+		return err
 	case err != nil:
 		return fault.Failed.Errorf("the command did not start: %w", err).
 			Try("check that it is a program, or a script whose first line names one")
-	case status == 0:
+	case exit.OK:
 		return nil
 	case console.InShell: // which has no $? to look at
-		console.Err.Line("%s", view.Dim(Status(status)))
+		console.Err.Line("%s", view.Dim(Status(exit.Status)))
 	}
-	return Status(status)
+	return Status(exit.Status)
 }
 
 func openFolder(c *Call, s runtime.Handle, p SessionArg) (Folder, error) {

@@ -112,6 +112,9 @@ func showPolicy(console *Console, l govern.Listing) {
 		out.Line("\nAny hooks in init.lua are asked too.")
 	}
 	out.Line("\nWhere nobody speaks, autonomy %s decides.", view.Bold(l.Autonomy))
+	if l.Autonomy == autonomy.Sandboxed && l.Sandbox == sessions.TierNone {
+		out.Line("A session here would have no sandbox, so that acts as %s.", autonomy.Edits)
+	}
 	for _, part := range []struct {
 		title string
 		items []string
@@ -152,6 +155,7 @@ type policyCheckParams struct {
 type PolicyVerdict struct {
 	policy.Ruling
 	Autonomy  autonomy.Level `json:"autonomy"`
+	Sandbox   sessions.Tier  `json:"sandbox"`
 	Untrusted []string       `json:"untrusted,omitempty"`
 
 	subject policy.Subject
@@ -180,7 +184,8 @@ func checkPolicy(c *Call, p policyCheckParams) (PolicyVerdict, error) {
 		return PolicyVerdict{}, err
 	}
 	calls[0].Name = p.Tool
-	return PolicyVerdict{r.Decide(c.Context, calls[0]), r.Subject.Autonomy, r.Untrusted, r.Subject}, c.Context.Err()
+	ruling := r.Decide(c.Context, calls[0])
+	return PolicyVerdict{ruling, r.Subject.Autonomy, r.Tier(), r.Untrusted, r.Subject}, c.Context.Err()
 }
 
 func showPolicyVerdict(console *Console, v PolicyVerdict) {
@@ -193,6 +198,9 @@ func showPolicyVerdict(console *Console, v PolicyVerdict) {
 		console.Out.Line("%s  %s", styledVerdict(a.Verdict), view.Visible(a.Describe(&v.subject)).Fit(200))
 		console.Out.Line("       %s",
 			view.Dim(view.Join(": ", view.Text(v.subject.Shorten(a.Source)), view.Visible(a.Reason))))
+		if len(a.Needs) > 0 {
+			console.Out.Line("       %s", view.Dim(view.Sprintf("a yes lets it %s", view.Things(a.Needs))))
+		}
 	}
 	noteUntrusted(console, v.Untrusted)
 }
@@ -228,7 +236,7 @@ func showPolicyTests(console *Console, t govern.Tests) {
 
 type policyReplayParams struct {
 	Sessions []string       `json:"sessions,omitempty" arg:"[SESSION...]" help:"the sessions to replay; by default all of this project's" complete:"session"`
-	Autonomy autonomy.Level `json:"autonomy,omitzero" help:"judge at this level, not at each session's own" enum:"read-only,safe,edits,autonomous"`
+	Autonomy autonomy.Level `json:"autonomy,omitzero" help:"judge at this level, not at each session's own" enum:"read-only,safe,edits,sandboxed,autonomous"`
 }
 
 func replayPolicy(c *Call, p policyReplayParams) (none govern.Replay, err error) {

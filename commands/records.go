@@ -10,6 +10,7 @@ import (
 
 	"meltemi/commands/view"
 	"meltemi/internal/fault"
+	"meltemi/internal/jsonx"
 	"meltemi/internal/prose"
 	"meltemi/runtime"
 	"meltemi/sessions"
@@ -99,12 +100,19 @@ func (p logParams) goesOn() bool { return p.Follow }
 
 // Records is a stretch of a log. It is read as it is shown or marshalled, to an array of events.
 type Records struct {
-	header *sessions.Header
-	log    sessions.Log
-	cursor int64
+	header   *sessions.Header
+	log      sessions.Log
+	cursor   int64
+	received []sessions.Event // instead, from another process
 }
 
+// UnmarshalJSON implements json.Unmarshaler.
+func (r *Records) UnmarshalJSON(text []byte) error { return jsonx.Unmarshal(text, &r.received) }
+
 func (r Records) each(sink sessions.Sink) error {
+	if len(r.received) > 0 {
+		sink(r.received)
+	}
 	if r.log == "" {
 		return nil
 	}

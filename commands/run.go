@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -97,7 +98,8 @@ func serve(c *Call) error {
 }
 
 func bridge(c *Call) error {
-	if joined, err := wire.Bridge(c.Context, c.Daemon.Store.Paths, c.Console.In, c.Console.Out.To); joined {
+	server := cmp.Or(endpoint(), wire.ServeEndpoint(c.Daemon.Store.Paths))
+	if joined, err := wire.Bridge(c.Context, server, c.Console.In, c.Console.Out.To); joined {
 		return err
 	}
 	c.Daemon.Become(wire.RoleBridge)

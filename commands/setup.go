@@ -58,12 +58,13 @@ func setupDialogue(c *Call, p setupParams) (bool, error) {
 		}
 	}
 	if p.Profile == "" {
-		safe := string(autonomy.Safe)
 		c.Console.Err.Table(nil, [][]any{
-			{1, view.Bold(safe), "agents read the project freely, and ask for all else"},
-			{2, view.Bold(autonomy.Autonomous), "agents also edit and run commands without asking"},
+			{1, view.Bold(autonomy.Sandboxed), "agents work freely in a sandbox, and ask for what is outside it"},
+			{2, view.Bold(autonomy.Safe), "agents read the project freely, and ask for all else"},
+			{3, view.Bold(autonomy.Autonomous), "agents edit and run commands without asking, sandbox or not"},
 		})
-		chosen, err := c.choose("Which profile?", []string{safe, string(autonomy.Autonomous)}, safe)
+		profiles := []string{string(autonomy.Sandboxed), string(autonomy.Safe), string(autonomy.Autonomous)}
+		chosen, err := c.choose("Which profile?", profiles, profiles[0])
 		if err != nil {
 			return true, err
 		}

@@ -30,6 +30,7 @@ func trayVerbs() []*Verb {
 			Examples: []string{"deny 7", `deny 7 --reason "not on main"`},
 			Access:   Person,
 		}, deny, showAnswered),
+		grantVerb(),
 	}
 }
 
@@ -75,7 +76,12 @@ func showAnswered(console *Console, a runtime.Answered) {
 
 // showSaved says what rule an answer saved, or why it saved none.
 func showSaved(out *view.Stream, a runtime.Answered) {
+	if len(a.Things) > 0 && a.Always {
+		out.Line("Every session of this project may now %s.", view.Things(a.Things))
+	}
 	switch {
+	case a.Unsaved != "" && len(a.Things) > 0:
+		out.Line("%s %s", view.Yellow("No rule was saved:"), view.Visible(a.Unsaved))
 	case a.Unsaved != "":
 		out.Line("%s %s", view.Yellow("Allowed once, and nothing was saved:"), view.Visible(a.Unsaved))
 	case a.File != "":

@@ -112,6 +112,9 @@ func (v *Verb) call(c *Call, params any) (result any, err error) {
 	if err := v.validate(params); err != nil {
 		return nil, err
 	}
+	if v.isForOwner(params) {
+		return v.callOwner(c, params)
+	}
 	if err := v.authorize(c, params); err != nil {
 		return nil, err
 	}

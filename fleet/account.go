@@ -65,14 +65,19 @@ func (a Agent) ContextDir() string {
 	if x.unset != "" {
 		return ""
 	}
-	return fspath.UnderHome(a.host().home, cmp.Or(dir, os.Getenv(context.Variable), context.Default))
+	return atHome(cmp.Or(dir, os.Getenv(context.Variable), context.Default))
+}
+
+func atHome(path string) string {
+	home, _ := os.UserHomeDir()
+	return fspath.UnderHome(home, path)
 }
 
 // Expand resolves a path of the catalog that starts with ~ or {context}. It is empty when that folder is not known.
 func (a Agent) Expand(path string) string {
 	rest, inContext := strings.CutPrefix(path, "{context}")
 	if !inContext {
-		return fspath.UnderHome(a.host().home, path)
+		return atHome(path)
 	}
 	if dir := a.ContextDir(); dir != "" {
 		return filepath.Join(dir, rest)

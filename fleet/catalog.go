@@ -42,12 +42,14 @@ type Entry struct {
 	Command    []string
 	Builtin    string   // the adapter in this binary that is launched, and runs Command
 	Candidates []string // where its installer puts the program, under ~/
-	State      []string // the folders that a headless agent writes to
-	Package    string   // on npm, if it is there
-	Install    string
-	Login      string // the command that signs it in
-	Legal      string
-	Measured   string // the version that the real-agent tests run; empty if they do not
+	// State lists the folders that it must be able to write to, its login's first. With nil they are not known.
+	State    []string
+	Home     Home
+	Package  string // on npm, if it is there
+	Install  string
+	Login    string // the command that signs it in
+	Legal    string
+	Measured string // the version that the real-agent tests run; empty if they do not
 	// Levers are those of "model" and "effort" that it takes at launch. With none, they go through its options.
 	Levers   []string
 	Models   []string // the arguments that make its program list models

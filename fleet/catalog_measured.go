@@ -17,6 +17,8 @@ func claudeCodeEntry() Entry {
 		Install:    "npm i -g @anthropic-ai/claude-code",
 		Login:      "claude auth login",
 		Measured:   "2.1.358",
+		State:      []string{"{context}"},
+		Home:       claudeHome,
 		Legal: "grey: the adapter pilots the official CLI under your own sign-in and never uses the " +
 			"provider's SDK, but the provider has published no position on third-party orchestration",
 		Levers: []string{"model", "effort"},
@@ -51,6 +53,8 @@ func codexEntry() Entry {
 		Install:  "npm i -g @openai/codex",
 		Login:    "codex login",
 		Measured: "0.177.4",
+		State:    []string{"{context}"},
+		Home:     codexHome,
 		Legal: "tolerated: the adapter uses the app-server mode that the provider documents for third-party " +
 			"clients, under its own name, and the CLI signs itself in",
 		Levers: []string{"model", "effort"},
@@ -84,6 +88,8 @@ func geminiEntry() Entry {
 		Install:  "npm i -g @google/gemini-cli",
 		Login:    "gemini",
 		Measured: "0.72.0",
+		State:    []string{"{context}/.gemini"},
+		Home:     geminiHome,
 		Quirks:   Quirks{TitleIsCommand: true, Tokens: "turn"},
 		Context: Context{
 			Variable: "GEMINI_CLI_HOME",
@@ -132,6 +138,8 @@ func openCodeEntry() Entry {
 		Install:    "npm i -g opencode-ai",
 		Login:      "opencode auth login",
 		Measured:   "1.19.5",
+		State:      []string{"{context}/opencode"},
+		Home:       openCodeHome,
 		Models:     []string{"models"},
 		Quirks: Quirks{
 			Tokens:    "last-call",
@@ -189,6 +197,8 @@ func copilotEntry() Entry {
 		Install:  "npm i -g @github/copilot",
 		Login:    "copilot login",
 		Measured: "1.0.102",
+		State:    []string{"{context}"},
+		Home:     copilotHome,
 		Quirks:   Quirks{Tokens: "cumulative", DropsMCP: true},
 		Context: Context{
 			Variable: "COPILOT_HOME",
@@ -233,6 +243,8 @@ func qwenEntry() Entry {
 		Install:  "npm i -g @qwen-code/qwen-code",
 		Login:    "qwen",
 		Measured: "0.24.4",
+		State:    []string{"{context}"},
+		Home:     qwenHome,
 		Quirks:   Quirks{Tokens: "chunks"},
 		Context: Context{
 			Variable: "QWEN_HOME",
@@ -284,6 +296,8 @@ func droidEntry() Entry {
 		Install:  "npm i -g droid",
 		Login:    "droid",
 		Measured: "0.215.0",
+		State:    []string{"{context}/.factory"},
+		Home:     droidHome,
 		Context:  Context{Variable: "FACTORY_HOME_OVERRIDE", Default: "~", Keys: []string{"FACTORY_API_KEY"}},
 		Skills: Skills{
 			Global:  []string{"{context}/.factory/skills"},
@@ -324,6 +338,8 @@ func clineEntry() Entry {
 		Install:  "npm i -g cline",
 		Login:    "cline auth",
 		Measured: "3.0.76",
+		State:    []string{"{context}/data"},
+		Home:     clineHome,
 		Quirks:   Quirks{DropsMCP: true},
 		Context:  Context{Variable: "CLINE_DIR", Default: "~/.cline", Keys: []string{"CLINE_API_KEY"}},
 		Skills:   Skills{Global: []string{"{context}/skills"}, Project: []string{".cline/skills"}},
@@ -368,6 +384,8 @@ func piEntry() Entry {
 		Install:  "npm i -g @mariozechner/pi-coding-agent",
 		Login:    "pi",
 		Measured: "0.73.1",
+		State:    []string{"{context}"},
+		Home:     piHome,
 		Quirks:   Quirks{Tokens: "turn", Cost: "process", DropsMCP: true},
 		Context: Context{
 			Variable: "PI_CODING_AGENT_DIR",

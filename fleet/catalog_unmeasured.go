@@ -133,6 +133,7 @@ func demoEntry() Entry {
 		Name:    "Demo (scripted, no model)",
 		Level:   LevelNative,
 		Builtin: "demo",
+		State:   []string{},
 		Quirks:  Quirks{Cost: "process"},
 	}
 }

@@ -31,7 +31,7 @@ type Custom struct {
 	Env     map[string]string `toml:"env"`
 	Level   Level             `toml:"level"`   // 3 for a headless command; otherwise it speaks ACP
 	CLI     string            `toml:"cli"`     // the program that Command, an adapter, pilots
-	State   []string          `toml:"state"`   // the folders that a headless command writes to
+	State   []string          `toml:"state"`   // the folders that it writes to; with them it can be sandboxed
 	Context string            `toml:"context"` // the variable that names its login folder, for `link`
 	Login   string            `toml:"login"`
 	Quirks  *Quirks           `toml:"quirks"`
@@ -136,8 +136,8 @@ func (c Custom) check() *fault.Error {
 	case c.Level < 0 || c.Level > LevelHeadless:
 		return fault.Config.Errorf("its level is %d", c.Level).
 			Try("leave level out for an ACP agent, or use 3 for a headless command")
-	case c.Level != LevelHeadless && (len(c.State) > 0 || mentions(c.Command, "prompt")):
-		return fault.Config.Errorf("only a headless command has {prompt} or state").Try("add level = 3")
+	case c.Level != LevelHeadless && mentions(c.Command, "prompt"):
+		return fault.Config.Errorf("only a headless command has {prompt}").Try("add level = 3")
 	case c.Context != "" && !isVariableName(c.Context):
 		return fault.Config.Errorf("context is not the name of a variable").Try(`write it as context = "MY_AGENT_HOME"`)
 	}
@@ -171,6 +171,7 @@ func (c Custom) entry() Entry {
 	e.env = c.Env
 	e.pilots = c.CLI
 	e.State = c.State
+	e.Home = Home{} // it describes the catalog's command
 	e.Name = cmp.Or(c.Name, e.Name)
 	e.Login = cmp.Or(c.Login, e.Login)
 	e.Context.Variable = cmp.Or(c.Context, e.Context.Variable)

@@ -131,6 +131,6 @@ func (l *launcher) instruct(files []string) {
 		return
 	}
 	for _, path := range files {
-		l.Configure(`{"instructions":["` + jsonx.Escape(path) + `"]}`)
+		l.Configure(`{"instructions":["` + jsonx.Escape(l.site.seen(path)) + `"]}`)
 	}
 }

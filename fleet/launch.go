@@ -33,6 +33,8 @@ type Launch struct {
 	// Instructions are the project's instruction files, when the agent will not find them by itself.
 	// They go with the first prompt of a conversation.
 	Instructions []string
+	// Programs are those that it is known to run, which a sandbox must show.
+	Programs []string
 }
 
 // launcher composes one Launch.
@@ -72,12 +74,16 @@ func (a Agent) Launch(site Site) (Launch, error) {
 		Levers: e.Levers,
 	}
 	l.adapterConfig = agentside.Config{
-		Model:   site.Model,
-		Effort:  site.Effort,
-		Trusted: site.Trusted,
-		Project: site.Project,
-		Tree:    site.Tree,
-		Login:   l.launch.Login,
+		Model:     site.Model,
+		Effort:    site.Effort,
+		Trusted:   site.Trusted,
+		Project:   cmp.Or(site.Checkout, site.Project),
+		Tree:      site.seen(site.Tree),
+		Sandboxed: site.Checkout != "",
+		Login:     l.launch.Login,
+	}
+	if logins := a.loginFolders(); site.Checkout != "" && e.Home.Notes != nil && len(logins) > 0 {
+		l.adapterConfig.Notes = e.Home.Notes(logins[0], site.Project)
 	}
 	if e.Overrides {
 		l.Note("%s is your [[fleet.custom]] entry, which overrides the catalog's command", e.ID)
@@ -116,7 +122,8 @@ func (l *launcher) Note(format string, args ...any) {
 }
 
 func (a Agent) checkHeadless(site Site) error {
-	if a.Entry.Level != LevelHeadless || (site.Isolated && site.Autonomy == autonomy.Autonomous) {
+	isContained := site.Checkout != "" && site.Autonomy == autonomy.Sandboxed
+	if a.Entry.Level != LevelHeadless || isContained || (site.Isolated && site.Autonomy == autonomy.Autonomous) {
 		return nil
 	}
 	remedy := "pass --autonomy autonomous"
@@ -124,7 +131,7 @@ func (a Agent) checkHeadless(site Site) error {
 		remedy = "run it in a git repository, without --here, and with --autonomy autonomous"
 	}
 	return fault.Refused.Errorf("%s is a level 3 agent: it has no permission channel, so it runs only in a worktree "+
-		"of its own, and only autonomously", a.Name).
+		"of its own, and only autonomously or in a sandbox", a.Name).
 		Try("%s", remedy)
 }
 
@@ -172,7 +179,7 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 		l.vars.set(name, value)
 	}
 	if l.site.Dir != "" {
-		l.vars.set("PWD", l.site.Dir) // some agents believe it over their working directory
+		l.vars.set("PWD", l.site.seen(l.site.Dir)) // some agents believe it over their working directory
 	}
 	l.launch.Command, err = scope.Program(argv)
 	if err != nil {
@@ -181,6 +188,12 @@ func (l *launcher) finish(layers []Layer) (_ Launch, err error) {
 	l.launch.Command.Env = l.vars.list()
 	l.launch.Command.Dir = l.site.Dir
 	l.launch.Secrets = redact.New(l.secrets...)
+	l.launch.Programs = []string{own.Path, launched.Path}
+	for _, server := range l.launch.MCP {
+		if server.Stdio != nil {
+			l.launch.Programs = append(l.launch.Programs, server.Stdio.Command)
+		}
+	}
 	return l.launch, nil
 }
 

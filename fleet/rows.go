@@ -24,21 +24,25 @@ type Row struct {
 	Verified    *Level       `json:"verified_level"`
 	Conformance *Conformance `json:"conformance,omitzero"`
 	Detection
-	Problem   string      `json:"problem,omitzero"` // why it is not ready
-	Remedy    string      `json:"remedy,omitzero"`
-	Default   bool        `json:"default,omitzero"`
-	Overrides bool        `json:"overrides,omitzero"`
-	Linked    bool        `json:"linked,omitzero"`
-	Command   []string    `json:"command,omitempty"`
-	Login     string      `json:"login,omitzero"`
-	Variable  string      `json:"context_variable,omitzero"`
-	Context   string      `json:"context,omitzero"`
-	Levers    []string    `json:"levers,omitempty"`
-	Model     string      `json:"model,omitzero"`
-	Effort    string      `json:"effort,omitzero"`
-	Provider  string      `json:"provider,omitzero"`
-	Legal     string      `json:"legal,omitzero"`
-	Diagnoses []Diagnosis `json:"diagnoses,omitempty"`
+	// Sandbox is the tier of a session with its own tree, and SandboxStep leads to a better one. Rows leaves both to
+	// its caller.
+	Sandbox     string      `json:"sandbox,omitzero"`
+	SandboxStep string      `json:"sandbox_step,omitzero"`
+	Problem     string      `json:"problem,omitzero"` // why it is not ready
+	Remedy      string      `json:"remedy,omitzero"`
+	Default     bool        `json:"default,omitzero"`
+	Overrides   bool        `json:"overrides,omitzero"`
+	Linked      bool        `json:"linked,omitzero"`
+	Command     []string    `json:"command,omitempty"`
+	Login       string      `json:"login,omitzero"`
+	Variable    string      `json:"context_variable,omitzero"`
+	Context     string      `json:"context,omitzero"`
+	Levers      []string    `json:"levers,omitempty"`
+	Model       string      `json:"model,omitzero"`
+	Effort      string      `json:"effort,omitzero"`
+	Provider    string      `json:"provider,omitzero"`
+	Legal       string      `json:"legal,omitzero"`
+	Diagnoses   []Diagnosis `json:"diagnoses,omitempty"`
 }
 
 // Diagnosis is something wrong with a row's configuration.

@@ -27,6 +27,16 @@ type Site struct {
 	Autonomy autonomy.Level
 	Isolated bool   // Dir is in a worktree of the session's own
 	Tree     string // the root of the files it works on
+	// Checkout is set in a sandbox, where Tree is seen at Project's path. It is where the main tree is seen there.
+	Checkout string
+}
+
+// seen returns the path at which the agent sees one of the session's tree.
+func (s Site) seen(path string) string {
+	if s.Checkout == "" {
+		return path
+	}
+	return fspath.Rebase(path, s.Tree, s.Project)
 }
 
 func (s Site) tree() string { return cmp.Or(s.Tree, s.Project) }

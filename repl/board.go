@@ -242,6 +242,7 @@ func (r *row) draw(spin view.Styled, nameWidth int, inView bool, whereFrom view.
 		view.Text(r.Agent),
 		view.Join(" ", view.Text(r.Model), view.Text(r.Effort)),
 		view.Text(view.Cost(r.Cost)),
+		view.Sandbox(r.Summary),
 	}
 	if r.Queued > 0 {
 		facts = append(facts, view.Sprintf("%d queued", r.Queued))

@@ -47,7 +47,9 @@ func (d *Daemon) Begin(ctx context.Context, c *Caller, r BeginRequest) (none ses
 	if r.Detach && !c.Forwarded {
 		return d.detach(ctx, c, "session", r)
 	}
-	s, err := d.Open(ctx, c, Options{Agent: r.Agent, Name: r.Name, Tuning: r.Tuning, Adopt: r.Adopt})
+	s, err := d.Open(ctx, c, Options{
+		Agent: r.Agent, Name: r.Name, Tuning: r.Tuning, Adopt: r.Adopt, Unwatched: r.Prompt == "" || r.Detach,
+	})
 	if err != nil {
 		return none, err
 	}

@@ -15,6 +15,7 @@ import (
 	"meltemi/internal/jsonx"
 	"meltemi/runtime/govern"
 	"meltemi/runtime/project"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/store"
 	"meltemi/runtime/wire"
 	"meltemi/runtime/work"
@@ -61,6 +62,7 @@ type Daemon struct {
 type owned struct {
 	*sessions.Session
 	governed *govern.Governed
+	sandbox  *sandbox.Sandbox // nil if it has none
 }
 
 // NewDaemon returns a daemon that does nothing, and holds nothing, until it is used.

@@ -32,6 +32,8 @@ type Handle interface {
 	Options(ctx context.Context) (SessionOptions, error)
 	// SetOption changes one of them, between turns.
 	SetOption(ctx context.Context, r OptionRequest) (OptionSet, error)
+	// Grant widens its sandbox or narrows it, at once and for later runs, and lists what it has been granted.
+	Grant(ctx context.Context, r GrantRequest) (Grants, error)
 	// Allow and Deny answer a request. They return once the decision is on the disk.
 	Allow(ctx context.Context, r AllowRequest) (Answered, error)
 	Deny(ctx context.Context, r DenyRequest) (Answered, error)

@@ -126,7 +126,9 @@ func (h local) Allow(ctx context.Context, r AllowRequest) (answered Answered, er
 			return answered, err
 		}
 	}
+	answered.Always = r.Always
 	decision, err := h.session.Allow(r.ID, r.Answers)
+	answered.Things = decision.Granted
 	answered.Title = decision.Title
 	answered.Outcome = decision.Outcome
 	return answered, err
@@ -138,12 +140,15 @@ func (h local) grant(ctx context.Context, r AllowRequest) (none govern.Grant, er
 	switch {
 	case i < 0:
 		return none, sessions.NotPending(r.ID)
-	case len(r.Answers) > 0 && pending[i].Call != nil:
+	case len(r.Answers) > 0 && !pending[i].IsQuestion():
 		return none, fault.Usage.Errorf("request %d is no question; a wider rule goes after --rule", r.ID).
 			Try("`help allow` has examples")
 	}
 	governed := h.session.governed
 	grant, err := governed.PlanGrant(ctx, &pending[i], r.Rule)
+	if err == nil && r.Always && len(grant.Things) > 0 {
+		err = h.session.sandbox.Save(grant.Things, nil)
+	}
 	switch {
 	case err != nil || len(grant.Rules) == 0:
 	case r.Session:

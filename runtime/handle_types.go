@@ -117,5 +117,6 @@ type Answered struct {
 	Session string           `json:"session"`
 	Title   string           `json:"title"`
 	Outcome sessions.Outcome `json:"outcome"`
+	Always  bool             `json:"always,omitzero"`
 	govern.Grant
 }

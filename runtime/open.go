@@ -11,6 +11,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/runtime/access"
 	"meltemi/runtime/project"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/store"
 	"meltemi/runtime/work"
 	"meltemi/runtime/worktree"
@@ -30,7 +31,8 @@ type Tuning struct {
 	Model     string            `json:"model,omitzero" help:"model to use; no prompt is sent unless the agent takes it" complete:"model"`
 	Effort    string            `json:"effort,omitzero" help:"reasoning effort, in the agent's own words" complete:"effort"`
 	Provider  string            `json:"provider,omitzero" help:"a [[fleet.provider]] to point this launch at" complete:"provider"`
-	Autonomy  autonomy.Level    `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,autonomous"`
+	Autonomy  autonomy.Level    `json:"autonomy,omitzero" help:"what happens to an action that no rule covers" enum:"read-only,safe,edits,sandboxed,autonomous"`
+	Sandbox   sandbox.Mode      `json:"sandbox,omitzero" help:"whether a session with its own tree is sandboxed" enum:"auto,required,agent,off"`
 	Here      bool              `json:"here,omitzero" help:"work in place, not in a worktree"`
 	From      string            `json:"from,omitzero" help:"start from this branch, tag or commit, without your uncommitted files"`
 	NoProject bool              `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
@@ -47,12 +49,14 @@ type Options struct {
 	Tuning
 	// Stem replaces the agent's short name in a default session name.
 	Stem string
-	// DefaultAutonomy applies when neither Autonomy, the profile nor the configuration sets a level.
+	// DefaultAutonomy applies in place, when neither Autonomy, the profile nor the configuration sets a level.
 	DefaultAutonomy autonomy.Level
 	// Start, if set, is what a new worktree is made from, in place of the user's files as they are then.
 	Start *worktree.Start
 	// Isolated gives it a worktree even where the configuration has sessions work in place.
 	Isolated bool
+	// Unwatched says that the caller waits for the session to be ready before it shows anything.
+	Unwatched bool
 	// Adopt is the agent's own id of a conversation to continue.
 	Adopt string
 	// Drafting has the session work in place and write only the file or folder MayWrite, or nothing if
@@ -70,6 +74,8 @@ type run struct {
 	past      sessions.History
 	restore   sessions.Governance // what governed the last run, and must govern this one
 	files     work.Preparation
+	sandbox   *sandbox.Sandbox // nil if it has none
+	notes     []string         // said as it opens
 	askWait   duration.Duration
 	adopt     string
 }
@@ -99,16 +105,38 @@ func (d *Daemon) Open(ctx context.Context, c *Caller, options Options) (_ *sessi
 	if err := d.claimNew(&r, options.Stem); err != nil {
 		return nil, err
 	}
-	if !options.inPlace(r.project) {
-		err = d.Files.Isolate(ctx, r.header, options.From, &r.files)
-	} else if options.From != "" {
-		err = fault.Usage.Errorf("--from needs a worktree, and this session works in place").Try("leave out --from")
-	}
-	if err := cmp.Or(err, rights.RequireReach(r.header)); err != nil {
+	if err := d.situate(ctx, c, &r, options, rights); err != nil {
 		r.ownership.Release()
 		return nil, err
 	}
 	return d.start(c, r)
+}
+
+// situate settles where a new session works, what contains it, and so how much it may do unasked.
+func (d *Daemon) situate(ctx context.Context, c *Caller, r *run, options Options, rights access.Rights) error {
+	mode := cmp.Or(options.Sandbox, r.project.Config.Sandbox.Mode)
+	if options.inPlace(r.project) && options.From != "" {
+		return fault.Usage.Errorf("--from needs a worktree, and this session works in place").Try("leave out --from")
+	}
+	if !options.inPlace(r.project) {
+		if mode.Tries() && r.agent.Entry.CanBeSandboxed() {
+			go sandbox.Try() // its answer is ready sooner so
+		}
+		if err := d.Files.Isolate(ctx, r.header, options.From, &r.files); err != nil {
+			return err
+		}
+	}
+	if err := d.chooseSandbox(r, mode, d.canAsk(c, options)); err != nil {
+		return err
+	}
+	if r.header.Settings.Autonomy == "" {
+		usual := options.DefaultAutonomy
+		if r.header.Worktree != nil {
+			usual = autonomy.Sandboxed
+		}
+		r.header.Settings.Autonomy = rights.AtMost(usual)
+	}
+	return rights.RequireReach(r.header)
 }
 
 func (o Options) inPlace(p *project.Project) bool {
@@ -128,7 +156,7 @@ func (d *Daemon) resolve(r *run, dir, agent string, noProject bool) (err error) 
 }
 
 func (r *run) newHeader(dir string, options Options) *sessions.Header {
-	level := cmp.Or(options.Autonomy, r.agent.Autonomy, r.project.Config.Sessions.Autonomy, options.DefaultAutonomy)
+	level := cmp.Or(options.Autonomy, r.agent.Autonomy, r.project.Config.Sessions.Autonomy)
 	if options.Drafting && options.MayWrite == "" {
 		level = autonomy.ReadOnly
 	}
@@ -217,6 +245,12 @@ func (d *Daemon) recall(c *Caller, r *run, found store.Found) (err error) {
 		return fault.NotResumable.Errorf("%s ran on %s, and that name now means another agent or account",
 			r.header.Name, r.header.Agent).
 			Try("restore its profile, or open a new session")
+	}
+	if r.header.Sandboxed() { // its conversation is filed under the project's path, so it cannot go on without
+		r.sandbox, err = d.Governor.NewSandbox(r.project, r.header, &r.agent, r.past.Granted)
+		if err != nil {
+			return err
+		}
 	}
 	rights, err := access.RightsOf(c.Principal, d.Store)
 	return cmp.Or(err, rights.RequireReach(r.header))

@@ -34,7 +34,7 @@ type service struct{ daemon *Daemon }
 
 func (s service) Call(ctx context.Context, from wire.Origin, method string, params jsonx.Raw) (any, error) {
 	caller := Caller{Origin: from, KeepsSessions: true}
-	if method == wire.MethodWatch {
+	if method == wire.MethodWatch && !from.Principal.Confined {
 		return nil, s.daemon.serveWatch(ctx, &caller)
 	}
 	return s.daemon.config.Verbs(ctx, s.daemon, caller, method, params)

@@ -10,6 +10,7 @@ import (
 	"meltemi/internal/duration"
 	"meltemi/runtime/govern"
 	"meltemi/runtime/runner"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/wire"
 	"meltemi/sessions"
 )
@@ -22,13 +23,14 @@ func (d *Daemon) start(c *Caller, r run) (*sessions.Session, error) {
 		Entry:   &r.agent.Entry,
 		By:      c.Principal,
 		Terms:   c.Terms,
+		Sandbox: r.sandbox,
 		Earlier: r.restore,
 	})
 	if err != nil {
 		r.ownership.Release()
 		return nil, err
 	}
-	o := &owned{governed: governed}
+	o := &owned{governed: governed, sandbox: r.sandbox}
 	o.Session, err = d.assemble(r, o)
 	if err != nil {
 		governed.End()
@@ -67,13 +69,19 @@ func (d *Daemon) assemble(r run, o *owned) (_ *sessions.Session, err error) {
 			d.watchers.tell(o, summary)
 		},
 	}
-	if config.Start == nil {
-		config.Start = runner.Of(r.header).Start
-	}
 	d.fitToRole(&config, r.askWait)
 	config.Launch, err = r.launch()
 	if err != nil {
 		return nil, err
+	}
+	var live *sandbox.Live
+	switch processes := d.Files.Runner(r.header); {
+	case r.sandbox != nil:
+		live = d.enliven(&r, config.Launch)
+		config.Sandbox = live
+		config.Start = processes.StartIn(live)
+	case config.Start == nil:
+		config.Start = processes.Start
 	}
 	if err := os.MkdirAll(filepath.Dir(string(config.Log)), 0o700); err != nil {
 		return nil, err
@@ -85,6 +93,9 @@ func (d *Daemon) assemble(r run, o *owned) (_ *sessions.Session, err error) {
 	s, err := sessions.New(config)
 	if err != nil {
 		return nil, errors.Join(err, config.Workspace.Close())
+	}
+	if live != nil {
+		live.Session = s
 	}
 	return s, nil
 }
@@ -107,7 +118,12 @@ func (d *Daemon) fitToRole(config *sessions.Config, askWait duration.Duration) {
 
 func (r *run) launch() (fleet.Launch, error) {
 	header := r.header
+	var checkout string
+	if r.sandbox != nil {
+		checkout = r.sandbox.Checkout()
+	}
 	launch, err := r.agent.Launch(fleet.Site{
+		Checkout: checkout,
 		Dir:      header.Dir,
 		Tree:     header.Tree,
 		Project:  header.Project,
@@ -122,5 +138,6 @@ func (r *run) launch() (fleet.Launch, error) {
 	if header.Worktree != nil {
 		launch.Command.Env = runner.WithoutGitRedirects(launch.Command.Env)
 	}
+	launch.Notes = append(r.notes, launch.Notes...)
 	return launch, err
 }

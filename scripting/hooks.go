@@ -235,7 +235,7 @@ func (s *state) actionTable(call *hookCall) *lua.LTable {
 		table.RawSetString("command", lua.LString(a.Command))
 	}
 	if a.Path != "" {
-		table.RawSetString("path", lua.LString(a.Path))
+		table.RawSetString("path", lua.LString(subject.Stores(a.Path)))
 		table.RawSetString("relative", lua.LString(subject.Shorten(a.Path)))
 	}
 	for _, arg := range a.Args {

@@ -4,9 +4,11 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidwall/gjson"
 	lua "github.com/yuin/gopher-lua"
 
 	"meltemi/commands"
+	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
 	"meltemi/runtime/govern"
@@ -31,9 +33,13 @@ func (s *state) expect(L *lua.LState) int {
 	want := L.CheckString(1)
 	request, err := toJSON(L.CheckAny(2))
 	must(L, err)
-	var params any = request
 	if request.Kind() == '"' {
-		params = map[string]jsonx.Raw{"command": request}
+		request = jsonx.Raw(`{"command":` + string(request) + `}`)
+	}
+	// A test must give one answer on every machine, so it has a sandbox only if it asks for that level.
+	params := request
+	if request.Kind() == '{' && gjson.GetBytes(request, "autonomy").Str != string(autonomy.Sandboxed) {
+		params = jsonx.Raw(jsonx.Merge(`{"here":true}`, string(request)))
 	}
 	var result any
 	c := s.jobOf(L).call

@@ -65,6 +65,9 @@ type Introduction struct {
 // Connect starts the agent called name. The caller must Close it.
 func Connect(name string, launch fleet.Launch, start Starter, handler rpc.Handler) (*Connection, error) {
 	process, err := start(launch.Command)
+	if fault.Refused.Is(err) { // with its own remedy
+		return nil, err
+	}
 	if err != nil {
 		return nil, fault.Refused.Errorf("%w", err).
 			Try("check that %s exists, and that this user may start processes", launch.Command.Dir)

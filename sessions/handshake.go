@@ -26,6 +26,9 @@ func (s *Session) open() error {
 }
 
 func (s *Session) handshake() (err error) {
+	if s.config.Sandbox != nil {
+		s.askForWanted()
+	}
 	s.agent, err = Connect(s.config.Header.Agent, s.config.Launch, s.config.Start, s.handler())
 	if err != nil {
 		return err
@@ -41,6 +44,11 @@ func (s *Session) handshake() (err error) {
 		return err
 	}
 	s.passOnNotices()
+	if s.config.Sandbox != nil {
+		if err := s.config.Sandbox.Prepare(); err != nil {
+			return err
+		}
+	}
 	earlier := s.earlierConversation()
 	if err := s.converse(acp.SessionId(earlier)); err != nil {
 		return err
@@ -96,7 +104,7 @@ func (s *Session) converse(earlier acp.SessionId) error {
 		SessionID acp.SessionId   `json:"sessionId,omitzero"`
 		Cwd       string          `json:"cwd"`
 		MCP       []acp.McpServer `json:"mcpServers"`
-	}{earlier, header.Dir, s.config.Launch.MCP}
+	}{earlier, header.Seen(header.Dir), s.config.Launch.MCP}
 	var answer jsonx.Raw
 	err := s.inTime(method, func(ctx context.Context) error { return s.agent.Call(ctx, method, request, &answer) })
 	if earlier != "" && fault.Agent.Is(err) {

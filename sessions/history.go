@@ -9,6 +9,7 @@ import (
 
 	"meltemi/internal/jsonx"
 	"meltemi/internal/prose"
+	"meltemi/sessions/grant"
 )
 
 // History is what a log says about a session's past.
@@ -24,6 +25,7 @@ type History struct {
 	RunningCost float64
 	// Governance is the latest. Its grants end when the session is closed, but outlive a crash.
 	Governance Governance
+	Granted    grant.Set // to its sandbox
 
 	cursor int64 // how far the log has been read
 }
@@ -57,6 +59,8 @@ func (h *History) add(r *Record) {
 		h.Settings = *r.Settings
 	case RecordGovernance:
 		h.Governance = *r.Governance
+	case RecordGranted:
+		h.Granted = r.Granted
 	case RecordOpened:
 		h.Opened = *r.Opened
 	case RecordPrompt:

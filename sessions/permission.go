@@ -8,6 +8,7 @@ import (
 	"meltemi/internal/jsonx"
 	"meltemi/internal/rpc"
 	"meltemi/sessions/dialect"
+	"meltemi/sessions/grant"
 	"meltemi/sessions/policy"
 )
 
@@ -36,6 +37,7 @@ type Decision struct {
 	Reason  string            `json:"reason,omitzero"`
 	Call    *dialect.ToolCall `json:"call,omitzero"`
 	Actions []policy.Action   `json:"actions,omitempty"`
+	Granted grant.Set         `json:"granted,omitempty"` // to the sandbox, with this answer
 }
 
 type permissionParams struct {
@@ -99,12 +101,17 @@ func (s *Session) decide(ctx context.Context, request *permissionParams) Decisio
 			Reason:  "the agent offers no way to allow this only once",
 		}
 	}
+	return s.carryOut(ctx, &request.Call, &ruling)
+}
+
+// carryOut turns the policy's ruling into a decision, by asking a person if it says so.
+func (s *Session) carryOut(ctx context.Context, call *dialect.ToolCall, ruling *policy.Ruling) Decision {
 	d := Decision{
 		Outcome: Denied,
 		By:      ruling.Source,
 		Title:   ruling.Summary,
 		Reason:  ruling.Reason,
-		Call:    &request.Call,
+		Call:    call,
 		Actions: ruling.Actions,
 	}
 	switch {
@@ -113,7 +120,12 @@ func (s *Session) decide(ctx context.Context, request *permissionParams) Decisio
 	case ruling.Verdict == policy.Allow:
 		d.Outcome = Allowed
 	case ruling.Verdict == policy.Ask:
-		s.askPerson(ctx, &Request{Title: d.Title, Reason: d.Reason, Source: d.By, Call: d.Call, Actions: d.Actions}, &d)
+		request := Request{Title: d.Title, Reason: d.Reason, Source: d.By, Call: d.Call, Actions: d.Actions}
+		request.Needs = s.needsOf(ruling.Needs())
+		s.askPerson(ctx, &request, &d)
+	}
+	if d.Outcome == Allowed {
+		s.equip(&d, ruling)
 	}
 	return d
 }

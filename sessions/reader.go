@@ -2,6 +2,7 @@ package sessions
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -250,6 +251,9 @@ func readEnd(file *os.File) *Summary {
 		if start := bytes.LastIndexByte(bytes.TrimSuffix(tail, []byte("\n")), '\n'); start >= 0 {
 			var r Record
 			parseRecord(tail[start:], &r)
+			if r.End != nil {
+				r.End.Sandbox = cmp.Or(r.End.Sandbox, TierNone)
+			}
 			return r.End
 		}
 	}

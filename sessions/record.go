@@ -1,6 +1,7 @@
 package sessions
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/internal/jsonx"
+	"meltemi/sessions/grant"
 )
 
 // FormatVersion is the version of the log format. A log with a higher one is refused.
@@ -24,6 +26,7 @@ const (
 	RecordOpened     RecordType = "opened"     // Opened; an agent is ready, at the start and on each resume
 	RecordSettings   RecordType = "settings"   // Settings; they changed, and a resume uses these
 	RecordGovernance RecordType = "governance" // Governance; it changed, and a resume must restore it
+	RecordGranted    RecordType = "granted"    // Granted; all that its sandbox has been granted, which a resume keeps
 	RecordPrompt     RecordType = "prompt"     // Prompt; accepted into the queue
 	RecordDropped    RecordType = "dropped"    // a queued prompt will never be sent
 	RecordTurn       RecordType = "turn"       // a prompt left the queue
@@ -47,6 +50,7 @@ type Record struct {
 	Opened     *Opened     `json:"opened,omitzero"`
 	Settings   *Settings   `json:"settings,omitzero"`
 	Governance *Governance `json:"governance,omitzero"`
+	Granted    grant.Set   `json:"granted,omitempty"`
 	Prompt     *Prompt     `json:"prompt,omitzero"`
 	Update     jsonx.Raw   `json:"update,omitzero"` // an ACP session update, as the agent sent it
 	Request    *Request    `json:"request,omitzero"`
@@ -77,7 +81,9 @@ type Header struct {
 	Tree     string      `json:"tree"`             // the root of the files it works on
 	Dir      string      `json:"dir"`              // the agent's working directory, in Tree
 	Worktree *Worktree   `json:"worktree,omitzero"`
-	Settings Settings    `json:"settings"`
+	// Sandbox is what contains it, in every run. Empty is TierNone.
+	Sandbox  Tier     `json:"sandbox,omitzero"`
+	Settings Settings `json:"settings"`
 	// MayWrite, if set, is the only file or folder of Tree that the session may write.
 	MayWrite string `json:"may_write,omitzero"`
 	// Parents are the sessions whose agents opened this one, by id, with their own parents.
@@ -151,6 +157,8 @@ type Summary struct {
 	Project    string       `json:"project"`
 	Dir        string       `json:"dir"`
 	Created    time.Time    `json:"created"`
+	Sandbox    Tier         `json:"sandbox"`
+	Ports      []Port       `json:"ports,omitempty"`
 	Turns      int          `json:"turns"`
 	Cost       *float64     `json:"cost_usd"`
 	Queued     int          `json:"queued,omitzero"`
@@ -166,7 +174,7 @@ type Summary struct {
 func (h *Header) Summary(state State) Summary {
 	return Summary{
 		Session: h.ID, Name: h.Name, Agent: h.Agent, State: state, Account: h.Account,
-		Project: h.Project, Dir: h.Dir, Created: h.Created,
+		Project: h.Project, Dir: h.Dir, Sandbox: cmp.Or(h.Sandbox, TierNone), Created: h.Created,
 	}
 }
 

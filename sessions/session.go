@@ -28,6 +28,7 @@ type Config struct {
 	Launch    fleet.Launch
 	Start     Starter
 	Workspace Workspace
+	Sandbox   Sandbox // nil if it has none
 	// Adopt is the agent's own id of a conversation to continue in a new session.
 	Adopt string
 	// Policy returns the policy in force; it may change while the session lives.
@@ -58,6 +59,9 @@ type Session struct {
 	ready   chan struct{}
 	done    chan struct{}
 	started int64 // where this run's records begin in the log
+	briefed bool  // the agent has been told of its sandbox; only the session's goroutine uses this
+
+	granting sync.Mutex // keeps the sandbox's grants in the order of the log
 
 	mu         sync.Mutex
 	opened     bool
@@ -77,6 +81,7 @@ type Session struct {
 	options    optionSet
 	meter      meter
 	governance Governance // as last logged
+	ports      []Port
 }
 
 // errClosed is the cause of an end that was asked for.
@@ -114,6 +119,7 @@ func New(config Config) (*Session, error) {
 	}
 	s.prompts = s.past.Prompts
 	s.turns = s.past.Turns
+	s.briefed = s.past.Turns > 0
 	s.governance = s.past.Governance
 	if config.Asking.Attended {
 		s.tray.attendants++
@@ -200,6 +206,7 @@ func (s *Session) finish(cause error) {
 	end.State = state
 	end.Error = failure
 	end.Pending = nil
+	end.Ports = nil
 	s.end = &end
 	unsent := s.queue
 	if s.current != nil { // only a panic leaves a turn unsettled
@@ -288,6 +295,7 @@ func (s *Session) summaryLocked() Summary {
 		summary.State = Running
 	}
 	summary.Cancelling = s.current != nil && s.current.ctx.Err() != nil
+	summary.Ports = s.ports
 	summary.Turns = s.turns
 	summary.Queued = len(s.queue)
 	summary.Cost = s.meter.total()

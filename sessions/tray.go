@@ -23,10 +23,14 @@ type Request struct {
 	Source  string            `json:"source,omitzero"`
 	Call    *dialect.ToolCall `json:"call,omitzero"`
 	Actions []policy.Action   `json:"actions,omitempty"`
+	Needs   []Need            `json:"needs,omitempty"`
 	Fields  []Field           `json:"fields,omitempty"` // of a question
 	// Project is the project of the request's session. It is set only in another project's listing.
 	Project string `json:"project,omitzero"`
 }
+
+// IsQuestion reports whether the agent asks for an answer, and not for a permission.
+func (r *Request) IsQuestion() bool { return r.Call == nil && len(r.Needs) == 0 }
 
 // SeenFrom returns r, a request in project, as it is listed in the project at root.
 func (r Request) SeenFrom(root, project string) Request {

@@ -39,6 +39,7 @@ type Result struct {
 	Name       string   `json:"name"`
 	Agent      string   `json:"agent"`
 	Dir        string   `json:"dir"`
+	Sandbox    Tier     `json:"sandbox,omitzero"`
 	Text       string   `json:"text"`
 	StopReason string   `json:"stop_reason"` // empty when no turn was waited for
 	Cost       *float64 `json:"cost_usd"`    // of this turn; null when the agent reports none
@@ -74,7 +75,10 @@ func (r Result) ExitStatus() int {
 
 // Blank returns the result that names the session and says nothing of any turn.
 func (h *Header) Blank() Result {
-	return Result{Session: h.ID, Name: h.Name, Agent: h.Agent, Account: h.Account, Dir: h.Dir}
+	return Result{
+		Session: h.ID, Name: h.Name, Agent: h.Agent, Account: h.Account, Dir: h.Dir,
+		Sandbox: cmp.Or(h.Sandbox, TierNone),
+	}
 }
 
 func (s *Session) result(turn *Turn, reason string) Result {
@@ -99,6 +103,9 @@ func (s *Session) runTurn(turn *Turn) {
 	s.mu.Unlock()
 	s.tray.open.Wait() // requests that the agent left open are logged before the result
 
+	if s.config.Sandbox != nil {
+		s.config.Sandbox.AfterTurn()
+	}
 	var unknown error
 	result.Changes, unknown = s.config.Workspace.AfterTurn(context.WithoutCancel(s.ctx), turn.Number)
 	s.passOnNotices()
@@ -193,7 +200,10 @@ func (s *Session) prepare(turn *Turn) ([]acp.ContentBlock, error) {
 	}
 	err = s.config.Workspace.BeforeTurn(turn.ctx, turn.Number)
 	s.passOnNotices()
-	return blocks, err
+	if err != nil {
+		return nil, err
+	}
+	return s.withSandbox(turn.prompt, blocks)
 }
 
 func stopReason(turn *Turn) string {

@@ -73,6 +73,9 @@ func (s *Session) takeToolCall(update jsonx.Raw) {
 	if !call.Finished() || call.over {
 		return
 	}
+	if s.config.Sandbox != nil {
+		s.config.Sandbox.Finished(call.ID, dialect.Output(update))
+	}
 	call.ToolCall = call.Outline()
 	call.over = true
 	// A command that fails has still run, unless the turn was being cancelled. Another tool that fails did nothing.

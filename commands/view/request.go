@@ -10,6 +10,8 @@ import (
 	"meltemi/internal/prose"
 	"meltemi/sessions"
 	"meltemi/sessions/dialect"
+	"meltemi/sessions/grant"
+	"meltemi/sessions/policy"
 )
 
 // Request shows everything that a person needs in order to decide: the whole command, or the diff.
@@ -23,7 +25,11 @@ func Request(r *sessions.Request) Styled {
 	if r.Reason != "" {
 		details = append(details, Dim(Sprintf("%s (%s)", r.Reason, ShortPath(r.Source))))
 	}
-	if r.Call != nil {
+	if len(r.Needs) > 0 && r.Call != nil {
+		details = append(details, Sprintf("a yes lets the session %s from now on", Things(sessions.Things(r.Needs))))
+	}
+	details = append(details, WaysOut(r.Needs))
+	if r.Call != nil && r.Call.Name != policy.ConnectTool {
 		details = append(details, callDetails(r.Call, r.Title))
 	}
 	for _, field := range r.Fields {
@@ -38,6 +44,26 @@ func Request(r *sessions.Request) Styled {
 		out += body.Indent("    ") + "\n"
 	}
 	return out
+}
+
+// Things says what a session with some grants may do.
+func Things(things grant.Set) Styled {
+	var uses []Styled
+	for _, thing := range things {
+		uses = append(uses, Visible(thing.Describe()))
+	}
+	return Join(", and ", uses...)
+}
+
+// WaysOut warns of each grant by which a session could leave its sandbox.
+func WaysOut(needs []sessions.Need) Styled {
+	var warnings []Styled
+	for _, need := range needs {
+		if need.WayOut != "" {
+			warnings = append(warnings, Yellow(Sprintf("%s is a way out of the sandbox: %s", Visible(string(need.Thing)), need.WayOut)))
+		}
+	}
+	return Join("\n", warnings...)
 }
 
 // callDetails is a call's diffs or, where title does not already say it all, its input.
@@ -60,7 +86,7 @@ func callDetails(call *dialect.ToolCall, title string) Styled {
 
 // HowToAnswer lists the commands that answer r, each after prefix.
 func HowToAnswer(r *sessions.Request, prefix string) Styled {
-	if r.Call == nil {
+	if r.IsQuestion() {
 		return Dim(fmt.Sprintf("%sallow %d ANSWER · %[1]sdeny %[2]d", prefix, r.ID))
 	}
 	return Dim(fmt.Sprintf("%sallow %d [--always] · %[1]sdeny %[2]d", prefix, r.ID))

@@ -16,6 +16,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"meltemi/internal/prose"
+	"meltemi/sessions"
 )
 
 // Styled is text that is safe to write to a terminal.
@@ -154,4 +155,16 @@ func Age(d time.Duration) string {
 		return fmt.Sprintf("%dh", int(d.Hours()))
 	}
 	return fmt.Sprintf("%dd", int(d.Hours()/24))
+}
+
+// Sandbox says what contains a session, and where the person reaches the servers in there.
+func Sandbox(s sessions.Summary) Styled {
+	if s.Sandbox != sessions.TierMeltemi {
+		return "no sandbox"
+	}
+	facts := []Styled{"sandbox"}
+	for _, port := range s.Ports {
+		facts = append(facts, Sprintf(":%d at %s", port.Port, port.URL))
+	}
+	return Join(" · ", facts...)
 }

@@ -16,11 +16,12 @@ const (
 	ReadOnly   Level = "read-only"
 	Safe       Level = "safe"
 	Edits      Level = "edits"
+	Sandboxed  Level = "sandboxed" // whatever a sandbox contains; without one it is Edits
 	Autonomous Level = "autonomous"
 )
 
 // Levels lists them all, from the strictest.
-var Levels = []Level{ReadOnly, Safe, Edits, Autonomous}
+var Levels = []Level{ReadOnly, Safe, Edits, Sandboxed, Autonomous}
 
 // OrSafe returns the level that l stands for.
 func (l Level) OrSafe() Level { return cmp.Or(l, Safe) }

@@ -92,3 +92,12 @@ func Nearest(dir string, test func(string) bool) string {
 	}
 	return dir
 }
+
+// Rebase returns where path would be if the folder from were at to. A path outside from stays as it is.
+func Rebase(path, from, to string) string {
+	relative, err := filepath.Rel(from, path)
+	if err != nil || !filepath.IsLocal(relative) {
+		return path
+	}
+	return filepath.Join(to, relative)
+}

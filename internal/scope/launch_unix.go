@@ -13,18 +13,18 @@ import (
 // launch starts the supervisor, which holds the far end of a lifeline. When the near end closes,
 // on purpose or because this process died, the supervisor ends the tree.
 func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error) {
-	self, err := runningBinary()
+	name := supervisor.Name
+	if c.Namespaces != nil {
+		name = supervisor.SandboxName
+	}
+	cmd, lifeline, err := c.supervised(name)
 	if err != nil {
 		return nil, nil, err
 	}
-	watched, lifeline, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	defer watched.Close()
-	argv := append([]string{supervisor.Name, c.Label}, c.Argv...)
-	process, err := os.StartProcess(self, argv, &os.ProcAttr{
-		Dir: c.Dir, Env: c.Env, Files: append(stdio, watched), Sys: &syscall.SysProcAttr{Setsid: true},
+	defer closeAll(cmd.ExtraFiles...)
+	cmd.SysProcAttr.Setsid = true
+	process, err := os.StartProcess(cmd.Path, cmd.Args, &os.ProcAttr{
+		Dir: cmd.Dir, Env: cmd.Env, Files: append(stdio, cmd.ExtraFiles...), Sys: cmd.SysProcAttr,
 	})
 	if err != nil {
 		_ = lifeline.Close()
@@ -39,6 +39,47 @@ func launch(c Command, stdio []*os.File) (wait func() int, end func(), err error
 		return supervisor.ExitStatus(status)
 	}
 	return wait, func() { _ = lifeline.Close() }, nil
+}
+
+// supervised returns the command that runs c under a supervisor of the given name. The caller must close the
+// lifeline, and the command's ExtraFiles once it has started.
+func (c Command) supervised(name string) (cmd *exec.Cmd, lifeline *os.File, err error) {
+	self, err := runningBinary()
+	if err != nil {
+		return nil, nil, err
+	}
+	watched, lifeline, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	cmd = &exec.Cmd{
+		Path:        self,
+		Args:        append([]string{name, c.Label}, c.Argv...),
+		Dir:         c.Dir,
+		Env:         c.Env,
+		ExtraFiles:  []*os.File{watched},
+		SysProcAttr: &syscall.SysProcAttr{},
+	}
+	if c.Namespaces != nil {
+		cmd.Dir = "/" // the command's own folder is in the sandbox
+		cmd.ExtraFiles = append(cmd.ExtraFiles, c.Namespaces.Control)
+		cmd.SysProcAttr = c.Namespaces.attributes()
+	}
+	return cmd, lifeline, nil
+}
+
+// OnTerminal returns c as a command that is to be given the user's terminal, and a function to call once it has
+// ended. Outside a sandbox it has no scope, because a scope would take its controlling terminal away.
+func (c Command) OnTerminal() (cmd *exec.Cmd, release func(), err error) {
+	c.Env = c.environment()
+	if c.Namespaces == nil {
+		return c.Unscoped(), func() {}, nil
+	}
+	cmd, lifeline, err := c.supervised(supervisor.TerminalName)
+	if err != nil {
+		return nil, nil, err
+	}
+	return cmd, func() { closeAll(append(cmd.ExtraFiles, lifeline)...) }, nil
 }
 
 // Shell returns the command that runs a line which the user wrote.

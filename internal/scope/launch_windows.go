@@ -99,3 +99,9 @@ func (c Command) Unscoped() *exec.Cmd {
 
 // Yield lets every other program have the processor before this detached process and those that it starts.
 func Yield() { _ = windows.SetPriorityClass(windows.CurrentProcess(), windows.IDLE_PRIORITY_CLASS) }
+
+// OnTerminal returns c as a command that is to be given the user's terminal, and a function to call once it has ended.
+func (c Command) OnTerminal() (cmd *exec.Cmd, release func(), err error) {
+	c.Env = c.environment()
+	return c.Unscoped(), func() {}, nil
+}

@@ -16,7 +16,7 @@ func Enclosing(pid int) (scopes []Scope) {
 		if !exists {
 			return append(scopes, Scope{})
 		}
-		if rest, supervises := strings.CutPrefix(arguments, supervisor.Name+"\x00"); supervises {
+		if name, rest, _ := strings.Cut(arguments, "\x00"); supervisor.IsName(name) {
 			label, _, _ := strings.Cut(rest, "\x00")
 			scopes = append(scopes, Scope{Owner: parent, Label: label})
 		}

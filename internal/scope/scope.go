@@ -26,6 +26,16 @@ type Command struct {
 	MergeStderr bool
 	// Label is what Enclosing reports for the command and for all that it starts.
 	Label string
+	// Namespaces, if set, has the command wait in new ones until its sandbox is made.
+	Namespaces *Namespaces
+}
+
+// Namespaces are those that a command's supervisor starts in. Only Linux has them.
+type Namespaces struct {
+	// Control is the supervisor's end of the socket on which it takes requests. Starting the command closes it.
+	Control *os.File
+	// FilesOnly leaves the command the user's processes and network.
+	FilesOnly bool
 }
 
 // Scope is one scope that a process is in.

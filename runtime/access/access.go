@@ -25,6 +25,8 @@ type Principal struct {
 	Sessions []string `json:"sessions,omitempty" help:"set by meltemi itself, for a verb that came from inside those sessions"`
 	// Owners are the processes that started it, where no session is known; 0 is one that is not known either.
 	Owners []int `json:"scopes,omitempty" help:"set by meltemi itself, for a verb that came from inside those processes' scopes"`
+	// Confined says that the caller is in a sandbox, and so may not even read of other sessions.
+	Confined bool `json:"confined,omitzero" help:"set by meltemi itself, for a verb that came from inside a sandbox"`
 }
 
 // IsPerson reports whether nothing ties the caller to an agent.
@@ -32,7 +34,11 @@ func (p Principal) IsPerson() bool { return len(p.Sessions)+len(p.Owners) == 0 }
 
 // And returns the principal that is both.
 func (p Principal) And(other Principal) Principal {
-	return Principal{Sessions: union(p.Sessions, other.Sessions), Owners: union(p.Owners, other.Owners)}
+	return Principal{
+		Sessions: union(p.Sessions, other.Sessions),
+		Owners:   union(p.Owners, other.Owners),
+		Confined: p.Confined || other.Confined,
+	}
 }
 
 func union[T cmp.Ordered](a, b []T) []T {

@@ -3,8 +3,11 @@ package access
 import (
 	"slices"
 
+	"meltemi/fleet/autonomy"
+	"meltemi/internal/fault"
 	"meltemi/runtime/store"
 	"meltemi/sessions"
+	"meltemi/sessions/grant"
 )
 
 // Rights is a principal, with what the store knows of the sessions behind it. A person's are empty.
@@ -14,6 +17,7 @@ type Rights struct {
 	// is labelled, all of its owner's if it is not, and none if this store does not know them.
 	origins [][]*sessions.Header
 	parents []string
+	store   *store.Store
 }
 
 // RightsOf looks up the sessions behind a principal.
@@ -22,6 +26,7 @@ func RightsOf(p Principal, known *store.Store) (rights Rights, err error) {
 		return rights, nil
 	}
 	rights.principal = p
+	rights.store = known
 	live, err := known.Live()
 	if err != nil {
 		return rights, err
@@ -63,6 +68,21 @@ func ownedBy(pid int, live []store.Live) (ids []string) {
 // Parents returns the ids to record as the parents of a session that this principal opens.
 func (r Rights) Parents() []string { return r.parents }
 
+// AtMost returns level, or the caller's own if that is stricter.
+func (r Rights) AtMost(level autonomy.Level) autonomy.Level {
+	for _, origin := range r.origins {
+		if len(origin) == 0 { // an unknown caller
+			origin = []*sessions.Header{{}}
+		}
+		for _, own := range origin {
+			if level.Exceeds(own.Settings.Autonomy) {
+				level = own.Settings.Autonomy
+			}
+		}
+	}
+	return level
+}
+
 // RequireOwn refuses a session that is neither the caller's own, nor one that it opened.
 func (r Rights) RequireOwn(target *sessions.Header, doing string) error {
 	owns := func(h *sessions.Header) bool { return h.ID == target.ID || slices.Contains(target.Parents, h.ID) }
@@ -100,6 +120,11 @@ func (r Rights) requireReach(origin []*sessions.Header, target *sessions.Header)
 				wanted.OrSafe(), own.Settings.Autonomy.OrSafe())
 		}
 	}
+	for _, own := range origin {
+		if err := r.requireAsContained(own, target); err != nil {
+			return err
+		}
+	}
 	worksAlike := func(own *sessions.Header) bool {
 		sameRules := own.Project == target.Project && own.Settings.NoProject == target.Settings.NoProject
 		return sameRules && (target.Worktree != nil || target.Tree == own.Tree)
@@ -109,4 +134,24 @@ func (r Rights) requireReach(origin []*sessions.Header, target *sessions.Header)
 			target.Tree)
 	}
 	return nil
+}
+
+// requireAsContained keeps a sandboxed session from reaching, through another, what its own sandbox keeps from it.
+// That includes another account's login.
+func (r Rights) requireAsContained(own, target *sessions.Header) error {
+	if !own.Sandboxed() {
+		return nil
+	}
+	if !target.Sandboxed() {
+		return r.principal.Refuse("use a session that has no sandbox, since its own has one")
+	}
+	if target.Agent == own.Agent && target.Settings.Provider == own.Settings.Provider {
+		return nil
+	}
+	past, err := r.store.LogOf(own).History()
+	if thing := grant.Of(grant.Agent, target.Agent); err == nil && !past.Granted.Covers(thing) {
+		return fault.InsideScope.Errorf("a sandboxed session cannot use another agent, account or provider than its own").
+			Try("the user can allow it with `meltemi grant %s %s`", own.Name, thing)
+	}
+	return err
 }

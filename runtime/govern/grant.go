@@ -9,6 +9,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
 	"meltemi/sessions"
+	"meltemi/sessions/grant"
 	"meltemi/sessions/policy"
 )
 
@@ -17,6 +18,8 @@ type Grant struct {
 	Rules []*policy.Rule `json:"rules,omitempty"`
 	// File is where they were saved; it is empty for rules that last as long as the session.
 	File string `json:"file,omitzero"`
+	// Things are what the sandbox is granted for as long.
+	Things grant.Set `json:"granted,omitempty"`
 	// Unsaved says why there are no rules.
 	Unsaved string `json:"unsaved,omitzero"`
 }
@@ -25,22 +28,27 @@ type Grant struct {
 const sessionGrant = "allow --session"
 
 // PlanGrant works out the rules under which the session would not ask for r again. It changes nothing.
-func (s *Governed) PlanGrant(ctx context.Context, r *sessions.Request, wider string) (grant Grant, err error) {
-	if r.Call == nil {
+func (s *Governed) PlanGrant(ctx context.Context, r *sessions.Request, wider string) (planned Grant, err error) {
+	if r.IsQuestion() {
 		return Grant{Unsaved: "it is a question, and no rule answers those"}, nil
 	}
-	grant.Rules, grant.Unsaved, err = s.Policy().Grant(ctx, *r.Call, wider)
-	return grant, err
+	planned.Things = sessions.Things(r.Needs)
+	onlyLacksGrants := r.Source == policy.SourceSandbox && len(r.Needs) > 0 && wider == ""
+	if r.Call == nil || onlyLacksGrants {
+		return planned, nil
+	}
+	planned.Rules, planned.Unsaved, err = s.Policy().Grant(ctx, *r.Call, wider)
+	return planned, err
 }
 
 // GrantForSession applies a grant until the session is closed.
-func (s *Governed) GrantForSession(grant *Grant) {
-	for _, rule := range grant.Rules {
+func (s *Governed) GrantForSession(given *Grant) {
+	for _, rule := range given.Rules {
 		rule.Source = sessionGrant
 	}
 	s.governor.mu.Lock()
 	defer s.governor.mu.Unlock()
-	s.granted = append(s.granted, grant.Rules...)
+	s.granted = append(s.granted, given.Rules...)
 	s.apply()
 	s.record()
 }
@@ -59,7 +67,7 @@ func restoreGrants(logged []string) (granted []*policy.Rule) {
 
 // GrantAlways adds a grant to the user's rules, for the session's project alone, and applies it to
 // all the sessions here.
-func (s *Governed) GrantAlways(grant *Grant) error {
+func (s *Governed) GrantAlways(given *Grant) error {
 	g := s.governor
 	lock, err := claim.Wait(g.store.InData("permissions.lock"))
 	if err != nil {
@@ -72,7 +80,7 @@ func (s *Governed) GrantAlways(grant *Grant) error {
 		return err
 	}
 	text := before
-	for _, rule := range grant.Rules {
+	for _, rule := range given.Rules {
 		rule.Project = s.subject.Project
 		addition := "\n" + rule.TOML()
 		if strings.Contains(before, "\r\n") {
@@ -91,16 +99,16 @@ func (s *Governed) GrantAlways(grant *Grant) error {
 	if err := userfile.Replace(path, []byte(text), 0o600); err != nil {
 		return err
 	}
-	for i, rule := range grant.Rules {
+	for i, rule := range given.Rules {
 		if saved := slices.IndexFunc(all, func(r *policy.Rule) bool { return r.TOML() == rule.TOML() }); saved >= 0 {
-			grant.Rules[i] = all[saved]
+			given.Rules[i] = all[saved]
 		}
 	}
-	grant.File = path
+	given.File = path
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, live := range g.live {
-		live.files.rules = slices.Concat(live.files.rules, grant.Rules)
+		live.files.rules = slices.Concat(live.files.rules, given.Rules)
 		live.apply()
 	}
 	return nil

@@ -7,6 +7,9 @@ import (
 	"meltemi/fleet"
 	"meltemi/fleet/autonomy"
 	"meltemi/runtime/access"
+	"meltemi/runtime/project"
+	"meltemi/runtime/sandbox"
+	"meltemi/runtime/worktree"
 	"meltemi/sessions"
 	"meltemi/sessions/dialect"
 	"meltemi/sessions/policy"
@@ -15,7 +18,8 @@ import (
 // Choice describes the session whose policy a `policy` verb is asked about.
 type Choice struct {
 	Agent     string         `json:"agent,omitzero" short:"a" help:"the agent or profile that asks" complete:"agent"`
-	Autonomy  autonomy.Level `json:"autonomy,omitzero" help:"the level of the session that asks" enum:"read-only,safe,edits,autonomous"`
+	Autonomy  autonomy.Level `json:"autonomy,omitzero" help:"the level of the session that asks" enum:"read-only,safe,edits,sandboxed,autonomous"`
+	Here      bool           `json:"here,omitzero" help:"ask about a session that works in place"`
 	NoProject bool           `json:"no_project,omitzero" help:"use only the deny and ask rules of the project's own files"`
 }
 
@@ -29,7 +33,8 @@ type Rehearsal struct {
 	Untrusted []string
 }
 
-// Rehearse returns the policy of a session opened in place in dir. The agent need not be named or installed.
+// Rehearse returns the policy of the session that would open in dir, with the user's files for its tree.
+// The agent need not be named or installed.
 func (g *Governor) Rehearse(dir string, choice Choice, terms Terms) (*Rehearsal, error) {
 	p, err := g.projects.LoadAs(dir, choice.NoProject)
 	if err != nil {
@@ -51,7 +56,8 @@ func (g *Governor) Rehearse(dir string, choice Choice, terms Terms) (*Rehearsal,
 	if _, inWorktree := g.store.InTrees(dir); inWorktree {
 		dir = p.Root
 	}
-	subject := g.subject(&sessions.Header{
+	header := &sessions.Header{
+		ID:       "check",
 		Name:     "check",
 		Entry:    agent.Entry.ID,
 		Account:  agent.Account,
@@ -59,18 +65,49 @@ func (g *Governor) Rehearse(dir string, choice Choice, terms Terms) (*Rehearsal,
 		Tree:     p.Root,
 		Dir:      dir,
 		Settings: sessions.Settings{Autonomy: cmp.Or(choice.Autonomy, agent.Autonomy, p.Config.Sessions.Autonomy)},
-	}, &fleet.Entry{Alias: agent.Entry.Alias})
+	}
+	var box *sandbox.Sandbox
+	if !choice.Here && !p.Config.Sessions.InPlace() && worktree.IsRepo(p.Root) {
+		header.Settings.Autonomy = cmp.Or(header.Settings.Autonomy, autonomy.Sandboxed)
+		box, err = g.likelySandbox(p, header, &agent)
+		if err != nil {
+			return nil, err
+		}
+	}
+	subject := g.subject(header, &fleet.Entry{Alias: agent.Entry.Alias})
 	return &Rehearsal{
-		Policy:    ruleSet{rules, init}.policy(subject, nil, terms.hooks(access.Principal{})),
+		Policy:    ruleSet{rules, init}.policyWithin(box, subject, terms.hooks(access.Principal{})),
 		HasInit:   init != nil,
 		Unused:    unused,
 		Untrusted: p.Untrusted,
 	}, nil
 }
 
+// likelySandbox returns the one that a session with its own tree would get, or nil. An agent that is not named is
+// taken to be one that can have it.
+func (g *Governor) likelySandbox(p *project.Project, header *sessions.Header, agent *fleet.Agent) (*sandbox.Sandbox, error) {
+	if agent.Name == "" {
+		agent = nil
+	}
+	isPossible := p.Config.Sandbox.Mode.Tries() && (agent == nil || agent.Entry.CanBeSandboxed())
+	if !isPossible || sandbox.Try() != nil {
+		return nil, nil
+	}
+	return g.NewSandbox(p, header, agent, nil)
+}
+
+// Tier is what would contain the session.
+func (r *Rehearsal) Tier() sessions.Tier {
+	if r.Subject.Sandbox == nil {
+		return sessions.TierNone
+	}
+	return sessions.TierMeltemi
+}
+
 // Listing is the result of `policy list`.
 type Listing struct {
 	Autonomy autonomy.Level `json:"autonomy"`
+	Sandbox  sessions.Tier  `json:"sandbox"`
 	Rules    []*policy.Rule `json:"rules"`
 	// Unused is the project's allow rules that wait for trust.
 	Unused      []*policy.Rule `json:"unused"`
@@ -93,6 +130,7 @@ func (r *Rehearsal) List() Listing {
 	forOthers := func(rule *policy.Rule) bool { return !rule.IsFor(&r.Subject) }
 	return Listing{
 		Autonomy:    r.Subject.Autonomy,
+		Sandbox:     r.Tier(),
 		Rules:       slices.DeleteFunc(slices.Clone(r.Rules), forOthers),
 		Unused:      r.Unused,
 		Lua:         r.HasInit,

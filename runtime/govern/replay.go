@@ -74,7 +74,7 @@ func (g *Governor) Replay(ctx context.Context, logs []sessions.Log, level autono
 		}
 		header.Settings.Autonomy = cmp.Or(level, header.Settings.Autonomy)
 		judge := sync.OnceValue(func() *policy.Policy { // many sessions have no request
-			return today.files.policy(g.pastSubject(today.project, header), nil, nil)
+			return g.pastPolicy(today.project, header, today.files)
 		})
 		if err := r.add(ctx, log, header, judge); err != nil {
 			return r, err

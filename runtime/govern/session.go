@@ -10,6 +10,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/runtime/access"
 	"meltemi/runtime/project"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/store"
 	"meltemi/sessions"
 	"meltemi/sessions/policy"
@@ -67,6 +68,8 @@ type Run struct {
 	Entry   *fleet.Entry
 	By      access.Principal
 	Terms   Terms
+	// Sandbox is nil if it has none. It is given the run's policy.
+	Sandbox *sandbox.Sandbox
 	// Earlier is what governed its last run.
 	Earlier sessions.Governance
 }
@@ -96,7 +99,7 @@ func (g *Governor) Prepare(run Run) (s *Governed, err error) {
 	}
 	s = &Governed{
 		governor: g,
-		subject:  g.subject(run.Header, run.Entry),
+		subject:  within(run.Sandbox, g.subject(run.Header, run.Entry)),
 		scripts:  run.Terms.Scripts,
 		hooks:    run.Terms.hooks(run.By),
 		granted:  restoreGrants(run.Earlier.Grants),
@@ -113,6 +116,9 @@ func (g *Governor) Prepare(run Run) (s *Governed, err error) {
 		return nil, err
 	}
 	s.apply()
+	if run.Sandbox != nil {
+		run.Sandbox.Policy = s.Policy
+	}
 	return s, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"meltemi/internal/fspath"
 	"meltemi/internal/prose"
 	"meltemi/runtime/project"
+	"meltemi/runtime/sandbox"
 )
 
 // The statuses of a finding.
@@ -26,7 +27,7 @@ const (
 
 // Finding is the outcome of one check.
 type Finding struct {
-	Check   string `json:"check"`         // git, config, policy, folders, agent or account
+	Check   string `json:"check"`         // git, config, policy, folders, sandbox, agent or account
 	Name    string `json:"name,omitzero"` // of the agent or account
 	Status  string `json:"status"`        // ok, warning or failed
 	Message string `json:"message"`
@@ -58,10 +59,30 @@ func (m Machine) Doctor(ctx context.Context, quick bool) (Report, error) {
 	if p, err := m.project(); err != nil {
 		findings = append(findings, failedFinding("config", err))
 	} else {
-		findings = slices.Concat(findings, m.examineFiles(p), m.examineAgents(ctx, p, quick))
+		findings = slices.Concat(findings, m.examineFiles(p), examineSandbox(p), m.examineAgents(ctx, p, quick))
 	}
 	ready := !slices.ContainsFunc(findings, func(f Finding) bool { return f.Status == FindingFailed })
 	return Report{ready, findings}, ctx.Err()
+}
+
+func examineSandbox(p *project.Project) []Finding {
+	found := Finding{Check: "sandbox", Status: FindingOK, Message: "meltemi: a session with its own tree is sandboxed"}
+	obstacle := p.Config.Sandbox.Mode.Obstacle()
+	if obstacle == nil {
+		obstacle = sandbox.Try()
+	}
+	if obstacle == nil {
+		return []Finding{found}
+	}
+	found.Message = "none, because " + obstacle.Reason
+	found.Remedy = obstacle.Remedy
+	switch {
+	case p.Config.Sandbox.Mode == sandbox.Required:
+		found.Status = FindingFailed
+	case !obstacle.Expected:
+		found.Status = FindingWarning
+	}
+	return []Finding{found}
 }
 
 // oldestGit is the first version that can merge without a working tree, as `land` does.

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"path/filepath"
@@ -27,7 +28,7 @@ var (
 // SetupRequest is the parameters of `setup`.
 type SetupRequest struct {
 	Agent   string         `json:"agent,omitzero" short:"a" help:"the agent to use when none is named" complete:"agent"`
-	Profile autonomy.Level `json:"profile,omitzero" help:"how much agents do without asking; safe by default" enum:"safe,autonomous"`
+	Profile autonomy.Level `json:"profile,omitzero" help:"how much agents do without asking; sandboxed by default" enum:"sandboxed,safe,autonomous"`
 	consent.Confirm
 }
 
@@ -81,7 +82,7 @@ func (m Machine) Setup(request SetupRequest) (r SetupReport, err error) {
 		return r, unready
 	}
 
-	r = SetupReport{Agent: agent.Name, Profile: request.Profile.OrSafe()}
+	r = SetupReport{Agent: agent.Name, Profile: cmp.Or(request.Profile, autonomy.Sandboxed)}
 	config := planFile(filepath.Join(m.Daemon.Store.Config, "config.toml"), r.configText())
 	// The rules come first, so that no crash leaves autonomy without them.
 	r.Files = []SetupFile{planFile(m.Daemon.Projects.UserRules(), starterRules), config}
@@ -103,9 +104,9 @@ func (m Machine) Setup(request SetupRequest) (r SetupReport, err error) {
 }
 
 func (r *SetupReport) configText() string {
-	level := `# autonomy = "safe"`
-	if r.Profile == autonomy.Autonomous {
-		level = `autonomy = "autonomous"`
+	level := "autonomy = " + strconv.Quote(string(r.Profile))
+	if r.Profile == autonomy.Sandboxed { // left unset, a session in place stays safe
+		level = `# autonomy = "safe"`
 	}
 	return strings.NewReplacer("{agent}", strconv.Quote(r.Agent), "{autonomy}", level).Replace(starterConfig)
 }
@@ -115,7 +116,7 @@ func editsLeft(p *project.Project, agent string, level autonomy.Level) (steps []
 	if preferred, _ := p.Fleet.Lookup(""); preferred.Name != agent {
 		steps = append(steps, fmt.Sprintf("to make it the default, set id = %q under [agent] in config.toml", agent))
 	}
-	if level != "" && level != p.Config.Sessions.Autonomy.OrSafe() {
+	if level != "" && level != cmp.Or(p.Config.Sessions.Autonomy, autonomy.Sandboxed) {
 		steps = append(steps, fmt.Sprintf("set autonomy = %q under [sessions] in config.toml", level))
 	}
 	return steps

@@ -176,14 +176,19 @@ var special = regexp.MustCompile(`[\\*?\[ ]`)
 
 // Exclude keeps ignored files that were copied into the tree ignored, whatever becomes of its .gitignore.
 func (r Repository) Exclude(paths []string) error {
+	if err := fspath.Put(filepath.Join(r.Own, copiedList), patternsFor(paths)); err != nil {
+		return err
+	}
+	return r.copyInfo()
+}
+
+// patternsFor returns the lines of an ignore file that name some paths.
+func patternsFor(paths []string) string {
 	var patterns strings.Builder
 	for _, path := range paths {
 		patterns.WriteString("/" + strings.ReplaceAll(special.ReplaceAllString(path, `\$0`), "\n", "?") + "\n")
 	}
-	if err := fspath.Put(filepath.Join(r.Own, copiedList), patterns.String()); err != nil {
-		return err
-	}
-	return r.copyInfo()
+	return patterns.String()
 }
 
 func (r Repository) copyInfo() error {

@@ -13,16 +13,18 @@ import (
 	"meltemi/internal/duration"
 	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/worktree"
 )
 
 // Config is config.toml: the user's, with a trusted project's laid over it.
 type Config struct {
-	Agent    fleet.Default  `toml:"agent"`
-	Sessions SessionsConfig `toml:"sessions"`
-	Project  Commands       `toml:"project"`
-	Fleet    fleet.Config   `toml:"fleet"`
-	MCP      fleet.MCP      `toml:"mcp"`
+	Agent    fleet.Default    `toml:"agent"`
+	Sessions SessionsConfig   `toml:"sessions"`
+	Project  Commands         `toml:"project"`
+	Sandbox  sandbox.Settings `toml:"sandbox"`
+	Fleet    fleet.Config     `toml:"fleet"`
+	MCP      fleet.MCP        `toml:"mcp"`
 }
 
 // SessionsConfig is the [sessions] table.
@@ -75,7 +77,7 @@ func parseConfig(path, text string) (c Config, err error) {
 		return c, fault.Config.Errorf("%s:%d: %w", path, strings.Count(text[:at], "\n")+1, unknown).
 			Try("%s", unknown.Remedy)
 	}
-	return c, cmp.Or(c.Fleet.Check(path), c.MCP.Check(path))
+	return c, cmp.Or(c.Fleet.Check(path), c.MCP.Check(path), c.Sandbox.Check(path))
 }
 
 // overlay returns c with everything that top sets. In lists, top's entries come later and so win.
@@ -96,6 +98,7 @@ func (c Config) overlay(top Config) Config {
 		Teardown: cmp.Or(top.Project.Teardown, c.Project.Teardown),
 		Check:    cmp.Or(top.Project.Check, c.Project.Check),
 	}
+	c.Sandbox = c.Sandbox.Overlay(top.Sandbox)
 	c.Fleet = c.Fleet.Overlay(top.Fleet)
 	c.MCP.Servers = slices.Concat(c.MCP.Servers, top.MCP.Servers)
 	return c

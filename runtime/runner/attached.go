@@ -12,6 +12,7 @@ import (
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
 	"meltemi/internal/scope"
+	"meltemi/runtime/sandbox"
 )
 
 // Command returns the command that runs words in dir. One word is a line for the system's shell; more are
@@ -39,6 +40,9 @@ func (r Runner) program(dir, name string, args []string) (scope.Command, error) 
 		name = filepath.Join(dir, name)
 	}
 	path, err := exec.LookPath(name)
+	if r.Place != nil && filepath.IsAbs(name) {
+		path, err = name, nil // only the sandbox can tell whether it is there
+	}
 	if err != nil {
 		return scope.Command{}, fault.NotFound.Errorf("%w", err).Try("install it, or give its path")
 	}
@@ -53,24 +57,34 @@ func (r Runner) program(dir, name string, args []string) (scope.Command, error) 
 	return command, err
 }
 
-// Attach runs a command on a person's own streams, and returns its exit status, or 128 plus the signal
-// that ended it. handOver connects the streams, starts the process and waits for it. The error is for a
-// command that could not be started.
+// Attach runs a command on a person's own streams. handOver connects the streams, starts the process and waits
+// for it. The error is for a command that could not be started, and the Exit has no output.
 //
-// The command has no process scope, because a scope would take its controlling terminal away. So only
-// SessionVariable marks it as the session's, and what it leaves in the background goes on running.
-func (r Runner) Attach(command scope.Command, handOver func(*exec.Cmd) error) (status int, err error) {
-	cmd := r.inTree(command).Unscoped()
-	cmd.Env = append(cmd.Environ(), "PWD="+cmd.Dir)
-	err = handOver(cmd)
+// Outside a sandbox only SessionVariable marks it as the session's, and what it leaves in the background goes on
+// running.
+func (r Runner) Attach(command scope.Command, handOver func(*exec.Cmd) error) (exit Exit, err error) {
+	enclosed, err := r.For(sandbox.ForTerminal).enclose(r.inTree(command))
+	if err != nil {
+		return exit, err
+	}
+	cmd, release, err := enclosed.command.OnTerminal()
+	if err == nil {
+		err = handOver(cmd)
+		release()
+	}
+	if unmade := enclosed.close(); unmade != nil {
+		return exit, unmade
+	}
 	var exited *exec.ExitError
 	if !errors.As(err, &exited) {
-		return 0, err
+		return Exit{OK: err == nil}, err
 	}
+	exit.Status = exited.ExitCode()
 	if how, known := exited.Sys().(syscall.WaitStatus); known && how.Signaled() {
-		return 128 + int(how.Signal()), nil
+		exit.Status = 128 + int(how.Signal())
 	}
-	return exited.ExitCode(), nil
+	enclosed.explain(&exit)
+	return exit, nil
 }
 
 // ExitStatus is the status to pass on when the command is all that Meltemi was asked to run.

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +13,9 @@ import (
 
 	"meltemi/internal/scope"
 	"meltemi/runtime/deps"
+	"meltemi/runtime/sandbox"
 	"meltemi/sessions"
+	"meltemi/sessions/grant"
 )
 
 // SessionVariable names, to every process of a session, the session that it belongs to.
@@ -23,14 +26,11 @@ type Runner struct {
 	Session string // its id
 	// Project and Tree are set for a session that has a tree of its own.
 	Project, Tree string
-}
+	// Place is set for a sandboxed session, and Load reads its sandbox as that is now.
+	Place *sandbox.Place
+	Load  func() (*sandbox.Sandbox, error)
 
-// Of returns the runner of a session, or the zero one for nil.
-func Of(session *sessions.Header) Runner {
-	if session == nil {
-		return Runner{}
-	}
-	return Runner{Session: session.ID, Project: session.Project, Tree: session.Tree}
+	purpose sandbox.Purpose
 }
 
 // inTree returns a command whose environment leads to the session's code where the person's leads to their own,
@@ -39,7 +39,7 @@ func (r Runner) inTree(c scope.Command) scope.Command {
 	if c.Env == nil {
 		c.Env = Environment()
 	}
-	if r.Tree != r.Project {
+	if r.Tree != r.Project && r.Place == nil { // in a sandbox, the person's own paths lead to the tree
 		c.Env = deps.Environment(c.Env, r.Project, r.Tree)
 	}
 	return r.command(c)
@@ -85,6 +85,9 @@ type Exit struct {
 	Output   string  `json:"output"` // standard output and standard error, as they came
 	TimedOut bool    `json:"timed_out,omitzero"`
 	Seconds  float64 `json:"seconds"`
+	// Blocked is what the sandbox kept from a command that failed, and Explanation says so to a person.
+	Blocked     grant.Set `json:"blocked,omitempty"`
+	Explanation string    `json:"explanation,omitzero"`
 }
 
 // Failure says how a command failed, with the end of its output, to follow the command's name.
@@ -93,6 +96,9 @@ func (e Exit) Failure() string {
 	how := fmt.Sprintf("exited with status %d", e.Status)
 	if e.TimedOut {
 		how = "ran out of time"
+	}
+	if e.Explanation != "" {
+		how += " (" + e.Explanation + ")"
 	}
 	if said := strings.TrimRight(e.Output[max(0, len(e.Output)-shown):], "\r\n"); said != "" {
 		return how + ":\n" + said
@@ -112,7 +118,13 @@ func (r Runner) Run(ctx context.Context, limit time.Duration, command scope.Comm
 	}
 	var output ending
 	began := time.Now()
-	status, err := scope.Run(ctx, r.inTree(command), &output)
+	enclosed, err := r.enclose(r.inTree(command))
+	if err != nil {
+		return Exit{}, err
+	}
+	status, err := scope.Run(ctx, enclosed.command, &output)
+	unmade := enclosed.close()
+	err = cmp.Or(err, unmade)
 	exit := Exit{
 		OK:      err == nil && status == 0,
 		Status:  status,
@@ -120,6 +132,7 @@ func (r Runner) Run(ctx context.Context, limit time.Duration, command scope.Comm
 		Seconds: time.Since(began).Round(time.Millisecond).Seconds(),
 	}
 	exit.TimedOut = errors.Is(err, errTimeLimit)
+	enclosed.explain(&exit)
 	if exit.TimedOut {
 		return exit, nil
 	}

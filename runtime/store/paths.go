@@ -62,3 +62,19 @@ func (s *Store) Announced(name string) sessions.Announced {
 
 // Ledger returns the file that holds the balance of a shared budget.
 func (s *Store) Ledger(id string) string { return s.InData("budgets", id) }
+
+// Repositories returns a path in the folder of the git data that a project's sessions have.
+func (p Paths) Repositories(key string, elements ...string) string {
+	return p.InData("repositories", key, filepath.Join(elements...))
+}
+
+// OwnGit is Meltemi's git folder for a session.
+func (p Paths) OwnGit(project, id string) string {
+	return p.Repositories(ProjectKey(project), "sessions", id)
+}
+
+// Pools is where a project's sessions share the user's git objects.
+func (p Paths) Pools(project string) string { return p.Repositories(ProjectKey(project), "pools") }
+
+// Sandbox is the folder of all that a session's sandbox keeps.
+func (p Paths) Sandbox(id string) string { return p.InData("sandboxes", id) }

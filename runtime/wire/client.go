@@ -148,9 +148,9 @@ func (o Origin) greet(ctx context.Context, peer *rpc.Peer) error {
 	return fromWire(err)
 }
 
-// Bridge joins r and w to the running `serve`, and reports whether there was one.
-func Bridge(ctx context.Context, paths store.Paths, r io.Reader, w io.Writer) (bool, error) {
-	conn, err := ipc.Dial(ctx, ServeEndpoint(paths))
+// Bridge joins r and w to the process that listens on endpoint, and reports whether there was one.
+func Bridge(ctx context.Context, endpoint string, r io.Reader, w io.Writer) (bool, error) {
+	conn, err := ipc.Dial(ctx, endpoint)
 	if err != nil {
 		return false, nil // nothing listens there
 	}

@@ -152,6 +152,10 @@ func (c *connection) greet(params jsonx.Raw) error {
 			hello.Version, Version).
 			Try("update the client")
 	}
+	if c.origin.Principal.Confined { // it is in no other folder, and no person is behind it
+		c.hello = &Hello{Events: hello.Events}
+		return nil
+	}
 	dir, err := fspath.Folder(c.origin.Dir, hello.Dir)
 	if err != nil {
 		return err

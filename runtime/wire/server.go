@@ -98,6 +98,12 @@ func (s *Server) accept() {
 	}
 }
 
+// ServeConfined serves a client in a sandbox. Its origin is fixed, whatever the client says of itself.
+func (s *Server) ServeConfined(conn net.Conn, origin Origin) {
+	origin.Remote = true
+	newConnection(s.closing, s.self, s.service, origin).serveSocket(conn)
+}
+
 // Close answers the clients that still wait, and stops listening.
 func (s *Server) Close() {
 	s.hangUp()

@@ -13,8 +13,9 @@ const CheckLimit = 30 * time.Minute
 
 // The verdicts of a check.
 const (
-	Passed = "passed"
-	Failed = "failed"
+	Passed  = "passed"
+	Failed  = "failed"
+	Blocked = "blocked" // it failed, and the sandbox kept something from it
 )
 
 // Check is a command that says whether work is good.
@@ -28,7 +29,7 @@ type Check struct {
 
 // Checked is how a check went.
 type Checked struct {
-	Check        *string      `json:"check"` // passed or failed; null when none ran
+	Check        *string      `json:"check"` // passed, failed or blocked; null when none ran
 	CheckCommand string       `json:"check_command,omitzero"`
 	CheckRun     *runner.Exit `json:"check_run,omitzero"`
 	// CheckFailure says how it failed, with the end of its output.
@@ -44,24 +45,28 @@ func (f *Files) Check(ctx context.Context, check Check) (checked Checked, err er
 		return Checked{}, nil
 	}
 	err = f.aside(ctx, check.Session, func() (err error) {
-		checked, err = check.run(ctx)
+		checked, err = f.runCheck(ctx, check)
 		return err
 	})
 	return checked, err
 }
 
-func (c Check) run(ctx context.Context) (Checked, error) {
+func (f *Files) runCheck(ctx context.Context, c Check) (Checked, error) {
 	if c.Session != nil {
 		c.Dir = c.Session.Dir
 	}
-	exit, err := runner.Of(c.Session).Run(ctx, c.Limit, runner.Shell(c.Dir, c.Command))
+	exit, err := f.Runner(c.Session).Run(ctx, c.Limit, runner.Shell(c.Dir, c.Command))
 	switch {
 	case err != nil:
 		return Checked{}, err
 	case exit.OK:
 		return Checked{Check: new(Passed), CheckCommand: c.Command, CheckRun: &exit}, nil
 	}
-	return Checked{Check: new(Failed), CheckCommand: c.Command, CheckRun: &exit, CheckFailure: exit.Failure()}, nil
+	verdict := Failed
+	if len(exit.Blocked) > 0 {
+		verdict = Blocked
+	}
+	return Checked{Check: &verdict, CheckCommand: c.Command, CheckRun: &exit, CheckFailure: exit.Failure()}, nil
 }
 
 func (f *Files) aside(ctx context.Context, session *sessions.Header, act func() error) error {
@@ -86,7 +91,7 @@ func (f *Files) Exec(
 			return none, err
 		}
 	}
-	processes := runner.Of(session)
+	processes := f.Runner(session)
 	command, err := processes.Command(dir, words)
 	if err != nil {
 		return none, err

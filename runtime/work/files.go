@@ -35,6 +35,7 @@ func (f *Files) Repo(ctx context.Context, root string) (*worktree.Repo, error) {
 func placeOf(h *sessions.Header) worktree.Place {
 	place := worktree.Place{ID: h.ID, Name: h.Name, Project: h.Project, Tree: h.Tree, Dir: h.Dir}
 	place.NoProject = h.Settings.NoProject
+	place.Sandboxed = h.Sandboxed()
 	if h.Worktree != nil {
 		place.Branch = h.Worktree.Branch
 		place.From = h.Worktree.From
@@ -53,6 +54,7 @@ func (f *Files) Of(ctx context.Context, header *sessions.Header) (*worktree.Work
 
 func (f *Files) in(repo *worktree.Repo, place worktree.Place) *worktree.Work {
 	work := repo.Work(place)
+	work.Runner = f.runnerAt(place)
 	work.Settings = func() (worktree.Settings, error) {
 		p, err := f.Projects.ForSession(place.Project, place.NoProject)
 		if err != nil {

@@ -39,13 +39,16 @@ func (f *Files) handover(session store.Found, r HandoverRequest, say Say, checke
 	}
 	h.Check = func(ctx context.Context) (err error) {
 		say(header.Name, "checking with "+r.Check)
-		*checked, err = Check{Command: r.Check, Limit: r.CheckTimeout.Or(CheckLimit), Session: header}.run(ctx)
+		*checked, err = f.runCheck(ctx, Check{Command: r.Check, Limit: r.CheckTimeout.Or(CheckLimit), Session: header})
 		if err != nil || !checked.Failed() {
 			return err
 		}
-		return fault.CheckFailed.Errorf("nothing was done with %s, because the check %s",
-			header.Name, checked.CheckFailure).
-			Try("`sync %s` gives its agent the merged result, and `direct %[1]s` has it fix that", header.Name)
+		failure := fault.CheckFailed.Errorf("nothing was done with %s, because the check %s",
+			header.Name, checked.CheckFailure)
+		if *checked.Check == Blocked {
+			return failure.Try("grant that if the check needs it, and run this again")
+		}
+		return failure.Try("`sync %s` gives its agent the merged result, and `direct %[1]s` has it fix that", header.Name)
 	}
 	return h
 }

@@ -214,7 +214,7 @@ func (w *Work) commitOnly(ctx context.Context, paths []string, message string) e
 		"commit", "--quiet", "--cleanup=whitespace", "--file=" + text, "--only", "--pathspec-file-nul",
 		"--pathspec-from-file=" + list,
 	}
-	exit, err := w.repo.Porcelain(ctx, w.runner, args...)
+	exit, err := w.repo.Porcelain(ctx, w.Runner, args...)
 	switch {
 	case err != nil || exit.OK:
 		return err

@@ -68,7 +68,11 @@ func (w *Work) create(ctx context.Context, st *state, start *Start, progress Pro
 	if err := c.runSetup(ctx); err != nil {
 		return err
 	}
-	for _, notice := range append(st.Copies.Notices(), deps.Outside(w.Tree)...) {
+	notices := st.Copies.Notices()
+	if !w.Sandboxed { // where the tree has the project's neighbours
+		notices = append(notices, deps.Outside(w.Tree)...)
+	}
+	for _, notice := range notices {
 		w.Notify(notice)
 	}
 	w.mentionLarge(st, c.begun.large)

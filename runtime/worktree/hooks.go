@@ -12,6 +12,7 @@ import (
 	"meltemi/internal/fspath"
 	"meltemi/runtime/git"
 	"meltemi/runtime/private"
+	"meltemi/runtime/sandbox"
 )
 
 // hooksFolder returns where the user's checkout has its hooks. A relative core.hooksPath would otherwise
@@ -117,18 +118,19 @@ func (t *trial) runHooks(ctx context.Context, commit *git.Commit) error {
 	if err := t.standIn.WriteFile(filepath.Base(file), []byte(commit.Message), 0o600); err != nil {
 		return err
 	}
-	hooks := [][]string{{"pre-commit"}, {"prepare-commit-msg", "--", file, "message"}, {"commit-msg", "--", file}}
+	seen := t.Runner.Seen(file)
+	hooks := [][]string{{"pre-commit"}, {"prepare-commit-msg", "--", seen, "message"}, {"commit-msg", "--", seen}}
 	if commit.Author.Name != "" { // its message was prepared when the agent made it
 		hooks = slices.Delete(hooks, 1, 2)
 	}
 	for _, hook := range hooks {
 		args := append([]string{"hook", "run", "--ignore-missing"}, hook...)
-		exit, err := t.files.WithEnv("GIT_EDITOR=:").Porcelain(ctx, t.runner, args...)
+		exit, err := t.files.WithEnv("GIT_EDITOR=:").Porcelain(ctx, t.Runner.For(sandbox.ForHooks), args...)
 		if err != nil {
 			return err
 		}
 		if !exit.OK {
-			return t.refusedCommit(exit.Output)
+			return t.refusedCommit(exit.Output + exit.Explanation)
 		}
 	}
 	index, err := t.standIn.Index(ctx)

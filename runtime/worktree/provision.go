@@ -17,6 +17,7 @@ import (
 	"meltemi/runtime/git"
 	"meltemi/runtime/private"
 	"meltemi/runtime/runner"
+	"meltemi/runtime/sandbox"
 )
 
 // findDependencies measures the dependency folders and the hooks among what the user's checkout ignores.
@@ -85,7 +86,8 @@ const commandLimit = 30 * time.Minute
 
 // runCommand runs one of the project's commands at the top of the worktree.
 func (w *Work) runCommand(ctx context.Context, line string) (runner.Exit, error) {
-	return w.runner.Run(ctx, commandLimit, runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Project))
+	command := runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Runner.InCheckout(w.Project))
+	return w.Runner.For(sandbox.ForUser).Run(ctx, commandLimit, command)
 }
 
 // runSetup runs the set-up command. What it writes joins the start, so that it is not taken for the session's work.
@@ -104,6 +106,11 @@ func (c *creation) runSetup(ctx context.Context) error {
 	}
 	if c.restoring {
 		return nil
+	}
+	if c.Sandboxed {
+		if err := c.Runner.Place.NoteLinks(); err != nil {
+			return err
+		}
 	}
 	now, index, err := c.lookOnDisk(ctx, c.st)
 	index.Discard()

@@ -119,6 +119,11 @@ func (w *Work) remove(ctx context.Context, st *state, history bool) error {
 		if err := w.discard(w.Tree); err != nil {
 			return err
 		}
+		if w.Sandboxed {
+			for _, cache := range w.Runner.Place.Caches() {
+				_ = w.discard(cache) // Abandon takes what is left
+			}
+		}
 		if !w.isLarge(st) {
 			EmptyTrash(w.repo.folders.Paths)
 		}
@@ -144,6 +149,9 @@ func Abandon(paths store.Paths, place Place) error {
 		return nil
 	}
 	if err := fspath.RemoveAll(foldersOf(paths, place.Project).own(place.ID)); err != nil {
+		return err
+	}
+	if err := fspath.RemoveAll(paths.Sandbox(place.ID)); err != nil {
 		return err
 	}
 	if err := os.Remove(statePath(paths, place.ID)); !errors.Is(err, fs.ErrNotExist) {

@@ -40,14 +40,14 @@ func foldersOf(paths store.Paths, project string) folders {
 }
 
 func (f folders) pools() private.Pools {
-	return private.Pools(f.InData("repositories", f.key, "pools"))
+	return private.Pools(f.Repositories(f.key, "pools"))
 }
 
 // own is Meltemi's git folder for a session, or with no id the folder of them all.
-func (f folders) own(id string) string { return f.InData("repositories", f.key, "sessions", id) }
+func (f folders) own(id string) string { return f.Repositories(f.key, "sessions", id) }
 
 // passing holds the git folders that belong to no session, and last only as long as a command.
-func (f folders) passing() string { return f.InData("repositories", f.key, "passing") }
+func (f folders) passing() string { return f.Repositories(f.key, "passing") }
 
 // IsRepo reports whether root is the top of a git checkout. It runs no git.
 func IsRepo(root string) bool {

@@ -49,7 +49,7 @@ func (w *Work) tryOut(ctx context.Context, st *state, user private.State, act fu
 	}
 	t := &trial{Work: w, st: st, index: index, usersTree: user.Head.Tree, shown: now.Tree, sessionIgnores: now.ignores}
 	t.standIn, err = w.private.MakeAgent(w.private.AgentFolder(), user,
-		private.Setting{Key: "core.hookspath", Value: hooks},
+		private.Setting{Key: "core.hookspath", Value: w.Runner.InCheckout(hooks)},
 		// A hook's `git status` would otherwise run git in each submodule, under the agent's settings.
 		private.Setting{Key: "diff.ignoresubmodules", Value: "dirty"})
 	if err == nil {

@@ -157,3 +157,8 @@ func ChangesOf(stat git.Stat, inWorktree bool) *sessions.Changes {
 
 // CheckSize refuses a project that is too large to take checkpoints of.
 func (w *Work) CheckSize(ctx context.Context) error { return w.repo.CheckSize(ctx) }
+
+// Conceal is private.Repository's, for the session's tree.
+func (w *Work) Conceal(ctx context.Context, paths []string) error {
+	return w.private.Conceal(ctx, paths)
+}

@@ -9,6 +9,8 @@ import (
 	"meltemi/runtime/git"
 	"meltemi/runtime/private"
 	"meltemi/runtime/runner"
+	"meltemi/runtime/sandbox"
+	"meltemi/runtime/store"
 )
 
 // Place says whose files these are, and where.
@@ -23,6 +25,8 @@ type Place struct {
 	From string `json:"from,omitzero"`
 	// NoProject says that the project's own commands are not to run for it.
 	NoProject bool `json:"no_project,omitzero"`
+	// Sandboxed says that its processes see Tree at Project's path.
+	Sandboxed bool `json:"sandboxed,omitzero"`
 	// Closing, which Places sets, says that FinishClosing is due.
 	Closing bool `json:"-"`
 	// HasWorktree, which Places sets, says that a worktree was made and has not been removed.
@@ -46,12 +50,13 @@ type Work struct {
 	Idle, Ended func() error
 	// Notify tells the person something that is no failure.
 	Notify func(text string)
+	// Runner starts the session's processes. A sandboxed session's hooks need its Load.
+	Runner runner.Runner
 
 	repo    *Repo
 	private private.Repository
 	// objects is where trees are merged and compared. files is the session's folder.
 	objects, files git.Checkout
-	runner         runner.Runner
 	// fresh says that this Work has just made the worktree, so that its files are known without a look.
 	fresh bool
 }
@@ -69,8 +74,17 @@ func (r *Repo) Work(place Place) *Work {
 		private:  repository,
 		objects:  repository.User(),
 		files:    repository.Files(),
-		runner:   runner.Runner{Session: place.ID, Project: place.Project, Tree: place.Tree},
+		Runner:   place.Runner(r.folders.Paths),
 	}
+}
+
+// Runner returns that of the session's processes.
+func (p Place) Runner(paths store.Paths) runner.Runner {
+	processes := runner.Runner{Session: p.ID, Project: p.Project, Tree: p.Tree}
+	if p.Sandboxed {
+		processes.Place = &sandbox.Place{Paths: paths, ID: p.ID, Project: p.Project, Tree: p.Tree, Dir: p.Dir}
+	}
+	return processes
 }
 
 func (w *Work) isolated() bool    { return w.Branch != "" }

@@ -28,7 +28,8 @@ function m.stop(options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -270,9 +271,32 @@ function m.allow(id, answers, options) end
 ---@overload fun(options: meltemi.options.deny): meltemi.runtime.Answered
 function m.deny(id, options) end
 
+---@class meltemi.options.grant
+---@field session? meltemi.Ref # a name or an id prefix
+---@field things? string|string[] # a path, a host, :PORT, env:NAME, or a bundle such as ssh
+---@field write? boolean # let it write to the paths too
+---@field always? boolean # also for every later session of this project
+---@field revoke? boolean # take the things away instead
+
+---Widen a session's sandbox, or list what it has been granted.
+---@param session meltemi.Ref # a name or an id prefix
+---@param things? string|string[] # a path, a host, :PORT, env:NAME, or a bundle such as ssh
+---@param options? meltemi.options.grant
+---@return meltemi.runtime.Grants
+---@overload fun(options: meltemi.options.grant): meltemi.runtime.Grants
+function m.grant(session, things, options) end
+
+---Widen a session's sandbox, or list what it has been granted.
+---@param things? string|string[] # a path, a host, :PORT, env:NAME, or a bundle such as ssh
+---@param options? meltemi.options.grant
+---@return meltemi.runtime.Grants
+---@overload fun(self: meltemi.Session, options: meltemi.options.grant): meltemi.runtime.Grants
+function session:grant(things, options) end
+
 ---@class meltemi.options.policy_list
 ---@field agent? string # the agent or profile that asks
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # the level of the session that asks
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # the level of the session that asks
+---@field here? boolean # ask about a session that works in place
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 
 ---List the rules in force here, and what is built in.
@@ -287,7 +311,8 @@ function m.policy_list(options) end
 ---@field fetch? string # an address to fetch
 ---@field tool? string # the name of a tool, alone or as the one that asks for the above
 ---@field agent? string # the agent or profile that asks
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # the level of the session that asks
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # the level of the session that asks
+---@field here? boolean # ask about a session that works in place
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
 
 ---Explain the verdict on a command, a path, an address or a tool.
@@ -307,7 +332,7 @@ function m.policy_test(files, options) end
 
 ---@class meltemi.options.policy_replay
 ---@field sessions? string|string[] # the sessions to replay; by default all of this project's
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # judge at this level, not at each session's own
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # judge at this level, not at each session's own
 
 ---Judge logged requests under today's policy, and list the verdicts that change.
 ---@param sessions? string|string[] # the sessions to replay; by default all of this project's
@@ -448,7 +473,7 @@ function m.doctor(options) end
 
 ---@class meltemi.options.setup
 ---@field agent? string # the agent to use when none is named
----@field profile? "safe"|"autonomous" # how much agents do without asking; safe by default
+---@field profile? "sandboxed"|"safe"|"autonomous" # how much agents do without asking; sandboxed by default
 ---@field yes? boolean # act without asking
 ---@field non_interactive? boolean # ask nothing
 
@@ -525,7 +550,8 @@ function m.plugins_uninstall(plugin, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -717,7 +743,8 @@ function session:path(options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -739,7 +766,8 @@ function m.constitution(guidance, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -762,7 +790,8 @@ function m.explore(topic, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -785,7 +814,8 @@ function m.propose(idea, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -815,7 +845,8 @@ function m.plan(change, guidance, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -838,7 +869,8 @@ function m.review(change, items, options) end
 ---@field model? string # model to use; no prompt is sent unless the agent takes it
 ---@field effort? string # reasoning effort, in the agent's own words
 ---@field provider? string # a [[fleet.provider]] to point this launch at
----@field autonomy? "read-only"|"safe"|"edits"|"autonomous" # what happens to an action that no rule covers
+---@field autonomy? "read-only"|"safe"|"edits"|"sandboxed"|"autonomous" # what happens to an action that no rule covers
+---@field sandbox? "auto"|"required"|"agent"|"off" # whether a session with its own tree is sandboxed
 ---@field here? boolean # work in place, not in a worktree
 ---@field from? string # start from this branch, tag or commit, without your uncommitted files
 ---@field no_project? boolean # use only the deny and ask rules of the project's own files
@@ -945,6 +977,7 @@ function m.project(change, options) end
 ---@field summary string
 ---@field actions meltemi.policy.Action[]
 ---@field autonomy string
+---@field sandbox string
 ---@field untrusted? string[]
 
 ---@class meltemi.commands.Records
@@ -1042,6 +1075,7 @@ function m.project(change, options) end
 ---@field name string
 ---@field agent string
 ---@field dir string
+---@field sandbox? string
 ---@field text string
 ---@field stop_reason string
 ---@field cost_usd? number
@@ -1129,6 +1163,8 @@ function m.project(change, options) end
 ---@field conformance? meltemi.fleet.Conformance
 ---@field state string
 ---@field layers meltemi.fleet.Layer[]
+---@field sandbox? string
+---@field sandbox_step? string
 ---@field problem? string
 ---@field remedy? string
 ---@field default? boolean
@@ -1168,6 +1204,7 @@ function m.project(change, options) end
 
 ---@class meltemi.govern.Listing
 ---@field autonomy string
+---@field sandbox string
 ---@field rules meltemi.policy.Rule[]
 ---@field unused meltemi.policy.Rule[]
 ---@field lua boolean
@@ -1279,6 +1316,7 @@ function m.project(change, options) end
 ---@field name string
 ---@field agent string
 ---@field dir string
+---@field sandbox? string
 ---@field text string
 ---@field stop_reason string
 ---@field cost_usd? number
@@ -1325,6 +1363,7 @@ function m.project(change, options) end
 ---@field name string
 ---@field agent string
 ---@field dir string
+---@field sandbox? string
 ---@field text string
 ---@field stop_reason string
 ---@field cost_usd? number
@@ -1440,6 +1479,7 @@ function m.project(change, options) end
 ---@field verdict string
 ---@field source string
 ---@field reason? string
+---@field needs? string[]
 
 ---@class meltemi.policy.Rule
 ---@field effect string
@@ -1477,14 +1517,18 @@ function m.project(change, options) end
 ---@field output string
 ---@field timed_out? boolean
 ---@field seconds number
+---@field blocked? string[]
+---@field explanation? string
 
 ---@class meltemi.runtime.Answered
 ---@field id integer
 ---@field session string
 ---@field title string
 ---@field outcome string
+---@field always? boolean
 ---@field rules? meltemi.policy.Rule[]
 ---@field file? string
+---@field granted? string[]
 ---@field unsaved? string
 
 ---@class meltemi.runtime.Cancelled: meltemi.Session
@@ -1498,6 +1542,8 @@ function m.project(change, options) end
 ---@field project string
 ---@field dir string
 ---@field created string
+---@field sandbox string
+---@field ports? meltemi.sessions.Port[]
 ---@field turns integer
 ---@field cost_usd? number
 ---@field queued? integer
@@ -1506,6 +1552,15 @@ function m.project(change, options) end
 ---@field title? string
 ---@field error? meltemi.fault.Error
 ---@field cancelled boolean
+
+---@class meltemi.runtime.Grants
+---@field session string
+---@field name string
+---@field granted string[]
+---@field standing string[]
+---@field added? meltemi.sessions.Need[]
+---@field revoked? string[]
+---@field tmp string
 
 ---@class meltemi.runtime.OptionSet: meltemi.Session
 ---@field session string
@@ -1558,6 +1613,10 @@ function m.project(change, options) end
 ---@field choices? string[]
 ---@field required? boolean
 
+---@class meltemi.sessions.Need
+---@field thing string
+---@field way_out? string
+
 ---@class meltemi.sessions.Option
 ---@field id string
 ---@field name? string
@@ -1566,6 +1625,10 @@ function m.project(change, options) end
 ---@field current? string
 ---@field values meltemi.sessions.Choice[]
 ---@field locked? boolean
+
+---@class meltemi.sessions.Port
+---@field port integer
+---@field url string
 
 ---@class meltemi.sessions.Queued
 ---@field turn integer
@@ -1582,6 +1645,7 @@ function m.project(change, options) end
 ---@field source? string
 ---@field call? meltemi.dialect.ToolCall
 ---@field actions? meltemi.policy.Action[]
+---@field needs? meltemi.sessions.Need[]
 ---@field fields? meltemi.sessions.Field[]
 ---@field project? string
 
@@ -1590,6 +1654,7 @@ function m.project(change, options) end
 ---@field name string
 ---@field agent string
 ---@field dir string
+---@field sandbox? string
 ---@field text string
 ---@field stop_reason string
 ---@field cost_usd? number
@@ -1622,6 +1687,8 @@ function m.project(change, options) end
 ---@field project string
 ---@field dir string
 ---@field created string
+---@field sandbox string
+---@field ports? meltemi.sessions.Port[]
 ---@field turns integer
 ---@field cost_usd? number
 ---@field queued? integer
@@ -1868,6 +1935,7 @@ function m.project(change, options) end
 ---@field branch? string
 ---@field from? string
 ---@field no_project? boolean
+---@field sandboxed? boolean
 ---@field files meltemi.git.File[]
 ---@field added integer
 ---@field removed integer

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"meltemi/internal/jsonx"
 )
@@ -141,4 +144,17 @@ func Imagine(kind Kind, subjects ...string) ToolCall {
 		}
 	}
 	return call
+}
+
+// Output returns the end of the text that an update says its call has printed.
+func Output(update jsonx.Raw) string {
+	const most = 64 << 10
+	var text strings.Builder
+	for _, part := range gjson.GetBytes(update, "content.#.content.text").Array() {
+		text.WriteString(part.Str + "\n")
+	}
+	for _, field := range gjson.GetBytes(update, "rawOutput").ForEach { // a string, or an object of them
+		text.WriteString(field.Str + "\n")
+	}
+	return text.String()[max(0, text.Len()-most):]
 }

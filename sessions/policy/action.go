@@ -2,9 +2,11 @@ package policy
 
 import (
 	"cmp"
+	"strings"
 
 	"meltemi/fleet/autonomy"
 	"meltemi/sessions/dialect"
+	"meltemi/sessions/grant"
 )
 
 // Verdict is what is to happen to an action or a request.
@@ -60,6 +62,8 @@ type Action struct {
 	URL     string       `json:"url,omitempty"`
 	Opaque  bool         `json:"opaque,omitempty"` // it cannot be analysed, so nothing allows it
 	Opinion
+	// Needs is what a yes grants, so that the action works in its sandbox.
+	Needs grant.Set `json:"needs,omitempty"`
 	// Request is the same for all the actions of one request.
 	Request RequestID `json:"-"`
 
@@ -68,6 +72,8 @@ type Action struct {
 	names          []string // Path and the other names that lead there, folded
 	sweep          *sweep   // set if it reaches what is inside a folder
 	doubt          string   // why it is opaque
+	unread         bool     // it is opaque, and the rules have not seen even its parts
+	reaches        string   // the program, if its purpose is to connect elsewhere
 	deniedByRule   bool
 	byDefault      bool // nobody spoke, so the autonomy level decided
 	beyondAllowing bool // it asks or is denied, and no allow rule could change that
@@ -86,16 +92,17 @@ const (
 
 // command is a simple command, after wrappers have been removed.
 type command struct {
-	words    []string   // expanded
-	disguise [][]string // its wrappers, and commands that it may launch; deny and ask rules see these too
-	programs []string   // the names of its program and of theirs, once a rule has needed them
-	env      []string   // NAME=VALUE for each variable that may change what runs
-	dir      string
-	paths    []string // that its arguments name
-	hosts    []string
-	reads    bool // it is on the built-in list of reads
-	keeps    bool // it is not on that list, but leaves the files that it names as they are
-	elevated bool // it runs something as another user
+	words     []string   // expanded
+	disguise  [][]string // its wrappers, and commands that it may launch; deny and ask rules see these too
+	programs  []string   // the names of its program and of theirs, once a rule has needed them
+	env       []string   // NAME=VALUE for each variable that may change what runs
+	dir       string
+	paths     []string // that its arguments name
+	hosts     []string
+	addresses []string // in which it names those hosts
+	reads     bool     // it is on the built-in list of reads
+	keeps     bool     // it is not on that list, but leaves the files that it names as they are
+	elevated  bool     // it runs something as another user
 	// allowedByLevel says that the autonomy level allowed it, and no rule or hook did.
 	allowedByLevel bool
 }
@@ -107,6 +114,8 @@ func (a *Action) Describe(s *Subject) string {
 		return "run " + a.Command
 	case a.Path != "":
 		return string(a.Kind) + " " + s.Shorten(a.Path)
+	case a.Tool == ConnectTool && a.URL != "":
+		return "connect to " + strings.TrimPrefix(a.URL, "tcp://")
 	case a.URL != "":
 		return "fetch " + a.URL
 	}
@@ -130,6 +139,12 @@ type Subject struct {
 	// Carried, if set, lists the user's uncommitted files that the session was given. It is called only for a
 	// command that pushes, so it may be slow.
 	Carried func() []string `json:"-"`
+	// Sandbox is nil for a session that has none. In one, Dir and Tree are at the project's own path, and
+	// Stored, the tree's real folder, is a link to there.
+	Sandbox Sandbox `json:"-"`
+	Stored  string
+
+	grantsAssumed bool // paths and bundles are taken to have been granted
 
 	imaginary bool // its tree is empty, and is not on the disk
 }

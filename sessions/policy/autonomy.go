@@ -40,7 +40,7 @@ func (s *Subject) floor(a *Action) Opinion {
 	switch {
 	case s.Autonomy == autonomy.ReadOnly && a.role == direct && !a.Reads():
 		return Opinion{Deny, SourceReadOnly, "the session may only read"}
-	case a.Opaque:
+	case a.Opaque && !s.contains(a):
 		return Opinion{Ask, SourceOpaque, a.doubt}
 	case a.mayEdit() && s.guards(a):
 		return Opinion{Ask, SourceGuarded, s.Shorten(a.Path) + " grants rights or runs code"}
@@ -60,7 +60,9 @@ func (s *Subject) fallback(a *Action) Opinion {
 	switch {
 	case s.hides(a):
 		return s.secret(a)
-	case a.Path != "" && !within(s.Tree, a.Path):
+	case s.trustsSandbox() && !a.Reads():
+		return s.containedFallback(a, said)
+	case a.Path != "" && !within(s.Tree, a.Path) && !s.trustsSandbox():
 		said.Reason = s.Shorten(a.Path) + " is outside the session's tree"
 	case a.Kind == Execute && a.Reads():
 		return Opinion{Verdict: Allow, Source: SourceRead}
@@ -68,7 +70,7 @@ func (s *Subject) fallback(a *Action) Opinion {
 		return Opinion{Verdict: Allow, Source: SourceBookkeeping}
 	case a.Kind == Execute && a.cmd.elevated:
 		said.Reason = "it runs as another user"
-	case a.Kind == Read, a.Kind == Edit && s.Autonomy == autonomy.Edits, s.Autonomy == autonomy.Autonomous:
+	case a.Kind == Read, a.Kind == Edit && s.Autonomy.Exceeds(autonomy.Safe), s.Autonomy == autonomy.Autonomous:
 		said.Verdict = Allow
 	case a.Kind == Execute && len(a.cmd.env) > 0:
 		name, _, _ := strings.Cut(a.cmd.env[0], "=")

@@ -106,6 +106,15 @@ func (s *Subject) hides(a *Action) bool {
 	})
 }
 
+// IsSecretFile reports whether a path with slashes is taken to hold secrets, by its name or its ending.
+func IsSecretFile(name string) bool {
+	ending := path.Ext(name)
+	return HasSecretName(name) || (ending != path.Base(name) && slices.Contains(SecretEndings, ending))
+}
+
+// IsGuarded reports whether a path holds one of GuardedNames.
+func IsGuarded(name string) bool { return hasElements(fold(name), GuardedNames()) }
+
 // HasSecretName reports whether a path with slashes holds one of SecretNames, or is a .env.NAME that
 // is no template. It leaves SecretEndings to the caller.
 func HasSecretName(name string) bool {

@@ -180,11 +180,11 @@ func changesConfig(args []string) bool {
 func (sp *splitter) inOwnRepository(dir string) bool {
 	for at := sp.resolve(dir, false).path; within(sp.Tree, at); at = filepath.Dir(at) {
 		if at == sp.Tree {
-			if _, err := os.Lstat(at + separator + ".git"); err == nil {
+			if _, err := os.Lstat(sp.Locate(at + separator + ".git")); err == nil {
 				return true
 			}
 		}
-		if _, err := os.Lstat(at + separator + "HEAD"); err == nil || at == sp.Tree {
+		if _, err := os.Lstat(sp.Locate(at + separator + "HEAD")); err == nil || at == sp.Tree {
 			return err != nil
 		}
 	}

@@ -15,6 +15,8 @@ import (
 func (p *Policy) Grant(
 	ctx context.Context, call dialect.ToolCall, wider string,
 ) (rules []*Rule, why string, err error) {
+	p = p.With()
+	p.Subject.grantsAssumed = true // no rule gives those; the answer itself does
 	var asked []Action
 	for _, a := range p.Decide(ctx, call).Actions {
 		if a.beyondAllowing {

@@ -20,6 +20,7 @@ func fetchAction(address string) Action {
 		a.Host = strings.TrimSuffix(strings.ToLower(parsed.Hostname()), ".")
 		a.Opaque = strings.ContainsAny(rest, `\%`) || !isPlainHost(a.Host)
 	}
+	a.unread = a.Opaque
 	return a
 }
 

@@ -70,7 +70,7 @@ func (r *boundRule) allows(s *Subject, a *Action) bool {
 			return false
 		}
 		pathFits := len(r.paths) == 0 || (a.Path != "" && allowsPath(a.Path))
-		hostFits := len(r.Host) == 0 || allowsHost(a.Host)
+		hostFits := (len(r.Host) == 0 && !a.connectsNearby()) || allowsHost(a.Host)
 		return pathFits && hostFits
 	}
 	if a.Kind != Execute || a.cmd == nil {
@@ -173,6 +173,7 @@ func matchesWord(glob, text string) bool {
 
 // pathPattern is a glob, split into the folders that it starts from and the rest.
 type pathPattern struct {
+	base     string   // of a restriction: its first root, unfolded and with links followed
 	roots    []string // with slashes; folded in a restriction
 	rest     string
 	floating bool // it starts with **/, so as a restriction it also holds outside the tree
@@ -204,7 +205,8 @@ func anchor(s *Subject, glob string, literal, restriction bool) pathPattern {
 	}
 	p.floating = base == "" && strings.HasPrefix(p.rest, "**/")
 	p.rest = fold(p.rest)
-	p.roots = []string{fold(root), fold(s.resolve(root, false).path)}
+	p.base = s.resolve(root, false).path
+	p.roots = []string{fold(root), fold(p.base)}
 	if rest, inProject := below(filepath.ToSlash(s.Project), filepath.ToSlash(root)); relative && s.Project != "" {
 		p.roots = append(p.roots, fold(filepath.Join(s.Project, base)))
 	} else if inProject {

@@ -145,6 +145,7 @@ func (sp *splitter) address(cmd *command, address string) {
 	a.role = mention
 	a.cmd = cmd
 	cmd.hosts = append(cmd.hosts, a.Host)
+	cmd.addresses = append(cmd.addresses, a.URL)
 	if a.Opaque && !slices.Contains(downloaders, programName(cmd.words[0])) {
 		a.Opaque = false // to another program it may be any text
 	}

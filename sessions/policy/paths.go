@@ -171,13 +171,17 @@ func (s *Subject) inspect(p *place) (target string) {
 		p.folder = false
 		return ""
 	}
-	info, err := os.Lstat(p.path)
+	if p.path == s.Stored {
+		return s.Tree
+	}
+	located := s.Locate(p.path)
+	info, err := os.Lstat(located)
 	p.exists = err == nil
 	p.folder = p.exists && info.IsDir()
 	if !p.exists || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 {
 		return ""
 	}
-	target, _ = os.Readlink(p.path) // on Windows, a reparse point need not be a link
+	target, _ = os.Readlink(located) // on Windows, a reparse point need not be a link
 	return target
 }
 

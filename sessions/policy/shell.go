@@ -60,7 +60,7 @@ func parse(line string) (statements []*syntax.Stmt, err error) {
 // line adds the actions of a command line.
 func (sp *splitter) line(line string, at folders, in setting) {
 	if len(line) > MaxCommandSize {
-		sp.opaque(Execute, line, fmt.Sprintf("it is longer than %d KiB", MaxCommandSize>>10))
+		sp.unread(Execute, line, fmt.Sprintf("it is longer than %d KiB", MaxCommandSize>>10))
 		return
 	}
 	before := len(sp.actions)
@@ -69,13 +69,13 @@ func (sp *splitter) line(line string, at folders, in setting) {
 	sh.list(statements, at)
 	switch {
 	case err != nil:
-		sp.opaque(Execute, line, "it cannot be parsed: "+err.Error())
+		sp.unread(Execute, line, "it cannot be parsed: "+err.Error())
 	case strings.ContainsAny(line, "\r\x00"):
-		sp.opaque(Execute, line, "shells differ on what a carriage return or a NUL means")
+		sp.unread(Execute, line, "shells differ on what a carriage return or a NUL means")
 	case continuesComment(line):
-		sp.opaque(Execute, line, "shells differ on a backslash at the end of a comment")
+		sp.unread(Execute, line, "shells differ on a backslash at the end of a comment")
 	case runtime.GOOS == "windows" && strings.ContainsAny(line, `\%^`):
-		sp.opaque(Execute, line, "cmd and PowerShell read it differently from a POSIX shell")
+		sp.unread(Execute, line, "cmd and PowerShell read it differently from a POSIX shell")
 	case len(sp.actions) == before:
 		sp.opaque(Execute, line, "it holds no command")
 	}
@@ -274,7 +274,7 @@ func (sh *script) changeFolder(words []word, at folders) (ok, failed folders) {
 		words = []word{words[0], words[2]}
 	}
 	for _, dir := range at {
-		expanded := expandGlobs(words, dir)
+		expanded := sh.expandGlobs(words, dir)
 		if len(words) == 1 && sh.Home != "" {
 			expanded = []word{words[0], {text: sh.Home}}
 		}
@@ -346,7 +346,7 @@ func (sh *script) redirectTo(kind dialect.Kind, redirect *syntax.Redirect, targe
 	for _, dir := range at {
 		names := []word{target}
 		if target.pattern != "" {
-			names = append(names, expandGlobs(targets, dir)...)
+			names = append(names, sh.expandGlobs(targets, dir)...)
 		}
 		for _, name := range names {
 			if name.dynamic {

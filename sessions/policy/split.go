@@ -49,6 +49,12 @@ func (sp *splitter) opaque(kind dialect.Kind, text, why string) {
 	sp.add(Action{Kind: kind, Command: text, Opaque: true, doubt: why})
 }
 
+// unread adds an opaque action that may hide anything from the rules, so that it asks even in a sandbox.
+func (sp *splitter) unread(kind dialect.Kind, text, why string) {
+	sp.opaque(kind, text, why)
+	sp.actions[len(sp.actions)-1].unread = true
+}
+
 // split lists a call's actions, and says in one line what it asks for.
 func split(s *Subject, call *dialect.ToolCall) ([]Action, string) {
 	request := s.Dialect.Parse(call)
@@ -67,7 +73,7 @@ func split(s *Subject, call *dialect.ToolCall) ([]Action, string) {
 	}
 	sp.files(Edit, direct, request.Patched)
 	if sp.full() {
-		sp.opaque(request.Kind, "", "the request has too many parts to check")
+		sp.unread(request.Kind, "", "the request has too many parts to check")
 	}
 	if request.Kind == Execute && len(request.Commands) > 0 {
 		return sp.actions, "run " + strings.Join(request.Commands, "\n")
@@ -78,14 +84,14 @@ func split(s *Subject, call *dialect.ToolCall) ([]Action, string) {
 func (sp *splitter) executing(r *dialect.Request) {
 	sp.run(r.Commands, r.Folders)
 	if len(r.Commands) == 0 || r.MoreCommands {
-		sp.opaque(Execute, "", "the request does not say what would run")
+		sp.unread(Execute, "", "the request does not say what would run")
 	}
 	sp.files(Read, mention, r.Paths)
 }
 
 func (sp *splitter) editing(r *dialect.Request) {
 	if len(r.Paths)+len(r.Patched) == 0 {
-		sp.opaque(Edit, "", "the request does not say which file")
+		sp.unread(Edit, "", "the request does not say which file")
 	}
 	sp.files(Edit, direct, r.Paths)
 }
@@ -141,7 +147,7 @@ func (sp *splitter) files(kind dialect.Kind, as role, paths []string) {
 func (sp *splitter) reading(r *dialect.Request) {
 	paths := slices.Concat(r.Paths, r.Folders)
 	if len(paths) == 0 {
-		sp.opaque(Read, "", "the request does not say which file")
+		sp.unread(Read, "", "the request does not say which file")
 		return
 	}
 	sp.files(Read, direct, paths)
@@ -166,7 +172,7 @@ func (sp *splitter) fetching(r *dialect.Request) {
 		return
 	}
 	if len(r.URLs) == 0 {
-		sp.opaque(Fetch, "", "the request does not say which address")
+		sp.unread(Fetch, "", "the request does not say which address")
 	}
 	for _, address := range r.URLs {
 		if path, local := filePath(address); local {
@@ -180,7 +186,7 @@ func (sp *splitter) fetching(r *dialect.Request) {
 // otherTool adds a tool that the policy does not know. What its arguments name can only count against it.
 func (sp *splitter) otherTool(r *dialect.Request) {
 	if sp.tool == "" {
-		sp.opaque(Other, "", "the request does not say which tool")
+		sp.unread(Other, "", "the request does not say which tool")
 	} else {
 		sp.add(Action{Kind: Other})
 	}

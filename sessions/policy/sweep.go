@@ -60,7 +60,10 @@ func (p *Policy) judgeContents(a *Action) {
 	if a.sweep.selected && !a.sweep.follow && len(search.rules) == 0 {
 		return
 	}
-	_ = filepath.WalkDir(a.sweep.from, search.visit)
+	located := p.Subject.Locate(a.sweep.from)
+	_ = filepath.WalkDir(located, func(name string, entry fs.DirEntry, err error) error {
+		return search.visit(a.sweep.from+name[len(located):], entry, err)
+	})
 }
 
 // folderSearch looks through the folder of one recursive action.
@@ -79,6 +82,9 @@ func (s *folderSearch) visit(name string, entry fs.DirEntry, err error) error {
 		return nil //nolint:nilerr // the program cannot read it either
 	}
 	s.seen++
+	if s.seen > maxSwept && s.policy.Subject.trustsSandbox() && a.Kind == Read {
+		return fs.SkipAll // what a rule denies reading is hidden there
+	}
 	if s.seen > maxSwept {
 		reason := fmt.Sprintf("%s has more than %d files to check", s.policy.Subject.Shorten(from), maxSwept)
 		s.raise(Opinion{Ask, SourceOpaque, reason})
@@ -129,7 +135,7 @@ func (p *Policy) judgeEntry(a *Action, rules []*boundRule, name string, follow b
 		if a.Kind == Read {
 			entry.Verdict = Ask
 		}
-	case follow && !within(s.Tree, at.path):
+	case follow && !within(s.Tree, at.path) && !s.trustsSandbox():
 		return Opinion{Ask, SourceOpaque, "it follows " + s.Shorten(name) + " out of the session's tree"}
 	case !a.sweep.selected && !slices.Contains(thirdParty, filepath.Base(a.sweep.from)):
 		return s.floor(&entry)

@@ -28,6 +28,7 @@ func (p *Policy) rule(ctx context.Context, call dialect.ToolCall, hooks []Hook, 
 		if searchFolders && action.sweep != nil && action.Verdict != Deny {
 			p.judgeContents(action)
 		}
+		p.Subject.judgeEdge(action)
 		ruling.keepStrictest(action)
 	}
 	if ruling.Verdict == "" {

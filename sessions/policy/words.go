@@ -255,7 +255,7 @@ func onlyExpandsStatus(written string) bool {
 }
 
 // expandGlobs replaces each glob with the files that it names in dir, or leaves it if it names none.
-func expandGlobs(words []word, dir string) []word {
+func (s *Subject) expandGlobs(words []word, dir string) []word {
 	if !slices.ContainsFunc(words, func(w word) bool { return w.pattern != "" }) {
 		return words
 	}
@@ -267,7 +267,7 @@ func expandGlobs(words []word, dir string) []word {
 			var sure bool
 			globs++
 			if globs <= maxGlobs {
-				found, sure = glob(w.pattern, dir)
+				found, sure = s.glob(w.pattern, dir)
 			}
 			w.dynamic = !sure
 		}
@@ -282,7 +282,7 @@ func expandGlobs(words []word, dir string) []word {
 
 // glob lists what pattern matches in dir, as a shell spells it. sure is false for a pattern that is
 // malformed or matches too much.
-func glob(pattern, dir string) (found []string, sure bool) {
+func (s *Subject) glob(pattern, dir string) (found []string, sure bool) {
 	found = []string{""}
 	elements := strings.Split(pattern, "/")
 	for i, element := range elements {
@@ -292,7 +292,7 @@ func glob(pattern, dir string) (found []string, sure bool) {
 		}
 		var next []string
 		for _, prefix := range found {
-			names, wellFormed := matchElement(element, slash, dir, prefix)
+			names, wellFormed := s.matchElement(element, slash, dir, prefix)
 			for _, name := range names {
 				next = append(next, prefix+name+slash)
 			}
@@ -306,14 +306,15 @@ func glob(pattern, dir string) (found []string, sure bool) {
 }
 
 // matchElement lists the names that one element of a glob matches, in the folder that prefix names from dir.
-func matchElement(element, slash, dir, prefix string) (matches []string, wellFormed bool) {
+func (s *Subject) matchElement(element, slash, dir, prefix string) (matches []string, wellFormed bool) {
+	folder := s.locateFolder(absolute(dir, prefix+"."))
 	if !strings.ContainsAny(element, `*?[\`) {
-		if _, err := os.Lstat(absolute(dir, prefix+element+slash)); err != nil {
+		if _, err := os.Lstat(folder + separator + element + slash); err != nil {
 			return nil, true
 		}
 		return []string{element}, true
 	}
-	entries, _ := os.ReadDir(absolute(dir, prefix+"."))
+	entries, _ := os.ReadDir(folder)
 	names := []string{".."} // older shells match it
 	for _, entry := range entries {
 		names = append(names, entry.Name())

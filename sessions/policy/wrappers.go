@@ -112,7 +112,7 @@ func (sh *script) simple(written []word, dir string, in setting) {
 	if sh.full() {
 		return
 	}
-	words := expandGlobs(written, dir)
+	words := sh.expandGlobs(written, dir)
 	name := programName(words[0].text)
 	cmd := &command{words: texts(words), dir: dir, env: in.env, disguise: slices.Clip(in.wrappers)}
 	cmd.elevated = slices.Contains(elevators, name)

@@ -99,7 +99,12 @@ func addShared(share string) error {
 	if err != nil {
 		return err
 	}
+	appArmor, err := os.ReadFile("runtime/sandbox/meltemi.apparmor")
+	if err != nil {
+		return err
+	}
 	for path, content := range map[string][]byte{
+		"meltemi/meltemi.apparmor":               appArmor,
 		"man/man1/meltemi.1":                     reference.Man(*number),
 		"bash-completion/completions/meltemi":    completion("bash"),
 		"zsh/site-functions/_meltemi":            completion("zsh"),

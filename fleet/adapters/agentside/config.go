@@ -20,6 +20,11 @@ type Config struct {
 	Account string `json:"account,omitzero"` // the profile, if it pins a login context that no key may override
 	Login   string `json:"login,omitzero"`   // the command that signs this account in
 
+	// Sandboxed says that Meltemi's sandbox is around the adapter. Tree is then at the project's own path.
+	Sandboxed bool `json:"sandboxed,omitzero"`
+	// Notes is the folder of the agent's notes on the project, which that sandbox shares with the user.
+	Notes string `json:"notes,omitzero"`
+
 	ProviderURL         string `json:"provider_url,omitzero"`
 	ProviderKeyVariable string `json:"provider_key_variable,omitzero"` // the name of the variable that holds its key
 

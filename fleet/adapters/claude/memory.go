@@ -28,7 +28,12 @@ func projectMemory(s *agentside.Session) string {
 	if gjson.Get(usersSettings, "autoMemoryDirectory").Exists() || !filepath.IsAbs(own) {
 		return ""
 	}
-	return filepath.Join(own, "projects", folderName(mainCheckout(s.MainTree())), "memory")
+	return cmp.Or(s.Notes, MemoryFolder(own, s.MainTree()))
+}
+
+// MemoryFolder returns where, in its own folder, claude keeps its notes on a project.
+func MemoryFolder(own, project string) string {
+	return filepath.Join(own, "projects", folderName(mainCheckout(project)), "memory")
 }
 
 // mainCheckout returns the checkout that project is a linked worktree of, or else project.

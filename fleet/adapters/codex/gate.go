@@ -54,7 +54,12 @@ func judgeVersion(text string) (note string, err error) {
 type gateReport struct {
 	Policy   jsonx.Raw     `json:"approvalPolicy"` // a name, or an object
 	Reviewer string        `json:"approvalsReviewer"`
-	Sandbox  sandboxPolicy `json:"sandbox"`
+	Sandbox  sandboxReport `json:"sandbox"`
+}
+
+type sandboxReport struct {
+	Type    string    `json:"type"`
+	Network jsonx.Raw `json:"networkAccess"` // a boolean, or a word
 }
 
 // weakness says how the thread differs from what was asked for. One that has had a turn keeps that turn's sandbox.
@@ -66,7 +71,7 @@ func (r gateReport) weakness(turns sandboxPolicy) string {
 		return fmt.Sprintf("its approvals go to %q, not %q", r.Reviewer, approvalsReviewer)
 	case r.Sandbox.Type != "readOnly" && r.Sandbox.Type != turns.Type:
 		return "its sandbox is " + r.Sandbox.Type
-	case r.Sandbox.Network && !turns.Network:
+	case string(r.Sandbox.Network) == "true" && !turns.Network:
 		return "its sandbox is open to the network"
 	}
 	return ""
@@ -76,9 +81,9 @@ func (r gateReport) weakness(turns sandboxPolicy) string {
 func (c *conversation) checkSettings(settings gjson.Result) {
 	report := gateReport{
 		Policy: jsonx.Raw(settings.Get("approvalPolicy").Raw), Reviewer: settings.Get("approvalsReviewer").Str,
-		Sandbox: sandboxPolicy{
+		Sandbox: sandboxReport{
 			Type:    settings.Get("sandboxPolicy.type").Str,
-			Network: settings.Get("sandboxPolicy.networkAccess").Bool(),
+			Network: jsonx.Raw(settings.Get("sandboxPolicy.networkAccess").Raw),
 		},
 	}
 	if weakness := report.weakness(c.sandbox); weakness != "" {

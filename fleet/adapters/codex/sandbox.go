@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meltemi/fleet/adapters/agentside"
+	"meltemi/internal/jsonx"
 )
 
 // sandboxConfig is the user's sandbox_workspace_write table.
@@ -27,9 +28,24 @@ type sandboxPolicy struct {
 	NoTmpdir bool     `json:"excludeTmpdirEnvVar"`
 }
 
+// externalSandbox tells codex to make none of its own. Inside Meltemi's, that would only block what was granted.
+const externalSandbox = "externalSandbox"
+
+// MarshalJSON implements json.Marshaler. An external sandbox has other fields, and says "enabled" for true.
+func (p sandboxPolicy) MarshalJSON() ([]byte, error) {
+	if p.Type == externalSandbox {
+		return []byte(`{"type":"externalSandbox","networkAccess":"enabled"}`), nil
+	}
+	type plain sandboxPolicy
+	return jsonx.Marshal(plain(p))
+}
+
 // writing is the sandbox of every turn. Under a read-only one, an approved command would write only
 // if it failed fast enough for codex to run it again outside.
 func (c sandboxConfig) writing(ctx context.Context, s *agentside.Session) sandboxPolicy {
+	if s.Sandboxed {
+		return sandboxPolicy{Type: externalSandbox, Network: true}
+	}
 	roots := slices.Concat(c.Roots, []string{s.Root()}, gitFolders(ctx, s))
 	return sandboxPolicy{"workspaceWrite", c.Network, roots, c.NoTmp, c.NoTmpdir}
 }
@@ -64,6 +80,9 @@ func linkedGitFolders(ctx context.Context, tree string) []string {
 // missingMountPoints lists the empty folders that the sandbox makes while a command runs, to mount
 // them read-only. codex removes them afterwards, but not if it exits first.
 func (p sandboxPolicy) missingMountPoints(dir string) (missing []string) {
+	if p.Type == externalSandbox {
+		return nil
+	}
 	for _, root := range slices.Concat(p.Roots, []string{dir, os.TempDir()}) {
 		for _, name := range []string{".git", ".codex", ".agents", ".aws"} {
 			if _, err := os.Lstat(filepath.Join(root, name)); os.IsNotExist(err) {

@@ -74,10 +74,15 @@ func open(_ context.Context, s *agentside.Session) (_ agentside.Conversation, er
 		version:  landlockVersion(),
 		writable: append([]string{cmp.Or(s.Tree, s.Dir), r.scratch}, s.Writable...),
 	}
+	if s.Sandboxed { // which holds more, and can be widened by a grant
+		r.confined = confinement{}
+	}
 	r.open, r.close = context.WithCancel(context.Background())
 	s.ID = cmp.Or(s.ID, acp.SessionId(rand.Text()))
 	s.Notice("this agent has no permission channel: nothing it does is asked for, and each prompt starts it afresh")
-	s.Notice(r.confined.notice())
+	if !s.Sandboxed {
+		s.Notice(r.confined.notice())
+	}
 	return r, nil
 }
 

@@ -10,9 +10,18 @@ import (
 	"time"
 )
 
-// Name is the supervisor's argv[0], which the scope's label and the command follow. It is not the
+// The supervisor's argv[0] is one of these, and the scope's label and the command follow it. None is the
 // program's own name, so that killing every meltemi by name leaves the supervisors to clean up.
-const Name = "agent-scope"
+const (
+	Name = "agent-scope"
+	// SandboxName is that of a supervisor that makes a sandbox before it starts the command.
+	SandboxName = "agent-sandbox"
+	// TerminalName is the same for a command that has the person's terminal, and so stays in their process group.
+	TerminalName = "agent-terminal"
+)
+
+// IsName reports whether a process with that argv[0] is a supervisor.
+func IsName(name string) bool { return name == Name || name == SandboxName || name == TerminalName }
 
 const (
 	lifelineFD = 3
@@ -21,13 +30,13 @@ const (
 
 // Any binary that links this package can be its own supervisor, test binaries included.
 func init() {
-	if len(os.Args) > 2 && os.Args[0] == Name {
-		syscall.Exit(supervise(os.Args[2:]))
+	if len(os.Args) > 2 && IsName(os.Args[0]) {
+		syscall.Exit(supervise(os.Args[0], os.Args[2:]))
 	}
 }
 
 // supervise runs argv until it exits or the lifeline closes, ends what is left, and returns argv's status.
-func supervise(argv []string) int {
+func supervise(name string, argv []string) int {
 	const cannotRun = 127
 	syscall.CloseOnExec(lifelineFD)
 	if err := adoptOrphans(); err != nil {
@@ -35,12 +44,13 @@ func supervise(argv []string) int {
 		return cannotRun
 	}
 	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	child, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
-		Env:   os.Environ(),
-		Files: []uintptr{0, 1, 2},
-		Sys:   childAttributes(),
-	})
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGHUP)
+	if name == TerminalName { // the keys are meant for the command, which may well survive them
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT)
+	} else {
+		signal.Notify(stop, syscall.SIGINT)
+	}
+	child, err := start(name, argv)
 	if err != nil {
 		complain(argv[0], err)
 		return cannotRun
@@ -80,6 +90,20 @@ func supervise(argv []string) int {
 	return status
 }
 
+func start(name string, argv []string) (child int, err error) {
+	switch name {
+	case SandboxName:
+		return startSandboxed(argv, childAttributes())
+	case TerminalName:
+		return startSandboxed(argv, nil)
+	}
+	return syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2},
+		Sys:   childAttributes(),
+	})
+}
+
 func complain(about string, err error) {
 	_, _ = os.Stderr.WriteString(about + ": " + err.Error() + "\n")
 }
@@ -108,7 +132,11 @@ func reap(child int, status *int, exited, empty chan struct{}) {
 	}
 }
 
+// descendants lists the processes below root, as kill(2) takes them.
 func descendants(root int) []int {
+	if root == 1 { // the first of a namespace, where -1 is all the others
+		return []int{-1}
+	}
 	children := map[int][]int{}
 	for pid, parent := range parents() {
 		children[parent] = append(children[parent], pid)

@@ -1,0 +1,99 @@
+package fleet
+
+import (
+	"strings"
+
+	"meltemi/fleet/adapters/claude"
+)
+
+// These say how each measured agent uses its files. The tests run every one in a sandbox made from them.
+
+var claudeHome = Home{
+	Pinned: strings.Fields(`settings.json settings.local.json CLAUDE.md hooks/ commands/ agents/ skills/ plugins/
+		rules/ output-styles/`),
+	PinnedIfThere: strings.Fields("local scripts bin keybindings.json"),
+	History: strings.Fields(`projects shell-snapshots session-env sessions ide backups file-history todos tasks plans
+		debug paste-cache`),
+	Records:  []string{"history.jsonl"},
+	Notes:    claude.MemoryFolder,
+	Beside:   []string{"~/.claude.json"},
+	Settings: []string{"settings.json"},
+	Keys:     []string{"ANTHROPIC_", "CLAUDE_", "AWS_BEARER_TOKEN_BEDROCK"},
+}
+
+var codexHome = Home{
+	Pinned:         strings.Fields("config.toml AGENTS.md AGENTS.override.md hooks.json .env rules/ skills/ prompts/"),
+	PinnedIfThere:  strings.Fields("plugins packages bin agents hooks"),
+	History:        strings.Fields("sessions archived_sessions shell_snapshots log"),
+	Records:        []string{"*.sqlite*", "history.jsonl", "session_index.jsonl"},
+	Env:            map[string]string{"CODEX_SQLITE_HOME": "{history}"},
+	Settings:       []string{"config.toml"},
+	Keys:           []string{"OPENAI_", "CODEX_"},
+	Keyring:        []string{"auth.json"},
+	KeyringSetting: "cli_auth_credentials_store",
+}
+
+var geminiHome = Home{
+	Pinned: strings.Fields(`settings.json GEMINI.md trustedFolders.json extensions/ commands/ policies/ skills/
+		agents/`),
+	PinnedIfThere: strings.Fields(".env hooks"),
+	History:       strings.Fields("tmp history"),
+	Settings:      []string{"settings.json"},
+	Keys:          []string{"GEMINI_", "GOOGLE_API_KEY"},
+}
+
+var openCodeHome = Home{
+	PinnedIfThere: []string{"bin"},
+	History:       strings.Fields("storage snapshot log tool-output repos"),
+	Records:       []string{"*.db*"},
+	Env:           map[string]string{"OPENCODE_DB": "{history}/opencode.db"},
+	Beside:        []string{"~/.config/opencode", "~/.local/state/opencode"},
+	Settings:      []string{"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"},
+}
+
+var copilotHome = Home{
+	Pinned: strings.Fields(`settings.json config.json mcp-config.json copilot-instructions.md hooks/
+		installed-plugins/ agents/ skills/`),
+	PinnedIfThere: strings.Fields("permissions-config.json lsp-config.json extensions pkg"),
+	Blanks:        map[string]string{"mcp-config.json": `{"mcpServers":{}}` + "\n"},
+	History:       strings.Fields("session-state logs ide"),
+	Records:       []string{"*.db*", "command-history-state.json"},
+	Settings:      []string{"mcp-config.json"},
+	Keys:          []string{"COPILOT_"},
+	Keyring:       []string{},
+}
+
+var qwenHome = Home{
+	Pinned:        strings.Fields("settings.json QWEN.md trustedFolders.json extensions/ commands/ skills/ agents/"),
+	PinnedIfThere: strings.Fields(".env hooks bin"),
+	History:       strings.Fields("projects tmp sessions debug"),
+	Settings:      []string{"settings.json"},
+	Keys:          []string{"QWEN_", "OPENAI_", "DASHSCOPE_", "BAILIAN_", "ANTHROPIC_", "GEMINI_"},
+}
+
+var droidHome = Home{
+	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json AGENTS.md hooks/ plugins/ droids/
+		commands/ skills/`),
+	PinnedIfThere: strings.Fields("bin config.json"),
+	Blanks:        map[string]string{"mcp.json": `{"mcpServers":{}}` + "\n"},
+	History:       strings.Fields("sessions logs temp cache"),
+	Records:       []string{"history.json", "sessions-index.json"},
+	Settings:      []string{"settings.json", "mcp.json"},
+	Keys:          []string{"FACTORY_"},
+	Keyring:       []string{"auth.v2.file", "auth.json"},
+}
+
+var clineHome = Home{
+	Pinned:   []string{"settings/cline_mcp_settings.json"},
+	Blanks:   map[string]string{"settings/cline_mcp_settings.json": `{"mcpServers":{}}` + "\n"},
+	History:  strings.Fields("sessions db logs tasks"),
+	Settings: []string{"settings/cline_mcp_settings.json"},
+}
+
+var piHome = Home{
+	Pinned:        strings.Fields("settings.json models.json SYSTEM.md APPEND_SYSTEM.md extensions/ skills/ prompts/ bin/"),
+	PinnedIfThere: strings.Fields("git npm themes"),
+	Blanks:        map[string]string{"models.json": `{"providers":{}}` + "\n"},
+	History:       []string{"sessions"},
+	Settings:      []string{"settings.json", "models.json"},
+}

@@ -1,0 +1,5 @@
+package scope
+
+import "syscall"
+
+func (Namespaces) attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
