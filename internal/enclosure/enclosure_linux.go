@@ -141,10 +141,11 @@ func (e *Enclosure) Isolate() error {
 }
 
 func (e *Enclosure) mountProc() error {
-	if err := e.mount(fromInside, "proc", "/proc", ""); err != nil || os.Getuid() != 0 {
+	if err := e.mount(fromInside, "proc", "/proc", ""); err != nil {
 		return err
 	}
-	// Root owns these, and so needs no capability to change the machine through them.
+	// Root owns these, and so needs no capability to change the machine through them. In a container, any user id
+	// may stand for the machine's root.
 	for _, path := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
 		if err := e.Pin(path, ReadOnly); err != nil && !errors.Is(err, unix.ENOENT) {
 			return err

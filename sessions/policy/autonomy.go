@@ -42,7 +42,7 @@ func (s *Subject) floor(a *Action) Opinion {
 		return Opinion{Deny, SourceReadOnly, "the session may only read"}
 	case a.Opaque && !s.contains(a):
 		return Opinion{Ask, SourceOpaque, a.doubt}
-	case a.mayEdit() && s.guards(a):
+	case a.mayEdit() && s.guards(a) && !s.configuresOwnGit(a):
 		return Opinion{Ask, SourceGuarded, s.Shorten(a.Path) + " grants rights or runs code"}
 	case a.role != direct && s.hides(a):
 		return s.secret(a)

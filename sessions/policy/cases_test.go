@@ -400,28 +400,29 @@ func TestBuiltInReads(t *testing.T) {
 		ask   echo hello`)
 }
 
+// Without a sandbox, sandboxed is edits.
 func TestAutonomyLevels(t *testing.T) {
 	for _, row := range []struct {
 		kind              dialect.Kind
 		subject, verdicts string
 	}{
-		{Read, "src/a.go", "allow allow allow allow"},
-		{Read, ".env", "ask ask ask ask"},
-		{Read, "/etc/hosts", "ask ask ask ask"},
-		{Edit, "src/a.go", "deny ask allow allow"},
-		{Edit, ".env", "deny ask ask ask"},
-		{Edit, "../x", "deny ask ask ask"},
-		{Edit, "docs/x", "deny allow allow allow"},
-		{Fetch, "https://example.com", "deny ask ask allow"},
-		{Other, "mcp__db__query", "deny ask ask allow"},
-		{Other, "TodoWrite", "allow allow allow allow"},
-		{Execute, "git status", "allow allow allow allow"},
-		{Execute, "cat /etc/hosts", "ask ask ask ask"},
-		{Execute, "go test", "deny allow allow allow"},
-		{Execute, "make", "deny ask ask allow"},
-		{Execute, "ls > list", "deny ask allow allow"},
-		{Execute, "$X", "deny ask ask ask"},
-		{Execute, "rm -r src", "deny ask ask allow"},
+		{Read, "src/a.go", "allow allow allow allow allow"},
+		{Read, ".env", "ask ask ask ask ask"},
+		{Read, "/etc/hosts", "ask ask ask ask ask"},
+		{Edit, "src/a.go", "deny ask allow allow allow"},
+		{Edit, ".env", "deny ask ask ask ask"},
+		{Edit, "../x", "deny ask ask ask ask"},
+		{Edit, "docs/x", "deny allow allow allow allow"},
+		{Fetch, "https://example.com", "deny ask ask ask allow"},
+		{Other, "mcp__db__query", "deny ask ask ask allow"},
+		{Other, "TodoWrite", "allow allow allow allow allow"},
+		{Execute, "git status", "allow allow allow allow allow"},
+		{Execute, "cat /etc/hosts", "ask ask ask ask ask"},
+		{Execute, "go test", "deny allow allow allow allow"},
+		{Execute, "make", "deny ask ask ask allow"},
+		{Execute, "ls > list", "deny ask allow allow allow"},
+		{Execute, "$X", "deny ask ask ask ask"},
+		{Execute, "rm -r src", "deny ask ask ask allow"},
 	} {
 		for i, want := range strings.Fields(row.verdicts) {
 			p := newPolicy(t, autonomy.Levels[i],

@@ -52,7 +52,7 @@ func reachOf(cmd *command) (found reach) {
 			found = next
 		}
 	}
-	if found.program == "" && (runsDeployment(cmd.words) || sendsData(cmd)) {
+	if found.program == "" && !slices.Contains(cmd.words, "--dry-run") && (runsDeployment(cmd.words) || sendsData(cmd)) {
 		return reach{program: programName(cmd.words[0]), acts: true}
 	}
 	return found

@@ -77,6 +77,12 @@ func (s *Subject) trustsSandbox() bool {
 // contains reports whether an opaque action can be left to the sandbox. It cannot if the rules have not seen it.
 func (s *Subject) contains(a *Action) bool { return s.trustsSandbox() && !a.unread }
 
+// configuresOwnGit recognises `git config`, whose settings in a sandbox no git outside it reads.
+func (s *Subject) configuresOwnGit(a *Action) bool {
+	isGit := a.cmd != nil && programName(a.cmd.words[0]) == "git"
+	return s.trustsSandbox() && isGit && a.Path == filepath.Join(s.Tree, ".git", "config")
+}
+
 // containedFallback is fallback for a session that trusts its sandbox. judgeEdge then adds what reaches outside.
 func (s *Subject) containedFallback(a *Action, said Opinion) Opinion {
 	if a.Kind == Execute && a.cmd != nil && a.cmd.elevated {
@@ -136,7 +142,8 @@ func (s *Subject) judgeReach(a *Action) {
 		return
 	}
 	for _, address := range a.cmd.addresses { // so that one yes is enough
-		if thing, named := grant.ToReach(address); named && s.Sandbox.Lacks(thing) {
+		isWeb := strings.HasPrefix(address, "http") // in another scheme, such as s3://, the name may be no host's
+		if thing, named := grant.ToReach(address); named && isWeb && s.Sandbox.Lacks(thing) {
 			a.Needs = a.Needs.With(thing)
 		}
 	}
