@@ -13,6 +13,7 @@ import (
 	"meltemi/internal/scope"
 	"meltemi/runtime"
 	"meltemi/runtime/runner"
+	"meltemi/sessions"
 )
 
 // folderVerbs are the ways into the folder that a session works in.
@@ -106,6 +107,11 @@ func execAttached(c *Call, p execParams) error {
 		return err
 	}
 	handOver := func(cmd *exec.Cmd) error { return console.handOver(c.Context, cmd) }
+	folder.processes.OnPorts = func(ports []sessions.Port) {
+		for _, port := range ports { // past the console, which has stepped aside, and the terminal may be raw
+			fmt.Fprintf(os.Stderr, "\r\nmeltemi: port %d is at %s\r\n", port.Port, port.URL)
+		}
+	}
 	exit, err := folder.processes.Attach(command, handOver)
 	if exit.Explanation != "" {
 		console.Err.Print(view.Notice(view.Visible(exit.Explanation)))

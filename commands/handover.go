@@ -7,6 +7,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"meltemi/internal/tty"
+
 	"golang.org/x/term"
 )
 
@@ -25,6 +27,7 @@ func (c *Console) handOver(ctx context.Context, cmd *exec.Cmd) error {
 		stopIgnoring := ignoreSignalKeys()
 		defer stopIgnoring()
 	}
+	defer tty.KeepForeground()()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

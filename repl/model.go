@@ -118,7 +118,7 @@ func (m *model) touch() {
 // handOver gives the terminal to cmd. then may return a new text for the editor.
 func (m *model) handOver(cmd *exec.Cmd, then func(error) *string) tea.Cmd {
 	m.hidden = true
-	return tea.ExecProcess(cmd, func(err error) tea.Msg { return backMsg{then(err)} })
+	return tea.Exec(guest{cmd}, func(err error) tea.Msg { return backMsg{then(err)} })
 }
 
 func (m *model) prompt() view.Styled {

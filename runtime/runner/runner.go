@@ -30,6 +30,8 @@ type Runner struct {
 	Place *sandbox.Place
 	Load  func() (*sandbox.Sandbox, error)
 
+	OnPorts func([]sessions.Port) // as in sandbox.Config
+
 	purpose sandbox.Purpose
 }
 

@@ -56,6 +56,7 @@ func (r Runner) startSandbox(command scope.Command) (*sandbox.Run, error) {
 	if err != nil {
 		return nil, err
 	}
+	loaded.OnPorts = r.OnPorts
 	return loaded.Enclose(command, r.purpose)
 }
 

@@ -33,7 +33,7 @@ func cachesElsewhere() (folders []string) {
 	return folders
 }
 
-// isForTools reports whether an entry of the home folder is copy-on-write. The others are the user's work, and are
+// isForTools reports whether a folder at the top of the home is copy-on-write. The others are the user's work, and are
 // read-only, which also lets the session see later changes to them.
 func isForTools(name string) bool { return strings.HasPrefix(name, ".") || name == "go" }
 
@@ -45,7 +45,7 @@ func (s *Sandbox) homeMounts() (l layout) {
 	for _, entry := range entries {
 		path := filepath.Join(s.home, entry.Name())
 		switch isLink := entry.Type()&fs.ModeSymlink != 0; {
-		case !isForTools(entry.Name()) && !isLink:
+		case entry.IsDir() && !isForTools(entry.Name()):
 			l = append(l, mount{target: path})
 		case isLink && slices.Contains(caches, entry.Name()): // as to a larger disk
 			l = s.withCache(l, fspath.Canonical(path))

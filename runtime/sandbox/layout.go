@@ -54,6 +54,12 @@ func (l layout) at(path string) mount {
 	return innermost
 }
 
+// shows reports whether what the user has at a path is seen.
+func (l layout) shows(path string) bool {
+	around := l.at(path)
+	return !around.hides() && around.how != temporary
+}
+
 // isWithin is fspath.IsWithin for clean paths of Linux, which a layout compares thousands of.
 func isWithin(root, path string) bool {
 	rest, starts := strings.CutPrefix(path, root)
@@ -93,11 +99,7 @@ func (s *Sandbox) compose() layout {
 
 // withSecretsHidden adds a mount for each secret that would otherwise be seen.
 func (s *Sandbox) withSecretsHidden(l layout) layout {
-	theAgents := slices.Concat(s.Agent.Shared, s.Agent.Beside)
-	paths := slices.DeleteFunc(s.secretPaths(), func(path string) bool {
-		return isWithinAny(theAgents, path) || s.isTooBroad(path)
-	})
-	paths = append(paths, s.Policy().Unreadable(noTree)...)
+	paths := append(s.secretPaths(), s.Policy().Unreadable(noTree)...)
 	for _, path := range services() {
 		if l.at(path).how == readOnly { // no socket works through a copy
 			paths = append(paths, fspath.Canonical(path))
@@ -105,9 +107,7 @@ func (s *Sandbox) withSecretsHidden(l layout) layout {
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		around := l.at(path)
-		isSeen := !around.hides() && around.how != temporary
-		if isSeen && !isWithin(s.Project, path) && fspath.Exists(path) {
+		if l.shows(path) && !isWithin(s.Project, path) && fspath.Exists(path) {
 			l = append(l, mount{target: path, how: hidden, text: standIn(path)})
 		}
 	}

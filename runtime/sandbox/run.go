@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"os"
 	"path"
 	"sync"
 
@@ -12,7 +13,6 @@ import (
 	"meltemi/internal/fspath"
 	"meltemi/internal/proxy"
 	"meltemi/internal/scope"
-	"meltemi/sessions"
 )
 
 // Purpose says what a run is for.
@@ -36,8 +36,6 @@ const (
 type Run struct {
 	*Sandbox
 	Command scope.Command
-	// OnPorts, if set before the command starts, is told of the ports that are forwarded for it.
-	OnPorts func([]sessions.Port)
 
 	purpose  Purpose
 	box      *enclosure.Enclosure
@@ -144,9 +142,18 @@ func (r *Run) guard() error {
 	case ForAgent: // its tree may still be being filled
 		return nil
 	case ForTerminal:
-		return errors.Join(r.box.ProtectTerminal(), r.Prepare())
+		return errors.Join(r.box.ProtectTerminal(), r.nameTerminal(), r.Prepare())
 	}
 	return r.Prepare()
+}
+
+// nameTerminal gives the person's terminal a name in the sandbox's /dev, where programs look for it.
+func (r *Run) nameTerminal() error {
+	device, _ := os.Readlink("/proc/self/fd/0")
+	if !isWithin("/dev/pts", device) {
+		return nil
+	}
+	return r.mount(mount{target: "/dev/console", source: device})
 }
 
 // Started waits until the command's program has started, or cannot.

@@ -12,6 +12,7 @@ import (
 	"meltemi/fleet"
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
+	"meltemi/sessions"
 	"meltemi/sessions/grant"
 	"meltemi/sessions/policy"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	// Conceal, if set, keeps the agent's git from taking files that are hidden from it for changed.
 	// Their paths are relative to the tree.
 	Conceal func(paths []string) error
+	// OnPorts, if set, is told of those that are forwarded for a command on the person's terminal.
+	OnPorts func([]sessions.Port)
 }
 
 // Sandbox is one session's. Its methods are safe for concurrent use.

@@ -23,8 +23,15 @@ var secrets = strings.Fields(`
 	.bash_history .zsh_history .histfile .local/share/fish .local/share/atuin .python_history .psql_history
 	.mysql_history .node_repl_history .viminfo .local/share/Trash`)
 
-// secretPaths lists what is hidden, whether or not it exists.
+// secretPaths lists what is hidden outside the project. Some of it may not exist.
 func (s *Sandbox) secretPaths() []string {
+	theAgents := slices.Concat(s.Agent.Shared, s.Agent.Beside)
+	return slices.DeleteFunc(s.allSecretPaths(), func(path string) bool {
+		return isWithinAny(theAgents, path) || s.isTooBroad(path) || isWithin(s.Project, path)
+	})
+}
+
+func (s *Sandbox) allSecretPaths() []string {
 	paths := slices.Concat(s.Logins, s.hide, []string{s.Paths.Config})
 	for _, bundle := range grant.Bundles {
 		paths = append(paths, s.pathsOf(bundle.Files)...)

@@ -142,7 +142,7 @@ func parseHost(text string) (Thing, bool) {
 
 func isPath(text string) bool {
 	first, _, _ := strings.Cut(filepath.ToSlash(text), "/")
-	return filepath.IsAbs(text) || first == "~" || first == "." || first == ".."
+	return filepath.IsAbs(text) || strings.HasPrefix(text, "/") || first == "~" || first == "." || first == ".."
 }
 
 func (w Where) path(text string) string {

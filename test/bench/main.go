@@ -29,7 +29,7 @@ func main() {
 	for _, part := range []struct {
 		name string
 		run  func(*run)
-	}{{"peer", peer}, {"shell", shell}, {"verbs", verbs}, {"scale", scale}, {"trees", trees}} {
+	}{{"peer", peer}, {"shell", shell}, {"verbs", verbs}, {"scale", scale}, {"trees", trees}, {"sandbox", sandbox}} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
 			within(part.run)
 		}

@@ -93,16 +93,20 @@ func compareDispatches(p *largeProject) {
 // alternate returns the medians of two measures that take turns, so that a change in the machine's load
 // falls on both. The first run of each only warms up.
 func alternate(first, second func() time.Duration) (ofFirst, ofSecond time.Duration) {
+	return alternateTimes(*treeRuns, first, second)
+}
+
+func alternateTimes(runs int, first, second func() time.Duration) (ofFirst, ofSecond time.Duration) {
 	first()
 	second()
 	var firsts, seconds []time.Duration
-	for range *treeRuns {
+	for range runs {
 		firsts = append(firsts, first())
 		seconds = append(seconds, second())
 	}
 	slices.Sort(firsts)
 	slices.Sort(seconds)
-	return firsts[*treeRuns/2], seconds[*treeRuns/2]
+	return firsts[runs/2], seconds[runs/2]
 }
 
 func ratio(a, b time.Duration) string { return fmt.Sprintf("%.2fx", float64(a)/float64(b)) }
@@ -140,7 +144,7 @@ type attempt struct {
 func (p *largeProject) turnOfMeltemi(writes bool) time.Duration {
 	spare := p.spare()
 	outcome, took := p.timeCommand("meltemi",
-		"session", "-a", "claude", "-n", p.newName(), "--autonomy", "edits", "--json", turnPrompt(writes))
+		"session", "-a", "claude", "-n", p.newName(), "--sandbox", "required", "--json", turnPrompt(writes))
 	var result attempt
 	outcome.Says("finished").JSON(&result)
 	if !writes {

@@ -8,6 +8,7 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 // The supervisor's argv[0] is one of these, and the scope's label and the command follow it. None is the
@@ -95,13 +96,22 @@ func start(name string, argv []string) (child int, err error) {
 	case SandboxName:
 		return startSandboxed(argv, childAttributes())
 	case TerminalName:
-		return startSandboxed(argv, nil)
+		// A shell by itself wants to hand the terminal back to its first process group, and can name none outside.
+		isShell := len(argv) == 1 && hasTerminal()
+		return startSandboxed(argv, &syscall.SysProcAttr{Foreground: isShell})
 	}
 	return syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
 		Env:   os.Environ(),
 		Files: []uintptr{0, 1, 2},
 		Sys:   childAttributes(),
 	})
+}
+
+// hasTerminal reports whether standard input is this process's controlling terminal.
+func hasTerminal() bool {
+	var group int32
+	_, _, errno := syscall.RawSyscall(syscall.SYS_IOCTL, 0, syscall.TIOCGPGRP, uintptr(unsafe.Pointer(&group)))
+	return errno == 0
 }
 
 func complain(about string, err error) {
