@@ -126,24 +126,23 @@ func (e *Enclosure) IsMounted(path string) bool {
 	return err == nil && status.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
-// Isolate makes every file read-only, gives the sandbox its own /proc and /dev, switches its loopback on, and
-// takes all privileges from the command.
+// Isolate makes every file read-only, gives the sandbox its own /proc, switches its loopback on, and takes all
+// privileges from the command. A system that refuses a sandbox refuses one of these.
 func (e *Enclosure) Isolate() error {
 	if err := e.do(supervisor.RequestSeal); err != nil {
 		return err
 	}
-	for _, step := range []func() error{e.mountProc, e.mountDevices, e.raiseLoopback} {
-		if err := step(); err != nil {
-			return err
-		}
+	if err := e.mount(fromInside, "proc", "/proc", ""); err != nil {
+		return err
+	}
+	if err := e.raiseLoopback(); err != nil {
+		return err
 	}
 	return e.do(supervisor.RequestDisarm)
 }
 
-func (e *Enclosure) mountProc() error {
-	if err := e.mount(fromInside, "proc", "/proc", ""); err != nil {
-		return err
-	}
+// ShieldMachine follows Isolate. It keeps the command from the machine's devices and the kernel's settings.
+func (e *Enclosure) ShieldMachine() error {
 	// Root owns these, and so needs no capability to change the machine through them. In a container, any user id
 	// may stand for the machine's root.
 	for _, path := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
@@ -151,7 +150,7 @@ func (e *Enclosure) mountProc() error {
 			return err
 		}
 	}
-	return nil
+	return e.mountDevices()
 }
 
 func (e *Enclosure) mountDevices() error {

@@ -40,3 +40,5 @@ func (*Enclosure) ListenOnFile(_, _ string) (net.Listener, error) { return nil, 
 func (*Enclosure) Dial(netip.AddrPort) (net.Conn, error)          { return nil, errNoNamespaces }
 func (*Enclosure) Listening() ([]Socket, error)                   { return nil, errNoNamespaces }
 func (*Enclosure) FarEnd(net.Conn) (Socket, error)                { return Socket{}, errNoNamespaces }
+
+func (*Enclosure) ShieldMachine() error { return errNoNamespaces }

@@ -99,7 +99,7 @@ func (s *Sandbox) compose() layout {
 
 // withSecretsHidden adds a mount for each secret that would otherwise be seen.
 func (s *Sandbox) withSecretsHidden(l layout) layout {
-	paths := append(s.secretPaths(), s.Policy().Unreadable(noTree)...)
+	paths := append(s.secretPaths(), s.unreadable(noTree)...)
 	for _, path := range services() {
 		if l.at(path).how == readOnly { // no socket works through a copy
 			paths = append(paths, fspath.Canonical(path))
@@ -112,6 +112,15 @@ func (s *Sandbox) withSecretsHidden(l layout) layout {
 		}
 	}
 	return l
+}
+
+// unreadable is Policy.Unreadable, without the files that the agent needs in order to run.
+func (s *Sandbox) unreadable(start string) []string {
+	return slices.DeleteFunc(s.Policy().Unreadable(start), s.isAgents)
+}
+
+func (s *Sandbox) isAgents(path string) bool {
+	return isWithinAny(s.Agent.Shared, path) || isWithinAny(s.Agent.Beside, path)
 }
 
 // noTree is a folder in which Unreadable finds nothing. The tree is searched before each turn.

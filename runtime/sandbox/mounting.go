@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"meltemi/internal/enclosure"
 	"meltemi/internal/fspath"
@@ -29,7 +30,7 @@ func (r *Run) furnish() error {
 	if err := r.makeFolders(); err != nil {
 		return err
 	}
-	mounts := slices.Concat(r.layout(), r.programMounts(), r.checkoutMounts(), r.systemMounts())
+	mounts := slices.Concat(r.layout(), r.programMounts(), r.checkoutMounts(), r.systemMounts(), r.userMounts())
 	if err := r.stageOwn(); err != nil {
 		return err
 	}
@@ -86,6 +87,18 @@ func (r *Run) programMounts() layout {
 		}
 	}
 	return l
+}
+
+// userMounts add the user to /etc/passwd if a directory service knows them instead, since its socket is hidden.
+func (r *Run) userMounts() layout {
+	const file = "/etc/passwd"
+	users, err := os.ReadFile(file)
+	if err != nil || strings.Contains(string(users), fmt.Sprintf(":x:%d:", os.Getuid())) {
+		return nil
+	}
+	user := fmt.Sprintf("%s:x:%d:%d::%s:%s\n",
+		cmp.Or(os.Getenv("USER"), "user"), os.Getuid(), os.Getgid(), r.home, cmp.Or(os.Getenv("SHELL"), "/bin/sh"))
+	return layout{{target: fspath.Canonical(file), how: hidden, text: string(users) + user}}
 }
 
 // mount puts one mount in place.

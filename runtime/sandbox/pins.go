@@ -118,12 +118,13 @@ func (r *Run) watch(folder string) {
 // Prepare hides what the rules deny reading and any secret that has appeared since the run began, and fences the
 // agent's git folder. Call it once the tree's files are there, and whenever they or the rules may have changed.
 func (r *Run) Prepare() error {
-	paths := slices.Concat(r.Policy().Unreadable(r.Project), r.hide, r.secretPaths())
+	paths := slices.Concat(r.unreadable(r.Project), r.hide, r.secretPaths())
 	bundled := r.bundledPaths(r.grants())
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		info, err := os.Lstat(r.Locate(path))
 		isLink := err == nil && info.Mode()&fs.ModeSymlink != 0 // what it leads to is judged by its own name
-		return err != nil || isLink || path == r.Project || !r.layout().shows(path) || isWithinAny(bundled, path)
+		isSeen := err == nil && r.layout().shows(path)
+		return !isSeen || isLink || isWithin(path, r.Project) || isWithinAny(bundled, path)
 	})
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -102,7 +102,9 @@ func (s *Sandbox) newRun(command scope.Command, purpose Purpose) (*Run, error) {
 
 func (r *Run) build() {
 	defer close(r.built)
-	steps := []func() error{r.box.Enter, r.box.Isolate, r.furnish, r.applyGrants, r.openNetwork, r.guard}
+	steps := []func() error{
+		r.box.Enter, r.box.Isolate, r.box.ShieldMachine, r.furnish, r.applyGrants, r.openNetwork, r.guard,
+	}
 	if r.purpose == ForUser {
 		steps = []func() error{r.box.Enter, r.furnishForUser}
 	}

@@ -59,13 +59,14 @@ type Sandbox struct {
 }
 
 // New returns a session's sandbox. It creates nothing.
-func New(config Config) (*Sandbox, error) {
-	saved, err := readSaved(config.Paths)
+func New(config Config) (_ *Sandbox, err error) {
+	s := &Sandbox{Config: config, home: Home()}
+	where := grant.Where{Home: s.home, Dir: config.Project}
+	s.saved, err = savedFor(config.Paths, where)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Config: config, home: Home(), saved: saved.Projects[config.Project]}
-	s.configured, s.hide, err = config.Settings.parse(grant.Where{Home: s.home, Dir: config.Project})
+	s.configured, s.hide, err = config.Settings.parse(where)
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/BurntSushi/toml"
 
 	"meltemi/internal/claim"
+	"meltemi/internal/fault"
 	"meltemi/internal/userfile"
 	"meltemi/runtime/store"
 	"meltemi/sessions/grant"
@@ -26,6 +28,22 @@ func readSaved(paths store.Paths) (saved savedGrants, err error) {
 		return saved, err
 	}
 	return saved, nil
+}
+
+// savedFor reads a project's grants, which a person may have edited.
+func savedFor(paths store.Paths, where grant.Where) (things grant.Set, err error) {
+	saved, err := readSaved(paths)
+	for _, written := range saved.Projects[where.Dir] {
+		thing, err := where.Parse(string(written))
+		if err != nil {
+			return nil, fault.Config.Errorf("%s: %w", savedFile(paths), err).Try("%s", fault.From(err).Remedy)
+		}
+		if filepath.IsAbs(string(written)) || strings.HasPrefix(string(written), string(grant.Writable)+"/") {
+			thing = written // not through any link that has been put there since
+		}
+		things = things.With(thing)
+	}
+	return things, err
 }
 
 // Save changes what every session of the project has that starts from now on, and this one.

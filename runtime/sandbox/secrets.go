@@ -25,9 +25,8 @@ var secrets = strings.Fields(`
 
 // secretPaths lists what is hidden outside the project. Some of it may not exist.
 func (s *Sandbox) secretPaths() []string {
-	theAgents := slices.Concat(s.Agent.Shared, s.Agent.Beside)
 	return slices.DeleteFunc(s.allSecretPaths(), func(path string) bool {
-		return isWithinAny(theAgents, path) || s.isTooBroad(path) || isWithin(s.Project, path)
+		return s.isAgents(path) || s.isTooBroad(path) || isWithin(s.Project, path)
 	})
 }
 
