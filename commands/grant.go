@@ -62,6 +62,6 @@ func showAdded(out *view.Stream, g runtime.Grants) {
 		out.Line("%s", warnings)
 	}
 	if len(things.Values(grant.Variable)) > 0 {
-		out.Line("%s", view.Dim("A running agent's bash and zsh get it at once; all else does when the session resumes."))
+		out.Line("%s", view.Dim("A running agent's bash and zsh get it at once, and all else on resume."))
 	}
 }

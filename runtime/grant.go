@@ -97,7 +97,8 @@ func vet(box *sandbox.Sandbox, thing grant.Thing) error {
 		return err
 	}
 	if !fspath.Exists(path) {
-		return fault.NotFound.Errorf("%s does not exist", path).Try("make it first, or grant the folder that it is to be in")
+		return fault.NotFound.Errorf("%s does not exist", path).
+			Try("make it first, or grant the folder that it is to be in")
 	}
 	if box.Policy().Denies(path) {
 		return fault.Refused.Errorf("a rule denies reading %s", path).
@@ -125,7 +126,8 @@ func (r GrantRequest) held(box *sandbox.Sandbox, thing grant.Thing) (held grant.
 		}
 	}
 	if len(held) == 0 {
-		return nil, fault.NotFound.Errorf("%s has not been granted %s", box.Name, thing).Try("`grant %s` lists its grants", box.Name)
+		return nil, fault.NotFound.Errorf("%s has not been granted %s", box.Name, thing).
+			Try("`grant %s` lists its grants", box.Name)
 	}
 	return held, nil
 }

@@ -60,7 +60,8 @@ func WaysOut(needs []sessions.Need) Styled {
 	var warnings []Styled
 	for _, need := range needs {
 		if need.WayOut != "" {
-			warnings = append(warnings, Yellow(Sprintf("%s is a way out of the sandbox: %s", Visible(string(need.Thing)), need.WayOut)))
+			warning := Sprintf("%s is a way out of the sandbox: %s", Visible(string(need.Thing)), need.WayOut)
+			warnings = append(warnings, Yellow(warning))
 		}
 	}
 	return Join("\n", warnings...)

@@ -150,7 +150,7 @@ func (r Rights) requireAsContained(own, target *sessions.Header) error {
 	}
 	past, err := r.store.LogOf(own).History()
 	if thing := grant.Of(grant.Agent, target.Agent); err == nil && !past.Granted.Covers(thing) {
-		return fault.InsideScope.Errorf("a sandboxed session cannot use another agent, account or provider than its own").
+		return fault.InsideScope.Errorf("a sandboxed session can use only its own agent, account and provider").
 			Try("the user can allow it with `meltemi grant %s %s`", own.Name, thing)
 	}
 	return err

@@ -85,7 +85,9 @@ func (g *Governor) Rehearse(dir string, choice Choice, terms Terms) (*Rehearsal,
 
 // likelySandbox returns the one that a session with its own tree would get, or nil. An agent that is not named is
 // taken to be one that can have it.
-func (g *Governor) likelySandbox(p *project.Project, header *sessions.Header, agent *fleet.Agent) (*sandbox.Sandbox, error) {
+func (g *Governor) likelySandbox(
+	p *project.Project, header *sessions.Header, agent *fleet.Agent,
+) (*sandbox.Sandbox, error) {
 	if agent.Name == "" {
 		agent = nil
 	}

@@ -155,7 +155,8 @@ func (r *Run) hasMountBelow(folder string) bool {
 	if r.mountPoints == nil {
 		r.mountPoints = mountPoints()
 	}
-	return slices.ContainsFunc(r.mountPoints, func(point string) bool { return point != folder && isWithin(folder, point) })
+	isBelow := func(point string) bool { return point != folder && isWithin(folder, point) }
+	return slices.ContainsFunc(r.mountPoints, isBelow)
 }
 
 func mountPoints() (points []string) {

@@ -29,7 +29,8 @@ func newMachine(t *testing.T, level autonomy.Level, rules string) machine {
 	home := root + "/home"
 	place := Place{
 		Paths: store.Paths{Config: home + "/.config/meltemi", Data: root + "/data"},
-		ID:    "id", Project: home + "/src/app", Tree: root + "/data/worktrees/app/s", Dir: root + "/data/worktrees/app/s",
+		ID:    "id", Project: home + "/src/app",
+		Tree: root + "/data/worktrees/app/s", Dir: root + "/data/worktrees/app/s",
 	}
 	for _, file := range []string{
 		home + "/.config/gh/hosts.yml", home + "/.ssh/id", home + "/.npmrc", home + "/.codex/auth.json",

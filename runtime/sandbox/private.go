@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -48,6 +49,7 @@ func (r *Run) describePrivate(paths []string) string {
 	for _, path := range paths {
 		names = append(names, fspath.Rebase(path, r.home, "~"))
 	}
-	return "changes to " + prose.List(names) + " stayed in the sandbox, and yours are as they were; the session's are in " +
-		r.in("private") + ", and `" + r.GrantCommand(writing(r.writableFor(paths[0], false))) + "` lets it write for real"
+	forReal := r.GrantCommand(writing(r.writableFor(paths[0], false)))
+	return fmt.Sprintf("changes to %s stayed in the sandbox, in %s; `%s` lets it write for real",
+		prose.List(names), fspath.Rebase(r.in("private"), r.home, "~"), forReal)
 }

@@ -43,7 +43,11 @@ func (m Mode) Tries() bool { return m.Obstacle() == nil }
 func (m Mode) Obstacle() *Obstacle {
 	switch m {
 	case Off:
-		return &Obstacle{Reason: "it is switched off", Remedy: "remove mode from [sandbox] in config.toml", Expected: true}
+		return &Obstacle{
+			Reason:   "it is switched off",
+			Remedy:   "remove mode from [sandbox] in config.toml",
+			Expected: true,
+		}
 	case Agent:
 		return &Obstacle{Reason: "the agent's own was asked for, and Meltemi does not yet verify any"}
 	}

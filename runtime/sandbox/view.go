@@ -153,11 +153,17 @@ func (s *Sandbox) WayOut(thing grant.Thing) string {
 	if info, err := os.Stat(value); err == nil && info.Mode()&os.ModeSocket != 0 {
 		return "the server behind that socket acts outside the sandbox"
 	}
-	runsLater := policy.IsGuarded(value) || s.isTooBroad(filepath.Clean(value)) || fspath.Exists(value, "hooks") ||
-		fspath.Exists(value, ".git") || isWithinAny(s.Agent.Shared, value) ||
-		slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return isWithin(value, dir) })
-	if kind == grant.Writable && runsLater {
+	if kind == grant.Writable && s.holdsWhatRuns(filepath.Clean(value)) {
 		return "what is written there can later run as you, outside the sandbox"
 	}
 	return ""
+}
+
+// holdsWhatRuns reports whether a path has programs, hooks or settings that the user's own tools obey.
+func (s *Sandbox) holdsWhatRuns(path string) bool {
+	isInside := func(folder string) bool { return isWithin(path, folder) }
+	holdsPrograms := slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), isInside)
+	isRepository := fspath.Exists(path, "hooks") || fspath.Exists(path, ".git")
+	holdsSettings := policy.IsGuarded(path) || s.isTooBroad(path) || isWithinAny(s.Agent.Shared, path)
+	return holdsPrograms || isRepository || holdsSettings
 }

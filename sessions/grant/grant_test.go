@@ -9,8 +9,9 @@ func TestParse(t *testing.T) {
 	for text, want := range map[string]Thing{
 		"~/data/": "/no-home/data", "../lib": "/no-project/lib", "write:~/out": "write:/no-home/out",
 		":05432": ":5432", "localhost:5432": ":5432", "http://127.0.0.1:8080/x": ":8080", "[::1]:80": ":80",
-		"API.Example.com.": "api.example.com", "https://example.com:8443/a": "example.com", "*.example.com": "*.example.com",
-		"10.0.0.1": "10.0.0.1", "fd00::1": "host:fd00::1", "host:intranet": "host:intranet",
+		"API.Example.com.": "api.example.com", "https://example.com:8443/a": "example.com",
+		"*.example.com": "*.example.com",
+		"10.0.0.1":      "10.0.0.1", "fd00::1": "host:fd00::1", "host:intranet": "host:intranet",
 		"env:MY_KEY": "env:MY_KEY", "docker": "docker",
 		"": "", "dokcer": "", "data/file.csv": "", "localhost": "", "127.0.0.1": "", ":0": "", ":70000": "", "env:": "",
 		"env:A=b": "", "write:example.com": "", "example.com/a": "", "a b.com": "",

@@ -52,7 +52,8 @@ func reachOf(cmd *command) (found reach) {
 			found = next
 		}
 	}
-	if found.program == "" && !slices.Contains(cmd.words, "--dry-run") && (runsDeployment(cmd.words) || sendsData(cmd)) {
+	isRehearsal := slices.Contains(cmd.words, "--dry-run")
+	if found.program == "" && !isRehearsal && (runsDeployment(cmd.words) || sendsData(cmd)) {
 		return reach{program: programName(cmd.words[0]), acts: true}
 	}
 	return found

@@ -35,7 +35,8 @@ func sandbox(r *run) {
 	compare := func(work string, runs int, measure func(mode string) time.Duration) {
 		without, with := alternateTimes(runs,
 			func() time.Duration { return measure("off") }, func() time.Duration { return measure("required") })
-		added := fmt.Sprintf("%+.1f ms, %+.1f%%", (with-without).Seconds()*1000, 100*(with.Seconds()/without.Seconds()-1))
+		more := (with - without).Seconds()
+		added := fmt.Sprintf("%+.1f ms, %+.1f%%", 1000*more, 100*more/without.Seconds())
 		row(work, millis(without), millis(with), added)
 	}
 	compare("A whole session of one turn", 41, func(mode string) time.Duration {

@@ -116,7 +116,7 @@ func TestAScriptInASandboxReachesNothingOfTheUsers(t *testing.T) {
 func TestChecksExecAndHooksRunInTheSandbox(t *testing.T) {
 	t.Parallel()
 	s := newSandboxed(t)
-	const probe = `echo "in $PWD"; cat ~/.ssh/id_ed25519 ~/.profile; echo "key=$SERVICE_API_KEY"; echo x >> ~/notes/n.md`
+	const probe = `echo "in $PWD"; cat ~/.ssh/id_ed25519 ~/.profile; echo "$SERVICE_API_KEY"; echo x >> ~/notes/n.md`
 	s.Write(".git/hooks/pre-commit", "#!/bin/sh\n"+probe+"\ncat \"$(dirname \"$0\")/../../.env\"; exit 1\n")
 	s.open()
 	s.script("echo by-agent > ~/.profile")
@@ -295,7 +295,8 @@ func TestAnAgentThatNeedsAGrantToStartAsksOnce(t *testing.T) {
 	s.Write("../config/config.toml", "[[mcp.servers]]\nname = 'db'\ncommand = ['docker', 'run', 'db']\n")
 	s.run("session", "-a", "demo", "say hi", "--json").Exits(0).Says(`"sandbox":"none"`)
 	s.Write("read.sh", "cat ~/.docker/config.json\n")
-	wait := s.Start(s.command("meltemi", "session", "-a", "demo", "-n", "s", "--ask-wait", "2m", "run sh read.sh > got"))
+	wait := s.Start(s.command("meltemi", "session", "-a", "demo", "-n", "s", "--ask-wait", "2m",
+		"run sh read.sh > got"))
 	s.Eventually("the request", func() bool { return strings.Contains(s.run("pending").Stdout, "wants to") })
 	s.run("pending").Says("use Docker", "the MCP server db runs in a container", "way out")
 	s.run("allow", "1", "--always").Exits(0)
