@@ -21,8 +21,10 @@ func Join(a, b net.Conn) {
 
 func pour(to, from net.Conn) {
 	_, err := io.Copy(to, from)
-	half, canEndOneWay := to.(interface{ CloseWrite() error })
-	if err != nil || !canEndOneWay || half.CloseWrite() != nil {
+	if err == nil {
+		err = closeWrite(to)
+	}
+	if err != nil {
 		_ = to.Close()
 		_ = from.Close()
 	}
@@ -36,23 +38,26 @@ type buffered struct {
 
 func (b buffered) Read(into []byte) (int, error) { return b.reader.Read(into) }
 
-func (b buffered) CloseWrite() error {
-	if half, canEndOneWay := b.Conn.(interface{ CloseWrite() error }); canEndOneWay {
+func (b buffered) CloseWrite() error { return closeWrite(b.Conn) }
+
+// closeWrite tells the far end that nothing more will be sent. A connection that cannot end one way is closed.
+func closeWrite(conn net.Conn) error {
+	if half, canEndOneWay := conn.(interface{ CloseWrite() error }); canEndOneWay {
 		return half.CloseWrite()
 	}
-	return b.Close()
+	return conn.Close()
 }
 
 // Accept serves each connection of a listener on a goroutine of its own, until the listener is closed.
 func Accept(listener net.Listener, serve func(net.Conn)) {
 	for {
 		conn, err := listener.Accept()
-		if err != nil {
-			if !errors.Is(err, net.ErrClosed) { // out of descriptors
-				time.Sleep(50 * time.Millisecond)
-				continue
-			}
+		if errors.Is(err, net.ErrClosed) {
 			return
+		}
+		if err != nil { // out of descriptors
+			time.Sleep(50 * time.Millisecond)
+			continue
 		}
 		go serve(conn)
 	}

@@ -32,8 +32,14 @@ func OnwardOf(getenv func(string) string) Onward {
 	return Onward{config.ProxyFunc()}
 }
 
+// directHeader marks the tunnel of a program that, outside a sandbox, would go through no proxy.
+const directHeader = "proxy-direct"
+
 // For returns the proxy that a request must go through, or nil.
 func (o Onward) For(r *Request) *url.URL {
+	if r.header(directHeader) != "" {
+		return nil
+	}
 	scheme := "http"
 	if r.Tunnel {
 		scheme = "https"
@@ -45,7 +51,8 @@ func (o Onward) For(r *Request) *url.URL {
 // NeedsTLS reports whether one of them is reached over TLS, which this package does not speak.
 func (o Onward) NeedsTLS() bool {
 	for _, tunnel := range []bool{true, false} {
-		if next := o.For(&Request{Host: "any.invalid", Port: "443", Tunnel: tunnel}); next != nil && next.Scheme == "https" {
+		next := o.For(&Request{Host: "any.invalid", Port: "443", Tunnel: tunnel})
+		if next != nil && next.Scheme == "https" {
 			return true
 		}
 	}
@@ -70,17 +77,37 @@ func Through(ctx context.Context, next *url.URL, r *Request) (route Route, err e
 	return route, err
 }
 
+// throughSOCKS speaks version 5, which is also what desktops mean by socks://.
 func throughSOCKS(ctx context.Context, next *url.URL, address string) (net.Conn, error) {
-	dialer, err := socks.FromURL(next, socks.Direct)
+	if strings.HasPrefix(next.Scheme, "socks4") {
+		return nil, errors.New("your proxy speaks SOCKS4, which Meltemi does not")
+	}
+	var login *socks.Auth
+	if next.User != nil {
+		password, _ := next.User.Password()
+		login = &socks.Auth{User: next.User.Username(), Password: password}
+	}
+	at := net.JoinHostPort(next.Hostname(), cmp.Or(next.Port(), "1080"))
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", at)
 	if err != nil {
 		return nil, err
 	}
-	cancellable, ok := dialer.(socks.ContextDialer)
-	if !ok {
-		return nil, errors.ErrUnsupported
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	dialer, err := socks.SOCKS5("tcp", at, login, dialled{conn})
+	if err == nil {
+		_, err = dialer.Dial("tcp", address)
 	}
-	return cancellable.DialContext(ctx, "tcp", address)
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
 }
+
+// dialled hands package socks a connection that is open already. One of its own could not be ended one way.
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(string, string) (net.Conn, error) { return d.conn, nil }
 
 func authorization(next *url.URL) []string {
 	if next.User == nil {
@@ -98,8 +125,8 @@ func tunnel(conn net.Conn, address string, headers []string) (net.Conn, error) {
 	}
 	from := bufio.NewReader(conn)
 	lines, err := readHead(from)
-	if err != nil || len(lines) == 0 {
-		return nil, fmt.Errorf("the proxy gave no answer: %w", cmp.Or(err, errMalformed))
+	if err != nil {
+		return nil, fmt.Errorf("the proxy gave no answer: %w", err)
 	}
 	if _, status, _ := strings.Cut(lines[0], " "); !strings.HasPrefix(status, "2") {
 		return nil, fmt.Errorf("the proxy said %s", status)
@@ -108,19 +135,20 @@ func tunnel(conn net.Conn, address string, headers []string) (net.Conn, error) {
 }
 
 // Pipe joins in and out to address, through the proxy at via, until the far end has said all.
+// That proxy is asked to connect directly, and not through the user's.
 func Pipe(via, address string, in io.Reader, out io.Writer) error {
 	conn, err := net.Dial("tcp", via)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	far, err := tunnel(conn, address, nil)
+	far, err := tunnel(conn, address, []string{directHeader + ": yes"})
 	if err != nil {
 		return err
 	}
 	go func() {
 		_, _ = io.Copy(far, in)
-		_ = buffered{Conn: conn}.CloseWrite()
+		_ = closeWrite(conn)
 	}()
 	_, err = io.Copy(out, far)
 	return err
