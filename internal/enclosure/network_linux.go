@@ -29,7 +29,8 @@ func (e *Enclosure) raiseLoopback() error {
 		return err
 	}
 	request.SetUint16(unix.IFF_UP)
-	return os.NewSyscallError("switching the loopback on", unix.IoctlIfreq(int(socket.Fd()), unix.SIOCSIFFLAGS, request))
+	err = unix.IoctlIfreq(int(socket.Fd()), unix.SIOCSIFFLAGS, request)
+	return os.NewSyscallError("switching the loopback on", err)
 }
 
 func (e *Enclosure) tcpSocket(address netip.AddrPort) (*os.File, unix.Sockaddr, error) {
