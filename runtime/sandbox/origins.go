@@ -124,6 +124,10 @@ func isFile(path string) bool {
 // covers reports whether a process is one of the call's programs, or an interpreter that runs one.
 func (a allowance) covers(process enclosure.Process) bool {
 	words := strings.Fields(strings.Join(process.Args, " ")) // some programs rewrite their arguments as one
+	// A shell that was handed a whole line, as by -c or -lc, also runs the line's other commands.
+	if len(words) > 1 && strings.HasPrefix(words[1], "-") && strings.HasSuffix(words[1], "c") {
+		words = words[:1]
+	}
 	return !slices.Contains(a.earlier, process.Identity) &&
 		slices.ContainsFunc(words[:min(len(words), 3)], func(word string) bool {
 			name := strings.ToLower(filepath.Base(word))
