@@ -26,6 +26,7 @@ type History struct {
 	// Governance is the latest. Its grants end when the session is closed, but outlive a crash.
 	Governance Governance
 	Granted    grant.Set // to its sandbox
+	Refused    grant.Set // the hosts and ports that a person said no to
 
 	cursor int64 // how far the log has been read
 }
@@ -61,6 +62,9 @@ func (h *History) add(r *Record) {
 		h.Governance = *r.Governance
 	case RecordGranted:
 		h.Granted = r.Granted
+		h.Refused = h.Refused.Without(r.Granted...)
+	case RecordDecision:
+		h.Refused = h.Refused.With(r.Decision.Refuses()...)
 	case RecordOpened:
 		h.Opened = *r.Opened
 	case RecordPrompt:

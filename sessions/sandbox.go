@@ -107,19 +107,29 @@ func (s *Session) equip(d *Decision, ruling *policy.Ruling) {
 	}
 }
 
-// byAllowedCommand settles a connection of a command that was allowed in order to connect.
-const byAllowedCommand = "the allowed command"
+// Who settles a connection that would otherwise be a question.
+const (
+	byAllowedCommand = "the allowed command"
+	byEarlierAnswer  = "an earlier answer"
+)
 
-// Connect decides on a connection out of the sandbox, to HOST:PORT. If it is covered by an allowed command, only a
-// rule or a hook can stop it or have it ask.
-func (s *Session) Connect(ctx context.Context, address string, covered bool) (d Decision) {
-	call := policy.Connection(address)
+// Outbound is a connection that a command makes out of the sandbox.
+type Outbound struct {
+	Address string // HOST:PORT
+	// Covered says that its command was allowed in order to connect. Only a rule or a hook can then stop it, or
+	// have it ask. Nothing is granted, so no other command gains by it.
+	Covered bool
+	// Refused says that the person has said no to what it needs, and so is not asked again.
+	Refused bool
+}
+
+// Connect decides on a connection, and logs the decision.
+func (s *Session) Connect(ctx context.Context, c Outbound) (d Decision) {
+	call := policy.Connection(c.Address)
 	s.mu.Lock()
 	reply := s.withinTurn(ctx, func(ctx context.Context) any {
 		ruling := s.config.Policy().Decide(ctx, call)
-		if covered && ruling.Verdict == policy.Ask && len(ruling.Needs()) > 0 {
-			ruling.Opinion = policy.Opinion{Verdict: policy.Allow, Source: byAllowedCommand}
-		}
+		c.spareQuestion(&ruling)
 		d = s.carryOut(ctx, &call, &ruling)
 		d.Outcome = s.settle(d)
 		return nil
@@ -128,6 +138,34 @@ func (s *Session) Connect(ctx context.Context, address string, covered bool) (d 
 	_, _ = reply()
 	return d
 }
+
+// spareQuestion settles a ruling that only lacks a grant, if the answer is known.
+func (c Outbound) spareQuestion(ruling *policy.Ruling) {
+	onlyLacksGrant := ruling.Verdict == policy.Ask && len(ruling.Needs()) > 0
+	switch {
+	case onlyLacksGrant && c.Covered:
+		ruling.Opinion = policy.Opinion{Verdict: policy.Allow, Source: byAllowedCommand}
+		for i := range ruling.Actions {
+			ruling.Actions[i].Opinion = ruling.Opinion
+			ruling.Actions[i].Needs = nil
+		}
+	case onlyLacksGrant && c.Refused:
+		ruling.Opinion = policy.Opinion{Verdict: policy.Deny, Source: byEarlierAnswer}
+	}
+}
+
+// Refuses lists the hosts and ports to which this decision is a person's no.
+func (d *Decision) Refuses() grant.Set {
+	isOfConnection := d.Call != nil && d.Call.Name == policy.ConnectTool
+	if !isOfConnection || d.Outcome != Denied || d.By != ByPerson {
+		return nil
+	}
+	ruling := policy.Ruling{Actions: d.Actions}
+	return ruling.Needs()
+}
+
+// Refused lists those that the person refused before this launch, and has not granted since.
+func (s *Session) Refused() grant.Set { return s.past.Refused }
 
 // askForWanted asks, before the agent starts, for what it cannot work without. After a no it starts all the same.
 func (s *Session) askForWanted() {
@@ -141,7 +179,8 @@ func (s *Session) askForWanted() {
 	}
 	d := Decision{Title: strings.Join(uses, ", and to ")}
 	s.awaitAttendant()
-	s.askPerson(s.ctx, &Request{Title: d.Title, Reason: why, Source: policy.SourceSandbox, Needs: s.needsOf(things)}, &d)
+	request := Request{Title: d.Title, Reason: why, Source: policy.SourceSandbox, Needs: s.needsOf(things)}
+	s.askPerson(s.ctx, &request, &d)
 	if d.Outcome == Allowed {
 		ruling := policy.Ruling{Actions: []policy.Action{{Needs: things}}}
 		s.equip(&d, &ruling)

@@ -37,12 +37,24 @@ func (s *Sandbox) Explain(blocked grant.Set) string {
 		s.GrantCommand(blocked...) + "` allows it"
 }
 
-func (s *Sandbox) refusal(address string, by policy.Opinion) error {
+// refusal tells a client why it may not connect. It names a grant only where one would help.
+func (s *Sandbox) refusal(address string, ruling *policy.Ruling) error {
 	text := "Meltemi's sandbox blocked the connection to " + address
-	if thing, named := grant.ToReach(address); named && by.Verdict != policy.Deny {
-		return proxy.Refusal(text + "; the user can allow it with: " + s.GrantCommand(thing))
+	if needs := ruling.Needs(); len(needs) > 0 {
+		return proxy.Refusal(text + "; the user can allow it with: " + s.GrantCommand(needs...))
 	}
-	return proxy.Refusal(strings.TrimSuffix(text+", which the user's rules deny: "+by.Reason, ": "))
+	for _, action := range ruling.Actions {
+		switch action.Verdict {
+		case policy.Deny:
+			text += ", which the user's rules deny"
+		case policy.Ask:
+			text += ", for which the user's rules want a yes each time"
+		}
+		if action.Reason != "" {
+			text += ": " + action.Reason
+		}
+	}
+	return proxy.Refusal(text)
 }
 
 // The words in which programs report that a path was read-only, or hidden.
@@ -131,11 +143,12 @@ func (u *unattended) portsChanged(ports []sessions.Port) {
 func (u *unattended) permit(ctx context.Context, from origin, address string) error {
 	ruling := u.run.Policy().Decide(ctx, policy.Connection(address))
 	needs := ruling.Needs()
-	if ruling.Verdict == policy.Allow || (ruling.Verdict == policy.Ask && from == fromAllowed && len(needs) > 0) {
+	isCovered := from == fromAllowed && ruling.Verdict == policy.Ask && len(needs) > 0
+	if ruling.Verdict == policy.Allow || isCovered {
 		return nil
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.blocked = u.blocked.With(needs...)
-	return u.run.refusal(address, ruling.Opinion)
+	return u.run.refusal(address, &ruling)
 }

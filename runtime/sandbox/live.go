@@ -1,21 +1,16 @@
 package sandbox
 
 import (
-	"context"
-	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"meltemi/internal/enclosure"
 	"meltemi/internal/prose"
 	"meltemi/internal/scope"
 	"meltemi/sessions"
 	"meltemi/sessions/grant"
-	"meltemi/sessions/policy"
 )
 
 // Live is the sandbox of a session whose agent runs. It is a sessions.Sandbox.
@@ -25,16 +20,15 @@ type Live struct {
 	// Session must be set before the agent starts.
 	Session *sessions.Session
 
-	origins origins
+	origins  origins
+	verdicts verdicts
 
 	mu        sync.Mutex // guards the rest
 	run       *Run
 	turnBegan time.Time
-	verdicts  map[verdictKey]*verdict // of this turn
-	refused   grant.Set               // by the person, who is not asked again
-	reported  grant.Set               // blocks that the person has been told of
-	news      []string                // for the agent's next prompt
-	ports     []sessions.Port
+	reported  grant.Set // blocks that the person has been told of
+	news      []string  // for the agent's next prompt
+	toldPorts []sessions.Port
 }
 
 // Launch is what a sandbox must know of the agent's launch.
@@ -59,7 +53,7 @@ func (l *Live) Enclose(command scope.Command) (*Run, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.run = r
-	l.verdicts = map[verdictKey]*verdict{}
+	l.verdicts.begin(l.Session.Refused())
 	l.origins = origins{run: r, piloted: l.Launch.Piloted, allowed: map[string]allowance{}}
 	go r.build()
 	return r, nil
@@ -83,17 +77,17 @@ func (l *Live) Change(add, revoke grant.Set) (own grant.Set, err error) {
 	before := l.Own()
 	own = before.With(add...).Without(revoke...)
 	l.setOwn(own)
+	l.verdicts.grantsChanged(add, revoke)
 	l.mu.Lock()
 	run := l.run
-	l.refused = l.refused.Without(add...)
 	l.reported = l.reported.Without(add...)
-	maps.DeleteFunc(l.verdicts, func(_ verdictKey, v *verdict) bool { return v.isGiven() })
 	l.mu.Unlock()
 	if run == nil || run.Started() != nil {
-		return own, nil
+		return own, nil //nolint:nilerr // the grants are for the next launch
 	}
 	if err := run.applyGrants(); err != nil {
 		l.setOwn(before.Without(revoke...))
+		l.verdicts.grantsChanged(nil, add)
 		_ = run.applyGrants() // the first failure says more
 		return nil, err
 	}
@@ -106,12 +100,12 @@ func (l *Live) Prepare() error { return l.run.Prepare() }
 // BeforePrompt implements sessions.Sandbox.
 func (l *Live) BeforePrompt() {
 	l.origins.beforePrompt()
+	l.verdicts.forget()
 	l.run.network.look()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	const clockLag = 10 * time.Millisecond // of the times that files are given
 	l.turnBegan = time.Now().Add(-clockLag)
-	clear(l.verdicts)
 }
 
 // News implements sessions.Sandbox.
@@ -171,7 +165,8 @@ func (l *Live) AfterTurn() {
 		l.tell(l.run.describePrivate(paths))
 	}
 	if folders := l.run.takeNotCopied(); len(folders) > 0 {
-		l.tell(prose.List(folders) + " is read-only in the sandbox, because the disk of Meltemi's data takes no overlay")
+		l.tell(prose.List(folders) +
+			" is read-only in the sandbox, because the disk of Meltemi's data takes no overlay")
 	}
 }
 
@@ -181,87 +176,4 @@ func (r *Run) takeNotCopied() (folders []string) {
 	folders = r.notCopied
 	r.notCopied = nil
 	return folders
-}
-
-func (l *Live) origin(conn net.Conn) origin {
-	socket, err := l.run.box.FarEnd(conn)
-	if err != nil {
-		return fromCommand
-	}
-	return l.origins.of(socket)
-}
-
-func (l *Live) isAgents(socket enclosure.Socket) bool { return l.origins.of(socket) == fromAgent }
-
-func (l *Live) portsChanged(ports []sessions.Port) {
-	l.mu.Lock()
-	known := l.ports
-	l.ports = ports
-	l.mu.Unlock()
-	l.Session.SetPorts(ports)
-	for _, port := range ports {
-		if !slices.Contains(known, port) {
-			l.tell(fmt.Sprintf("the session's port %d is at %s", port.Port, port.URL))
-		}
-	}
-}
-
-// verdictKey is what a verdict on a connection holds for. The many connections of one download are decided once.
-type verdictKey struct {
-	thing  grant.Thing
-	from   origin
-	policy *policy.Policy
-}
-
-type verdict struct {
-	given chan struct{}
-	err   error
-}
-
-func (v *verdict) isGiven() bool {
-	select {
-	case <-v.given:
-		return true
-	default:
-		return false
-	}
-}
-
-func (l *Live) permit(ctx context.Context, from origin, address string) error {
-	thing, _ := grant.ToReach("tcp://" + address)
-	key := verdictKey{thing, from, l.Policy()}
-	l.mu.Lock()
-	v, isKnown := l.verdicts[key]
-	if !isKnown {
-		v = &verdict{given: make(chan struct{})}
-		l.verdicts[key] = v
-	}
-	wasRefused := slices.Contains(l.refused, thing) && from != fromAllowed
-	l.mu.Unlock()
-	if !isKnown {
-		v.err = l.decide(ctx, address, thing, from, wasRefused)
-		close(v.given)
-	}
-	<-v.given
-	return v.err
-}
-
-func (l *Live) decide(ctx context.Context, address string, thing grant.Thing, from origin, wasRefused bool) error {
-	if wasRefused {
-		return l.refusal(address, policy.Opinion{})
-	}
-	decision := l.Session.Connect(ctx, address, from == fromAllowed)
-	if decision.Outcome == sessions.Allowed {
-		return nil
-	}
-	if len(decision.Actions) > 0 && decision.Actions[0].Verdict == policy.Deny {
-		return l.refusal(address, decision.Actions[0].Opinion)
-	}
-	if decision.By == sessions.ByPerson {
-		l.mu.Lock()
-		l.refused = l.refused.With(thing)
-		l.mu.Unlock()
-	}
-	l.report(grant.Set{thing})
-	return l.refusal(address, policy.Opinion{})
 }

@@ -2,10 +2,8 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,14 +11,10 @@ import (
 	"meltemi/internal/enclosure"
 	"meltemi/internal/proxy"
 	"meltemi/sessions"
-	"meltemi/sessions/grant"
 )
 
 // proxyAddress is in every sandbox. Its port is above those that the system hands out.
 var proxyAddress = netip.MustParseAddrPort("127.0.0.1:61080")
-
-// dialLimit is how long a name may take to resolve, and a connection to open.
-const dialLimit = 30 * time.Second
 
 // judge decides on the connections of a run.
 type judge interface {
@@ -45,12 +39,11 @@ const (
 
 // network is a run's only ways out and in: the proxy, and relays between its loopback and the user's.
 type network struct {
-	run     *Run
-	judge   judge
-	onward  proxy.Onward
-	resolve func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	ctx     context.Context
-	close   context.CancelFunc
+	run    *Run
+	judge  judge
+	onward proxy.Onward
+	ctx    context.Context
+	close  context.CancelFunc
 
 	mu       sync.Mutex // guards the rest
 	mirrors  map[netip.AddrPort]net.Listener
@@ -64,7 +57,6 @@ func newNetwork(run *Run, onward proxy.Onward) *network {
 	n := &network{
 		run:      run,
 		onward:   onward,
-		resolve:  net.DefaultResolver.LookupNetIP,
 		mirrors:  map[netip.AddrPort]net.Listener{},
 		yielded:  map[uint16]time.Time{},
 		forwards: map[uint16]net.Listener{},
@@ -79,11 +71,7 @@ func (n *network) open() error {
 	if err != nil {
 		return err
 	}
-	n.accept(listener, func(client net.Conn) {
-		proxy.Serve(client, func(request *proxy.Request) (proxy.Route, error) {
-			return n.route(n.judge.origin(client), request)
-		})
-	})
+	n.accept(listener, n.serveProxy)
 	// Without this, a port on which the user listens is taken inside too, as it would be without a sandbox.
 	_ = n.run.box.BeforeBind(n.yield)
 	if err := n.mirrorUsersPorts(); err != nil {
@@ -109,71 +97,21 @@ func (n *network) accept(listener net.Listener, serve func(net.Conn)) {
 	}()
 }
 
-// route judges a request by its name, and then by each address that the name has.
-func (n *network) route(from origin, request *proxy.Request) (none proxy.Route, err error) {
-	if grant.IsLoopback(request.Host) {
-		if conn, err := n.dialOwn(request.Port); err == nil {
-			return proxy.Route{Conn: conn}, nil
+func (n *network) serveProxy(client net.Conn) {
+	served, done := context.WithCancel(n.ctx)
+	defer done()
+	proxy.Serve(client, func(request *proxy.Request) (proxy.Route, error) {
+		route, err := n.route(n.judge.origin(client), request)
+		if err == nil { // a server that stays silent would otherwise be waited for after the run has ended
+			context.AfterFunc(served, func() { _ = route.Close() })
 		}
-	}
-	if err := n.permit(from, request.Address()); err != nil {
-		return none, err
-	}
-	if next := n.onward.For(request); next != nil {
-		ctx, cancel := context.WithTimeout(n.ctx, dialLimit)
-		defer cancel()
-		return proxy.Through(ctx, next, request)
-	}
-	addresses, err := n.addressesOf(request.Host)
-	if err != nil {
-		return none, err
-	}
-	for _, address := range addresses {
-		var conn net.Conn
-		conn, err = n.dialJudged(from, address, request)
-		if err == nil || errors.As(err, new(proxy.Refusal)) {
-			return proxy.Route{Conn: conn}, err
-		}
-	}
-	return none, err
+		return route, err
+	})
 }
 
-func (n *network) permit(from origin, address string) error {
-	if from == fromAgent {
-		return nil
-	}
-	return n.judge.permit(n.ctx, from, address)
-}
-
-// addressesOf lists those of IPv4 first, since a route to the others is more often missing.
-func (n *network) addressesOf(host string) ([]netip.Addr, error) {
-	if _, err := netip.ParseAddr(host); err != nil && grant.IsLoopback(host) {
-		return []netip.Addr{loopback4, netip.IPv6Loopback()}, nil
-	}
-	ctx, cancel := context.WithTimeout(n.ctx, dialLimit)
-	defer cancel()
-	addresses, err := n.resolve(ctx, "ip", host)
-	for i := range addresses {
-		addresses[i] = addresses[i].Unmap()
-	}
-	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
-	return addresses, err
-}
-
-// dialJudged connects to the very address that it has judged, so a second answer for the name changes nothing.
-func (n *network) dialJudged(from origin, address netip.Addr, request *proxy.Request) (net.Conn, error) {
-	target := net.JoinHostPort(address.String(), request.Port)
-	if grant.IsNear(address.String()) && from != fromAgent {
-		// A company's own package source may well have a private address.
-		if named, _ := grant.ToReach(request.Address()); n.run.sources().Covers(named) {
-			from = fromAllowed
-		}
-		if err := n.permit(from, target); err != nil {
-			return nil, err
-		}
-	}
-	if !grant.IsNear(address.String()) && from != fromAgent && n.run.Policy().DeniesHost(address.String()) {
-		return nil, proxy.Refusal("Meltemi's sandbox blocked " + request.Host + ": a rule denies its address")
-	}
-	return (&net.Dialer{Timeout: dialLimit}).DialContext(n.ctx, "tcp", target)
+// relay joins two connections until they, or the network, have ended. It closes server.
+func (n *network) relay(client, server net.Conn) {
+	defer server.Close()
+	defer context.AfterFunc(n.ctx, func() { _ = server.Close() })()
+	proxy.Join(client, server)
 }

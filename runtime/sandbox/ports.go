@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"meltemi/internal/enclosure"
-	"meltemi/internal/proxy"
 	"meltemi/sessions"
 )
 
@@ -99,22 +98,33 @@ func (n *network) mirror(address netip.AddrPort) {
 	}
 	n.mirrors[address] = listener
 	n.accept(listener, func(client net.Conn) {
-		if n.permit(n.judge.origin(client), address.String()) != nil {
+		port := strconv.Itoa(int(address.Port()))
+		if n.permitAddress(n.judge.origin(client), address.Addr(), address.Addr().String(), port) != nil {
 			return
 		}
 		if server, err := new(net.Dialer).DialContext(n.ctx, "tcp", address.String()); err == nil {
-			defer server.Close()
-			proxy.Join(client, server)
+			n.relay(client, server)
 		}
 	})
 }
 
+// closeMirrors returns once their ports are free. A program that this process is starting holds a copy of every
+// listener for a moment, and so keeps it listening.
 func (n *network) closeMirrors(unwanted func(netip.AddrPort) bool) {
+	var closed []netip.AddrPort
 	for address, listener := range n.mirrors {
 		if unwanted(address) {
 			_ = listener.Close()
 			delete(n.mirrors, address)
+			closed = append(closed, address)
 		}
+	}
+	wasClosed := func(socket enclosure.Socket) bool { return slices.Contains(closed, socket.Address) }
+	for deadline := time.Now().Add(lookInterval); len(closed) > 0 && time.Now().Before(deadline); {
+		if listening, _ := n.run.box.Listening(); !slices.ContainsFunc(listening, wasClosed) {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -123,8 +133,8 @@ func (n *network) yield(port uint16) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	maps.DeleteFunc(n.yielded, func(_ uint16, when time.Time) bool { return time.Since(when) > time.Minute })
-	n.yielded[port] = time.Now()
 	n.closeMirrors(func(address netip.AddrPort) bool { return address.Port() == port })
+	n.yielded[port] = time.Now()
 }
 
 // ownListeners returns what the sandbox's processes listen on, by port.
@@ -174,7 +184,8 @@ func (n *network) forwardOwnPorts() {
 	for port, socket := range own {
 		hasLasted := port < firstEphemeral || slices.Contains(n.sighted, port)
 		if n.forwards[port] == nil && hasLasted && !n.judge.isAgents(socket) {
-			changed = n.forward(port) || changed
+			opened := n.forward(port)
+			changed = changed || opened
 		}
 	}
 	n.sighted = slices.Collect(maps.Keys(own))
@@ -194,8 +205,7 @@ func (n *network) forward(port uint16) (opened bool) {
 	n.forwards[port] = listener
 	n.accept(listener, func(client net.Conn) {
 		if server, err := n.dialOwn(strconv.Itoa(int(port))); err == nil {
-			defer server.Close()
-			proxy.Join(client, server)
+			n.relay(client, server)
 		}
 	})
 	return true

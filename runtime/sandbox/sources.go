@@ -1,12 +1,16 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"net"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -46,12 +50,40 @@ var (
 // knownSources has the answer for each home and PATH. The tools are asked when a host is first in question.
 var knownSources sync.Map
 
-func packageSources(home string) grant.Set {
-	find, _ := knownSources.LoadOrStore(home+os.Getenv("PATH"), sync.OnceValue(func() grant.Set { return findSources(home) }))
-	return find.(func() grant.Set)() //nolint:forcetypeassert // stored above
+// sources are the places from which the user's tools take packages.
+type sources struct {
+	things    grant.Set
+	addresses []string // HOST:PORT
 }
 
-func findSources(home string) (sources grant.Set) {
+func (s sources) serveAt(host, port string) bool {
+	return slices.Contains(s.addresses, net.JoinHostPort(host, port))
+}
+
+// add takes a URL, or a host that is reached over https.
+func (s *sources) add(address string) {
+	if !strings.Contains(address, "://") {
+		address = "https://" + address
+	}
+	thing, named := grant.ToReach(address)
+	parsed, err := url.Parse(address)
+	if !named || err != nil {
+		return
+	}
+	port := cmp.Or(parsed.Port(), map[string]string{"http": "80", "https": "443"}[parsed.Scheme])
+	s.things = s.things.With(thing)
+	s.addresses = append(s.addresses, net.JoinHostPort(strings.ToLower(parsed.Hostname()), port))
+}
+
+func packageSources(home string) grant.Set { return sourcesOf(home).things }
+
+func sourcesOf(home string) sources {
+	findOnce := sync.OnceValue(func() sources { return findSources(home) })
+	find, _ := knownSources.LoadOrStore(home+os.Getenv("PATH"), findOnce)
+	return find.(func() sources)() //nolint:forcetypeassert // stored above
+}
+
+func findSources(home string) (found sources) {
 	said := make([]string, len(sourceQueries))
 	_ = parallel.Each(len(said), len(said), func(i int) error {
 		said[i] = askTool(sourceQueries[i])
@@ -62,19 +94,22 @@ func findSources(home string) (sources grant.Set) {
 	}
 	for _, name := range sourceFiles {
 		text, _ := os.ReadFile(filepath.Join(home, name))
-		said = append(said, sourceLine().FindAllString(string(text), -1)...)
+		lines := sourceLine().FindAllString(string(text), -1)
+		said = append(said, slices.DeleteFunc(lines, notASource().MatchString)...)
 	}
 	for _, address := range sourceAddress().FindAllString(strings.Join(said, "\n"), -1) {
-		if thing, ok := grant.ToReach(address); ok {
-			sources = sources.With(thing)
-		}
+		found.add(address)
 	}
-	return sources
+	return found
 }
 
 var (
 	sourceLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?im)^[^#;/\n]*(registry|index|url|channel|- )[^#;\n]*https?://.*$`)
+		return regexp.MustCompile(`(?im)^[^#;/\n]*(registry|index|url|channel|- )[^#;\n]*https?://[^#\n]*`)
+	})
+	// notASource matches the settings that look like one, but say who the user is or where they publish.
+	notASource = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^[^=:]*(author|publish|proxy)[^=:]*[=:]`)
 	})
 	// sourceAddress matches a URL, or a host that has a line to itself.
 	sourceAddress = sync.OnceValue(func() *regexp.Regexp {
@@ -94,7 +129,8 @@ func askTool(query []string) string {
 	process, err := scope.Start(scope.Command{
 		Argv: append([]string{program}, query[1:]...),
 		Dir:  "/",
-		Env:  append(os.Environ(), "COREPACK_ENABLE_NETWORK=0", "GOTOOLCHAIN=local", "npm_config_update_notifier=false"),
+		Env: append(os.Environ(),
+			"COREPACK_ENABLE_NETWORK=0", "GOTOOLCHAIN=local", "npm_config_update_notifier=false"),
 	})
 	if err != nil {
 		return ""

@@ -28,7 +28,8 @@ func (r *Run) systemMounts() layout {
 	l := sshCopies("\nMatch all\n  ProxyCommand " + ownProgram + " " + TunnelRole + " %h %p\n")
 	for _, path := range []string{"/etc/zsh/zshenv", "/etc/zshenv"} {
 		if text, err := os.ReadFile(path); err == nil {
-			l = append(l, mount{target: fspath.Canonical(path), how: hidden, text: string(text) + "\n. " + variablesFile + "\n"})
+			extended := string(text) + "\n. " + variablesFile + "\n"
+			l = append(l, mount{target: fspath.Canonical(path), how: hidden, text: extended})
 		}
 	}
 	return l
