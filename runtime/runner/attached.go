@@ -69,6 +69,7 @@ func (r Runner) Attach(command scope.Command, handOver func(*exec.Cmd) error) (e
 	}
 	cmd, release, err := enclosed.command.OnTerminal()
 	if err == nil {
+		enclosed.tellOfPorts(os.Stderr)
 		err = handOver(cmd)
 		release()
 	}

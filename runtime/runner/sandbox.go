@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"fmt"
+	"io"
+	"slices"
 	"time"
 
 	"meltemi/internal/fspath"
@@ -58,6 +61,22 @@ func (r Runner) startSandbox(command scope.Command) (*sandbox.Run, error) {
 	}
 	loaded.OnPorts = r.OnPorts
 	return loaded.Enclose(command, r.purpose)
+}
+
+// tellOfPorts has the address of each server that the command starts written to out.
+func (e enclosed) tellOfPorts(out io.Writer) {
+	if e.run == nil {
+		return
+	}
+	var told []sessions.Port
+	e.run.OnPorts = func(ports []sessions.Port) {
+		for _, port := range ports {
+			if !slices.Contains(told, port) {
+				told = append(told, port)
+				fmt.Fprintf(out, "meltemi: %s\r\n", sandbox.DescribePort(port)) // the terminal may be raw
+			}
+		}
+	}
 }
 
 // close returns the reason if the sandbox kept the command from starting.
