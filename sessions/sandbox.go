@@ -224,7 +224,7 @@ func (s *Session) withSandbox(prompt Prompt, blocks []acp.ContentBlock) ([]acp.C
 	if sandbox == nil {
 		return blocks, nil
 	}
-	if err := sandbox.Prepare(); err != nil {
+	if err := cmp.Or(s.grantLinked(prompt, blocks), sandbox.Prepare()); err != nil {
 		return nil, err
 	}
 	sandbox.BeforePrompt()
@@ -237,4 +237,22 @@ func (s *Session) withSandbox(prompt Prompt, blocks []acp.ContentBlock) ([]acp.C
 		return blocks, nil
 	}
 	return append(slices.Clip(blocks), acp.TextBlock("\n\n"+news)), nil
+}
+
+// grantLinked shows the agent the attached files that it is sent only the path of.
+func (s *Session) grantLinked(prompt Prompt, blocks []acp.ContentBlock) error {
+	view := s.config.Policy().Subject.Sandbox
+	var needs grant.Set
+	for _, path := range prompt.Files {
+		isLink := func(block acp.ContentBlock) bool {
+			return block.ResourceLink != nil && block.ResourceLink.Uri == fspath.URL(path)
+		}
+		if thing := view.NeedFor(fspath.Canonical(path), false); thing != "" && slices.ContainsFunc(blocks, isLink) {
+			needs = needs.With(thing)
+		}
+	}
+	if len(needs) == 0 {
+		return nil
+	}
+	return s.Grant(needs, nil)
 }

@@ -304,3 +304,13 @@ func TestAnAgentThatNeedsAGrantToStartAsksOnce(t *testing.T) {
 	s.holds(s.tree("s")+"/got", "decoy-docker\n")
 	s.run("session", "-a", "demo", "say hi", "--json").Exits(0).Says(`"sandbox":"meltemi"`)
 }
+
+func TestAFileThatIsAttachedByItsPathIsShown(t *testing.T) {
+	t.Parallel()
+	s := newSandboxed(t)
+	attached := filepath.Join(t.TempDir(), "report.bin")
+	s.Write(attached, "\xffattached")
+	s.Write("read.sh", "cat "+attached+"\n")
+	s.run("session", "-a", "demo", "-n", "s", "run sh read.sh > got", "--file", attached).Exits(0)
+	s.holds(s.tree("s")+"/got", "\xffattached")
+}
