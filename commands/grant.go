@@ -61,7 +61,7 @@ func showAdded(out *view.Stream, g runtime.Grants) {
 	if warnings := view.WaysOut(g.Added); warnings != "" {
 		out.Line("%s", warnings)
 	}
-	if len(things.Values(grant.Variable)) > 0 {
-		out.Line("%s", view.Dim("A running agent's bash and zsh get it at once, and all else on resume."))
+	for _, caveat := range g.Caveats {
+		out.Print(view.Notice(view.Visible(caveat)))
 	}
 }

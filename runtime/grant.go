@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
@@ -30,6 +31,7 @@ type Grants struct {
 	// Added and Revoked are what this call changed.
 	Added   []sessions.Need `json:"added,omitempty"`
 	Revoked grant.Set       `json:"revoked,omitempty"`
+	Caveats []string        `json:"caveats,omitempty"`
 	// Temporary is the folder that the session has for /tmp.
 	Temporary string `json:"tmp"`
 }
@@ -58,6 +60,9 @@ func (r GrantRequest) carryOut(
 	}
 	for _, thing := range add {
 		result.Added = append(result.Added, sessions.Need{Thing: thing, WayOut: box.WayOut(thing)})
+		if caveat := box.Caveat(thing); caveat != "" {
+			result.Caveats = append(result.Caveats, caveat)
+		}
 	}
 	if len(things) == 0 {
 		return result, nil
@@ -74,8 +79,14 @@ func (r GrantRequest) parse(c *Caller, box *sandbox.Sandbox) (things grant.Set, 
 		if err != nil {
 			return nil, err
 		}
-		if kind, path := thing.Split(); r.Write && kind == grant.Readable {
-			thing = grant.Of(grant.Writable, path)
+		kind, path := thing.Split()
+		if r.Write && kind == grant.Readable {
+			kind = grant.Writable
+			thing = grant.Of(kind, path)
+		}
+		isNewFolder := strings.HasSuffix(text, "/") && !fspath.Exists(path)
+		if kind == grant.Writable && isNewFolder {
+			thing += "/"
 		}
 		meant := grant.Set{thing}
 		if r.Revoke {
@@ -96,9 +107,9 @@ func vet(box *sandbox.Sandbox, thing grant.Thing) error {
 	if err := box.Vet(thing); err != nil || (kind != grant.Readable && kind != grant.Writable) {
 		return err
 	}
-	if !fspath.Exists(path) {
+	if !fspath.Exists(path) && !strings.HasSuffix(path, "/") {
 		return fault.NotFound.Errorf("%s does not exist", path).
-			Try("make it first, or grant the folder that it is to be in")
+			Try("make it first; with --write, a path that ends in a slash is made, as a folder")
 	}
 	if box.Policy().Denies(path) {
 		return fault.Refused.Errorf("a rule denies reading %s", path).
@@ -150,6 +161,9 @@ func (h ended) Grant(_ context.Context, r GrantRequest) (Grants, error) {
 		return Grants{}, err
 	}
 	return r.carryOut(h.located, box, func(add, revoke grant.Set) error {
+		if err := sandbox.MakeWritable(add); err != nil {
+			return err
+		}
 		granted := box.Own().With(add...).Without(revoke...)
 		return h.unlessResumed(h.found.Log.Amend(sessions.Record{Type: sessions.RecordGranted, Granted: granted}))
 	})

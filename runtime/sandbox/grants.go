@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
@@ -61,7 +62,8 @@ func (s *Sandbox) grantMounts(granted grant.Set) (l layout) {
 		}
 	}
 	for _, path := range granted.Values(grant.Readable) {
-		if how := s.layout().at(path).how; (how == hidden || how == temporary) && !granted.Covers(writing(path)) {
+		isUnseen := !s.layout().shows(path) || isWithinAny(s.secretPaths(), path)
+		if isUnseen && !granted.Covers(writing(path)) {
 			l = append(l, s.pathMounts(path, readOnly)...)
 		}
 	}
@@ -96,6 +98,15 @@ func (s *Sandbox) bundledPaths(granted grant.Set) (paths []string) {
 	return paths
 }
 
+// isProtected reports whether a mount must stay as it is when a folder around it is granted.
+func (m mount) isProtected() bool { return m.how != readOnly && m.how != copyOnWrite }
+
+func (s *Sandbox) holdsProtected(folder string) bool {
+	return slices.ContainsFunc(s.layout(), func(m mount) bool {
+		return m.isProtected() && m.target != folder && isWithin(folder, m.target)
+	})
+}
+
 // pathMounts show one path. A folder that holds something which must stay as it is, such as the user's checkout or a
 // secret, is shown entry by entry, around that.
 func (s *Sandbox) pathMounts(path string, how treatment) (l layout) {
@@ -104,22 +115,48 @@ func (s *Sandbox) pathMounts(path string, how treatment) (l layout) {
 	if !isAsGranted || s.Vet(grant.Thing(path)) != nil || s.Policy().Denies(path) {
 		return nil
 	}
-	isProtected := func(m mount) bool { return m.how != readOnly && m.how != copyOnWrite }
-	holdsProtected := slices.ContainsFunc(s.layout(), func(m mount) bool {
-		return isProtected(m) && m.target != path && isWithin(path, m.target)
-	})
-	if !holdsProtected {
+	if !s.holdsProtected(path) {
 		return layout{{target: path, how: how}}
 	}
 	names, _ := fspath.Names(path)
 	slices.Sort(names)
 	for _, name := range names {
 		entry := filepath.Join(path, name)
-		if m := s.layout().at(entry); m.target != entry || !isProtected(m) {
+		if m := s.layout().at(entry); m.target != entry || !m.isProtected() {
 			l = append(l, s.pathMounts(entry, how)...)
 		}
 	}
 	return l
+}
+
+// lastChange returns when a mount's file, or an entry of its overlay's folder, was last changed.
+func lastChange(m mount) (latest time.Time) {
+	info, err := os.Stat(m.target)
+	if err != nil || (info.IsDir() && m.how != copyOnWrite) { // a folder that is only mounted shows changes by itself
+		return latest
+	}
+	latest = fspath.ChangeTime(info)
+	entries, _ := os.ReadDir(m.target)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && fspath.ChangeTime(info).After(latest) {
+			latest = fspath.ChangeTime(info)
+		}
+	}
+	return latest
+}
+
+// Caveat says what a grant does not give although one might expect it to, or nothing.
+func (s *Sandbox) Caveat(thing grant.Thing) string {
+	kind, path := thing.Split()
+	switch {
+	case kind == grant.Variable:
+		return "a running agent's bash and zsh get " + path + " at once, and all else on resume"
+	case kind == grant.Writable && isFile(path):
+		return path + " can be written in place, but not replaced or removed; for that, grant its folder"
+	case kind == grant.Writable && s.holdsProtected(filepath.Clean(path)):
+		return path + " holds the project or a secret, so only its other entries are writable, and none can be added"
+	}
+	return ""
 }
 
 // applyGrants makes the run's mounts and variables those of the session's grants. It leaves alone a mount that no
@@ -128,6 +165,9 @@ func (r *Run) applyGrants() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	wanted := r.grantMounts(r.grants())
+	for i := range wanted {
+		wanted[i].changed = lastChange(wanted[i])
+	}
 	var changed []string
 	for _, m := range slices.Concat(r.granted, wanted) {
 		if slices.Contains(r.granted, m) != slices.Contains(wanted, m) {

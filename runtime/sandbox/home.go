@@ -47,7 +47,7 @@ func (s *Sandbox) homeMounts() (l layout) {
 		switch isLink := entry.Type()&fs.ModeSymlink != 0; {
 		case entry.IsDir() && !isForTools(entry.Name()):
 			l = append(l, mount{target: path})
-		case isLink && slices.Contains(caches, entry.Name()): // as to a larger disk
+		case isLink && holdsCache(entry.Name()): // as to a larger disk
 			l = s.withCache(l, fspath.Canonical(path))
 		}
 	}
@@ -55,6 +55,10 @@ func (s *Sandbox) homeMounts() (l layout) {
 		l = s.withCache(l, folder)
 	}
 	return l
+}
+
+func holdsCache(name string) bool {
+	return slices.ContainsFunc(caches, func(cache string) bool { return isWithin(name, cache) })
 }
 
 func (s *Sandbox) withCache(l layout, folder string) layout {
@@ -67,9 +71,6 @@ func (s *Sandbox) withCache(l layout, folder string) layout {
 
 // copyOnWrite mounts a folder so. Where the disk has no overlays for it, the folder is read-only.
 func (r *Run) copyOnWrite(folder string) error {
-	if source, made := r.overlays[folder]; made {
-		return r.box.Mount(source, folder, enclosure.Writable)
-	}
 	if r.hasMountBelow(folder) {
 		return r.copyOnWriteByParts(folder)
 	}
@@ -78,7 +79,6 @@ func (r *Run) copyOnWrite(folder string) error {
 		r.notCopied = append(r.notCopied, folder)
 		return r.box.Mount(folder, folder, enclosure.ReadOnly)
 	}
-	r.overlays[folder] = source
 	return r.box.Mount(source, folder, enclosure.Writable)
 }
 
@@ -96,7 +96,9 @@ func (r *Run) overlay(folder, lower string) (source string, err error) {
 	if err := errors.Join(os.MkdirAll(layers.Upper, 0o700), os.MkdirAll(layers.Work, 0o700)); err != nil {
 		return "", err
 	}
-	r.layered = append(r.layered, folder)
+	if !slices.Contains(r.layered, folder) {
+		r.layered = append(r.layered, folder)
+	}
 	return r.box.Overlay(layers)
 }
 
@@ -121,7 +123,8 @@ func (r *Run) copyOnWriteByParts(folder string) error {
 	err := r.box.Stage.MkdirAll(outline, 0o700)
 	for _, entry := range entries {
 		name := filepath.Join(outline, entry.Name())
-		if target, isLink := os.Readlink(filepath.Join(folder, entry.Name())); isLink == nil {
+		if entry.Type()&fs.ModeSymlink != 0 {
+			target, _ := os.Readlink(filepath.Join(folder, entry.Name()))
 			err = errors.Join(err, r.box.Stage.Symlink(target, name))
 		} else {
 			err = errors.Join(err, enclosure.MakePoint(r.box.Stage, name, entry.IsDir()))

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"meltemi/internal/fspath"
 )
@@ -18,7 +19,7 @@ const (
 	shared                       // writes reach the source
 	temporary                    // a folder of the session's in place of the machine's
 	copyOnWrite                  // writes seem to succeed, and stay the session's
-	hidden                       // an empty folder or file, or a stand-in
+	hidden                       // covered by an empty folder, or by a file that has the mount's text
 	forbidden                    // hidden, and no grant shows it
 	replaced                     // hidden, by something that may be written to
 )
@@ -29,6 +30,8 @@ type mount struct {
 	how    treatment
 	source string // what is shown there, if not the user's file of that name
 	text   string // of a stand-in
+	// changed is when the user last changed what is granted. A mount goes on showing a file that has been replaced.
+	changed time.Time
 }
 
 func (m mount) hides() bool { return m.how >= hidden }
@@ -108,7 +111,7 @@ func (s *Sandbox) withSecretsHidden(l layout) layout {
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
 		if l.shows(path) && !isWithin(s.Project, path) && fspath.Exists(path) {
-			l = append(l, mount{target: path, how: hidden, text: standIn(path)})
+			l = append(l, mount{target: path, how: hidden, text: s.standIn(path)})
 		}
 	}
 	return l
@@ -116,10 +119,10 @@ func (s *Sandbox) withSecretsHidden(l layout) layout {
 
 // unreadable is Policy.Unreadable, without the files that the agent needs in order to run.
 func (s *Sandbox) unreadable(start string) []string {
-	return slices.DeleteFunc(s.Policy().Unreadable(start), s.isAgents)
+	return slices.DeleteFunc(s.Policy().Unreadable(start), s.belongsToAgent)
 }
 
-func (s *Sandbox) isAgents(path string) bool {
+func (s *Sandbox) belongsToAgent(path string) bool {
 	return isWithinAny(s.Agent.Shared, path) || isWithinAny(s.Agent.Beside, path)
 }
 

@@ -148,6 +148,7 @@ func (r *Run) hidePath(m mount) error {
 	if err != nil {
 		return err
 	}
+	r.covered[m.target] = true
 	return r.box.Mount(enclosure.Staged(mask), m.target, m.how == replaced)
 }
 

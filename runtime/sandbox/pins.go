@@ -36,15 +36,22 @@ func (r *Run) protect() error {
 
 func (r *Run) keepHidden(m mount) error {
 	r.watch(r.Locate(filepath.Dir(m.target)))
-	if r.box.IsMounted(m.target) || isWithinAny(r.bundledPaths(r.grants()), m.target) {
+	if (r.covered[m.target] && r.box.IsMounted(m.target)) || r.isShownByGrant(m.target) {
 		return nil
 	}
-	if isWithin(r.Project, m.target) {
+	// A file that a rule names wherever it is may move with its folder. Nothing can be renamed out of a pinned one.
+	isDeniedAnywhere := r.Policy().Denies(filepath.Join(r.Project, "any", "folder", filepath.Base(m.target)))
+	if isWithin(r.Project, m.target) && !isDeniedAnywhere {
 		if err := r.pinFolders(r.Project, m.target); err != nil {
 			return err
 		}
 	}
 	return r.hidePath(m)
+}
+
+func (r *Run) isShownByGrant(path string) bool {
+	isMount := slices.ContainsFunc(r.granted, func(m mount) bool { return m.target == path })
+	return isMount || isWithinAny(r.bundledPaths(r.grants()), path)
 }
 
 func (r *Run) pin(pin fleet.Pin) error {
@@ -119,13 +126,15 @@ func (r *Run) watch(folder string) {
 // agent's git folder. Call it once the tree's files are there, and whenever they or the rules may have changed.
 func (r *Run) Prepare() error {
 	paths := slices.Concat(r.unreadable(r.Project), r.hide, r.secretPaths())
-	bundled := r.bundledPaths(r.grants())
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		info, err := os.Lstat(r.Locate(path))
 		isLink := err == nil && info.Mode()&fs.ModeSymlink != 0 // what it leads to is judged by its own name
 		isSeen := err == nil && r.layout().shows(path)
-		return !isSeen || isLink || isWithin(path, r.Project) || isWithinAny(bundled, path)
+		return !isSeen || isLink || isWithin(path, r.Project)
 	})
+	if err := r.applyGrants(); err != nil { // a login may have been renewed, or a rule may now deny a granted path
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.concealed = paths

@@ -105,6 +105,9 @@ func TestWhatTheSandboxContainsIsAllowed(t *testing.T) {
 		allow npm publish --dry-run
 		allow echo ssh host; which gh; grep -r "git push" .git
 		allow gh --version
+		allow ruff check aws; mypy hub; python -m pytest -k ssh; tar czf x.tgz ssh; python release_notes.py
+		allow ./gradlew publishToMavenLocal; yarn add vercel; rm -f ~/absent
+		allow echo ls | bash
 		allow curl -X POST localhost:1/x
 		allow docker ps
 		deny  sudo make install
@@ -156,7 +159,14 @@ func TestWhatActsElsewhereAsksWithNoRule(t *testing.T) {
 		ask docker buildx build --push .
 		ask terraform apply
 		ask aws s3 cp a s3://b
-		ask make deploy
+		ask yarn vercel --prod
+		ask bun x wrangler deploy
+		ask npx -y netlify-cli deploy
+		ask npx vercel
+		ask docker compose push
+		ask ./gradlew :lib:publish
+		ask make -C infra build deploy
+		ask pnpm --filter web run docs:deploy
 		ask npm run release
 		ask ./scripts/deploy.sh`)
 }
@@ -172,6 +182,13 @@ func TestAPathOutsideAsksForTheGrantThatMakesItWork(t *testing.T) {
 		ask ~/new/deep/a.md => write:HOME/new/
 		ask ../lib/l.go => write:HOME/src/lib
 		ask ../beside.txt => write:HOME/src/beside.txt`)
+	m.expect(policy.Execute, `
+		ask rm -r ~/notes/a.md => write:HOME/notes
+		ask ln -s /etc/hostname ~/notes/link => write:HOME/notes
+		ask mkdir ~/new => write:HOME/new/
+		deny rm -r ../lib
+		deny mv a.go ~/b.go
+		deny cp -r keys ../copy`)
 	m.expect(policy.Read, `
 		allow ~/notes/a.md
 		ask ~/.codex/auth.json => HOME/.codex/auth.json`)
@@ -197,12 +214,20 @@ func TestRulesHoldInASandbox(t *testing.T) {
 		effect = "deny"
 		path = ["keys/**", "**/.env", "~/notes/*.md"]
 		[[rule]]
+		effect = "deny"
+		kind = "edit"
+		path = "migrations/**"
+		[[rule]]
 		effect = "ask"
 		command = "make"`)
 	m.expect(policy.Execute, `
 		deny for d in a b; do rm -rf "$d"; done
 		deny cat STORED/keys/k
 		deny cat ke*/k
+		ask  echo 'rm -rf a' | bash
+		ask  for f in migrations/*; do echo x > $f; done
+		ask  rm "$f"
+		allow wc -l "$f"
 		ask  make`)
 	want := []string{m.expand("HOME/notes/a.md"), m.Project + "/.env", m.Project + "/keys"}
 	if got := m.judge.Unreadable(m.Project); !slices.Equal(got, want) {

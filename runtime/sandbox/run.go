@@ -55,10 +55,10 @@ type Run struct {
 	concealed   []string   // what the rules hide
 	granted     layout
 	watched     []string
-	overlays    map[string]string // the source of each, by its folder
-	layered     []string          // the folders that are copy-on-write
-	notCopied   []string          // and those that could not be made so
-	mountPoints []string          // the machine's
+	covered     map[string]bool // the paths that have been given a mask
+	layered     []string        // the folders that are copy-on-write
+	notCopied   []string        // and those that could not be made so
+	mountPoints []string        // the machine's
 }
 
 // Enclose prepares a run of a command whose folder is in the tree.
@@ -89,7 +89,7 @@ func (s *Sandbox) newRun(command scope.Command, purpose Purpose) (*Run, error) {
 		scratch:  s.in("runs", rand.Text()),
 		programs: []string{command.Argv[0]},
 		built:    make(chan struct{}),
-		overlays: map[string]string{},
+		covered:  map[string]bool{},
 	}
 	r.network = newNetwork(r, proxy.OnwardOf(func(name string) string { return valueIn(command.Env, name) }))
 	r.Command.Namespaces = box.Namespaces

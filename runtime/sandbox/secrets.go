@@ -20,13 +20,23 @@ var secrets = strings.Fields(`
 	.mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge
 	.config/vivaldi .var/app snap .config/Slack .config/discord .config/Signal .config/1Password .config/Bitwarden
 	.config/Code .config/Cursor .cursor .config/cursor .kiro .augment .local/share/kilo .local/share/kiro-cli
+	.config/mozilla .config/zsh/.zsh_history .local/state/bash/history .local/state/zsh/history
 	.bash_history .zsh_history .histfile .local/share/fish .local/share/atuin .python_history .psql_history
 	.mysql_history .node_repl_history .viminfo .local/share/Trash`)
+
+// movedSecrets are where variables put some of those.
+var movedSecrets = strings.Fields("$GNUPGHOME $HISTFILE $ZDOTDIR/.zsh_history $PASSWORD_STORE_DIR $XAUTHORITY $NETRC")
+
+// movedFolders has the variable that gives each of these folders another place.
+var movedFolders = map[string]string{
+	"~/.config/": "$XDG_CONFIG_HOME/", "~/.local/share/": "$XDG_DATA_HOME/", "~/.local/state/": "$XDG_STATE_HOME/",
+	"~/.cache/": "$XDG_CACHE_HOME/",
+}
 
 // secretPaths lists what is hidden outside the project. Some of it may not exist.
 func (s *Sandbox) secretPaths() []string {
 	return slices.DeleteFunc(s.allSecretPaths(), func(path string) bool {
-		return s.isAgents(path) || s.isTooBroad(path) || isWithin(s.Project, path)
+		return s.belongsToAgent(path) || s.isTooBroad(path) || isWithin(s.Project, path)
 	})
 }
 
@@ -35,13 +45,12 @@ func (s *Sandbox) allSecretPaths() []string {
 	for _, bundle := range grant.Bundles {
 		paths = append(paths, s.pathsOf(bundle.Files)...)
 	}
+	paths = append(paths, s.pathsOf(movedSecrets)...)
 	if s.home == "" {
 		return paths
 	}
 	for _, name := range slices.Concat(secrets, policy.SecretNames) {
-		if path := filepath.Join(s.home, name); fspath.Exists(path) {
-			paths = append(paths, fspath.Canonical(path))
-		}
+		paths = append(paths, s.pathsOf([]string{"~/" + name})...)
 	}
 	names, _ := fspath.Names(s.home)
 	for _, name := range names {
@@ -65,10 +74,16 @@ func (s *Sandbox) pathsOf(written []string) (paths []string) {
 }
 
 // expand fills in ~ or a leading variable, which may hold a list of paths or the address of a socket.
+// A folder that a variable has moved gives both places.
 func (s *Sandbox) expand(text string) (paths []string) {
+	for usual, variable := range movedFolders {
+		if rest, isBelow := strings.CutPrefix(text, usual); isBelow {
+			paths = s.expand(variable + rest)
+		}
+	}
 	reference, isVariable := strings.CutPrefix(text, "$")
 	if !isVariable {
-		return []string{fspath.UnderHome(s.home, text)}
+		return append(paths, fspath.UnderHome(s.home, text))
 	}
 	name, rest, _ := strings.Cut(reference, "/")
 	value := os.Getenv(name)
@@ -99,8 +114,8 @@ func services() (paths []string) {
 
 // standIn is the text that a hidden file seems to have. Of ~/.npmrc that is the settings which name registries,
 // without any login, since npm would otherwise fetch a company's packages from the public one.
-func standIn(path string) string {
-	if filepath.Base(path) != ".npmrc" {
+func (s *Sandbox) standIn(path string) string {
+	if !slices.Contains(s.pathsOf([]string{"~/.npmrc", "$NPM_CONFIG_USERCONFIG"}), path) {
 		return ""
 	}
 	text, _ := os.ReadFile(path)

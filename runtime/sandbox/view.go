@@ -57,6 +57,16 @@ func (s *Sandbox) NeedFor(path string, writes bool) grant.Thing {
 	return ""
 }
 
+// NeedToReplace implements policy.Sandbox.
+func (s *Sandbox) NeedToReplace(path string) (thing grant.Thing, possible bool) {
+	folder := filepath.Dir(path)
+	isContained := s.NeedFor(path, true) == "" && !slices.Contains(s.grants().Values(grant.Writable), path)
+	if isContained || !fspath.Exists(folder) {
+		return s.NeedFor(path, true), true
+	}
+	return writing(folder), !s.holdsProtected(folder) && !s.isTooBroad(folder) && !s.isPinned(path)
+}
+
 // isDevice recognises those that every sandbox has.
 func isDevice(path string) bool {
 	name, inDev := strings.CutPrefix(path, "/dev/")

@@ -25,7 +25,7 @@ var Bundles = []Bundle{
 	},
 	{
 		Name: "gh", Opens: "your GitHub and GitLab logins",
-		Files:     []string{"~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"},
+		Files:     []string{"~/.config/gh", "$GH_CONFIG_DIR", "~/.config/glab-cli"},
 		Variables: []string{"GH_*", "GITHUB_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITLAB_TOKEN"},
 	},
 	{

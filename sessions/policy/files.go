@@ -97,12 +97,12 @@ func isMethodFile(name string) bool {
 func (s *Subject) hides(a *Action) bool {
 	return s.classify(a, s.Secret, func(name string) bool {
 		base := path.Base(name)
-		ending := path.Ext(name)
 		// In a word that is only guessed to be a path, these are more likely fields in code, as in item.key.
-		readsLikeField := ending == ".key" || base == "process.env" || base == "import.meta.env"
-		isField := a.role == guess && readsLikeField
-		hasSecretEnding := ending != base && !isField && slices.Contains(SecretEndings, ending)
-		return HasSecretName(name) || hasSecretEnding
+		readsLikeField := path.Ext(name) == ".key" || base == "process.env" || base == "import.meta.env"
+		if a.role == guess && readsLikeField {
+			return HasSecretName(name)
+		}
+		return IsSecretFile(name)
 	})
 }
 

@@ -34,16 +34,7 @@ func reachOf(cmd *command) (found reach) {
 	if cmd.reads {
 		return found
 	}
-	candidates := append([][]string{cmd.words}, cmd.disguise...)
-	if !slices.Contains(startsNothing, programName(cmd.words[0])) {
-		const furthest = 8
-		for i := 1; i < min(len(cmd.words), furthest); i++ { // it may be a wrapper that is not known
-			if !strings.Contains(cmd.words[i], "/") || isSystemProgram(cmd.words[i]) {
-				candidates = append(candidates, cmd.words[i:])
-			}
-		}
-	}
-	for _, words := range candidates {
+	for _, words := range candidatesOf(cmd) {
 		next := reachOfWords(programName(words[0]), words[1:])
 		if next.acts {
 			return next
@@ -57,6 +48,28 @@ func reachOf(cmd *command) (found reach) {
 		return reach{program: programName(cmd.words[0]), acts: true}
 	}
 	return found
+}
+
+// candidatesOf lists the commands that one may amount to. Any program may be a wrapper that is not known.
+func candidatesOf(cmd *command) [][]string {
+	const furthest = 8
+	program := programName(cmd.words[0])
+	candidates := append([][]string{cmd.words}, cmd.disguise...)
+	if slices.Contains(binRunners, program) {
+		if tool := tasksOf(cmd.words); len(tool) > 0 {
+			candidates = append(candidates, cmd.words[slices.Index(cmd.words, tool[0]):])
+		}
+	}
+	for i := 1; i < min(len(cmd.words), furthest) && !slices.Contains(startsNothing, program); i++ {
+		if !strings.Contains(cmd.words[i], "/") || isSystemProgram(cmd.words[i]) {
+			candidates = append(candidates, cmd.words[i:])
+		}
+	}
+	// A tool's name with nothing after it is more likely a file or a test, as in `ruff check aws`.
+	return slices.DeleteFunc(candidates, func(words []string) bool {
+		isLastWord := len(words) == 1 && len(cmd.words) > 1
+		return isLastWord && !slices.Contains(binRunners, program) && !slices.Contains(launchers, program)
+	})
 }
 
 func reachOfWords(program string, args []string) reach {
@@ -112,29 +125,29 @@ func reachOfGit(args []string) reach {
 
 func (t remoteTool) reach(program string, args []string) reach {
 	leading := leadingWords(args)
-	has := func(verbs string, among int) bool {
-		return slices.ContainsFunc(leading[:min(len(leading), among)], func(word string) bool {
-			return matchesName(strings.Fields(verbs), false, false, word)
-		})
-	}
 	found := reach{program: program, bundle: t.bundle}
 	switch {
-	case has(t.local, 1):
+	case hasVerb(t.local, leading, 1):
 		return reach{}
 	case t.acts != "":
 		const furthest = 4
-		leading = slices.DeleteFunc(slices.Clone(args), isOption)
-		isRehearsal := slices.Contains(args, "--dry-run")
-		found.acts = (has(t.acts, furthest) && !has(t.reads, 1) && !isRehearsal) || slices.Contains(args, "--push")
+		operands := slices.DeleteFunc(slices.Clone(args), isOption)
+		namesAct := hasVerb(t.acts, operands, furthest) && !hasVerb(t.reads, operands, 1)
+		found.acts = (namesAct && !slices.Contains(args, "--dry-run")) || slices.Contains(args, "--push")
 		if !found.acts && !t.alwaysNeeds {
 			return reach{}
 		}
-	case t.bundle == "gh" && has("api", 1):
+	case t.bundle == "gh" && hasVerb("api", leading, 1):
 		found.acts = changesThroughAPI(args)
 	default:
-		found.acts = !has(t.reads, t.depth)
+		found.acts = !hasVerb(t.reads, leading, t.depth)
 	}
 	return found
+}
+
+// hasVerb reports whether one of the first few words is among verbs.
+func hasVerb(verbs string, words []string, first int) bool {
+	return matchesName(strings.Fields(verbs), false, false, words[:min(len(words), first)]...)
 }
 
 // leadingWords returns the subcommands that come first, passing over options before them and their values.
@@ -199,16 +212,36 @@ func sendsData(cmd *command) bool {
 
 // runsDeployment recognises a project's own script or task by its name, as in ./deploy.sh or `npm run release`.
 func runsDeployment(words []string) bool {
+	program := programName(words[0])
 	named := words[:1]
-	if slices.Contains(taskRunners, programName(words[0])) {
-		named = slices.DeleteFunc(slices.Clone(words[1:]), func(word string) bool {
-			return isOption(word) || word == "run" || word == "run-script"
-		})
+	if slices.Contains(taskRunners, program) {
+		named = tasksOf(words)
+	}
+	if program != "make" && program != "rake" { // only those take several
 		named = named[:min(len(named), 1)]
 	}
 	return slices.ContainsFunc(named, func(word string) bool {
-		parts := strings.FieldsFunc(path.Base(word), func(r rune) bool { return strings.ContainsRune(":.-_", r) })
-		isTest := slices.Contains(parts, "test") || slices.Contains(parts, "spec")
-		return len(parts) > 0 && slices.Contains(deployments, parts[0]) && !isTest
+		name := path.Base(word)
+		parts := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(":.-_", r) })
+		has := func(wanted ...string) bool {
+			return slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(wanted, part) })
+		}
+		// Alone these act; in a longer name, such as release_notes, they are mostly nouns.
+		stem, _, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), ":")
+		return (has("deploy", "publish") || slices.Contains(deployments, stem)) && !has("test", "spec", "check", "build")
 	})
+}
+
+// tasksOf returns what a task runner is told to run, and the words after that.
+func tasksOf(words []string) (tasks []string) {
+	takesValue := strings.Fields("-C -f -w -F --filter --workspace --prefix --cwd --dir --directory --file workspace")
+	for i := 1; i < len(words); i++ {
+		switch word := words[i]; {
+		case slices.Contains(takesValue, word):
+			i++
+		case !isOption(word) && !slices.Contains([]string{"run", "run-script", "x", "exec", "dlx"}, word):
+			tasks = append(tasks, word)
+		}
+	}
+	return tasks
 }

@@ -25,7 +25,7 @@ var remoteTools = []remoteTool{
 	},
 	{
 		programs: "docker podman docker-compose buildah skopeo", bundle: "docker", alwaysNeeds: true,
-		acts: "push login publish deploy", reads: "run exec compose",
+		acts: "push login publish deploy", reads: "run exec",
 	},
 	{
 		programs: "kubectl oc", bundle: "kube", depth: 1, local: "kustomize completion",
@@ -41,11 +41,11 @@ var remoteTools = []remoteTool{
 	{programs: "az", bundle: "azure", depth: 4, reads: "list show"},
 	{programs: "terraform tofu terragrunt pulumi", bundle: "terraform", acts: "apply destroy import up push taint"},
 	{
-		programs: "vercel netlify ntl fly flyctl heroku railway surge", bundle: "hosting", depth: 2,
+		programs: "vercel netlify netlify-cli ntl fly flyctl heroku railway surge", bundle: "hosting", depth: 2,
 		local: "dev build", reads: "ls list logs status inspect whoami",
 	},
 	{
-		programs: "wrangler firebase supabase eas", bundle: "hosting",
+		programs: "wrangler firebase firebase-tools supabase eas", bundle: "hosting",
 		acts: "deploy publish delete put push rollback upload submit", reads: "dev",
 	},
 	{
@@ -56,7 +56,10 @@ var remoteTools = []remoteTool{
 	{programs: "twine uv poetry hatch flit pdm maturin", bundle: "pypi", acts: "upload publish", reads: "run add pip"},
 	{programs: "cargo", bundle: "cargo", acts: "publish yank owner release", reads: "test build run add install"},
 	{programs: "gem", bundle: "gem", acts: "push yank owner"},
-	{programs: "mvn mvnw gradle gradlew sbt", bundle: "maven", acts: "deploy deploy:* release:* publish publishAll*"},
+	{
+		programs: "mvn mvnw gradle gradlew sbt", bundle: "maven", acts: "deploy deploy:* release:* publish* *:publish*",
+		reads: "*Local",
+	},
 	{programs: "dotnet nuget pod", acts: "push"},
 	{programs: "goreleaser", bundle: "gh", local: "build check init"},
 	{programs: "rclone", depth: 1, reads: "ls* cat size"},
@@ -66,6 +69,8 @@ var (
 	// deployments are the names that projects give to scripts and tasks that act elsewhere.
 	deployments = strings.Fields("deploy publish release push")
 	taskRunners = strings.Fields("make just task npm pnpm yarn bun mise rake sh bash zsh node python python3 tsx")
+	// binRunners also run a dependency's program by its bare name.
+	binRunners = strings.Fields("yarn pnpm bun")
 	// startsNothing are common programs whose arguments may name a remote tool without running it.
 	startsNothing = strings.Fields(`echo printf which whereis type command man git go cargo npm pnpm yarn bun pip
 		apt apt-get brew dpkg cd mkdir touch rm mv cp ls cat grep rg sed awk find test [ pytest make pgrep pkill jq`)

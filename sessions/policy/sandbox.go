@@ -1,7 +1,9 @@
 package policy
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"meltemi/fleet/autonomy"
@@ -17,6 +19,8 @@ type Sandbox interface {
 	// NeedFor returns what must be granted before a path can be read, or really written. It may be nothing.
 	// A path that ends in a slash is to be a folder.
 	NeedFor(path string, writing bool) grant.Thing
+	// NeedToReplace is NeedFor for a name that is to be removed, renamed or put in place, which no grant may allow.
+	NeedToReplace(path string) (thing grant.Thing, possible bool)
 	// NeedsOfRemote returns what git needs in order to reach a remote, given by name or by address. With no
 	// name it is the usual one.
 	NeedsOfRemote(remote string, pushing bool) grant.Set
@@ -74,6 +78,27 @@ func (s *Subject) trustsSandbox() bool {
 // contains reports whether an opaque action can be left to the sandbox. It cannot if the rules have not seen it.
 func (s *Subject) contains(a *Action) bool { return s.trustsSandbox() && !a.unread }
 
+// mayEvadeRules reports whether an opaque action leaves unsaid the very thing that one of the deny rules is about:
+// which file it changes in the tree, or which command it runs. The sandbox enforces neither.
+func (p *Policy) mayEvadeRules(a *Action) bool {
+	var program string
+	if a.cmd != nil {
+		program = programName(a.cmd.words[0])
+	}
+	changesFiles := a.Kind == Edit || slices.Contains(Changers, program)
+	runsText := slices.Contains(shells, program) || slices.Contains(interpreters, program) ||
+		(a.cmd != nil && strings.HasPrefix(a.cmd.words[0], "$"))
+	inTree := func(pattern pathPattern) bool { return within(p.Subject.Tree, pattern.base) }
+	couldRun := func(denied commandPattern) bool { // nothing runs as another user in a sandbox
+		return !slices.Contains(elevators, denied.program) && denied.program != "su"
+	}
+	return slices.ContainsFunc(p.bound, func(rule boundRule) bool {
+		guardsFiles := rule.covers(Edit) && !rule.covers(Read) && slices.ContainsFunc(rule.paths, inTree) // else hidden
+		guardsCommands := slices.ContainsFunc(rule.commands, couldRun)
+		return rule.Effect == Deny && ((changesFiles && guardsFiles) || (runsText && (guardsCommands || guardsFiles)))
+	})
+}
+
 // configuresOwnGit recognises `git config`, whose settings in a sandbox no git outside it reads.
 func (s *Subject) configuresOwnGit(a *Action) bool {
 	isGit := a.cmd != nil && programName(a.cmd.words[0]) == "git"
@@ -102,12 +127,37 @@ func (s *Subject) judgeEdge(a *Action) {
 	case a.Kind == Other && !a.Reads():
 		s.judgeTool(a, a.Tool)
 	case a.Path != "" && a.role != guess:
-		writes := a.Kind == Edit && a.role <= operand
-		path := a.Path
-		if a.cmd != nil && programName(a.cmd.words[0]) == "mkdir" {
-			path += separator
+		s.judgePath(a)
+	}
+}
+
+// replacers change the names in a folder, where other programs write to a file that is there.
+var replacers = strings.Fields("rm rmdir unlink mv ln install sed perl shred rsync")
+
+func (s *Subject) judgePath(a *Action) {
+	var program string
+	if a.cmd != nil {
+		program = programName(a.cmd.words[0])
+	}
+	_, missing := os.Lstat(s.Locate(a.Path))
+	isLinkedTo := program == "ln" && len(a.cmd.paths) > 1 && a.Path == a.cmd.paths[0]
+	copiesFolder := program == "cp" && missing != nil && hasOption(a.cmd.words, &word{text: "-r"}, program)
+	switch {
+	case a.Kind != Edit || a.role > operand || isLinkedTo:
+		s.require(a, s.Sandbox.NeedFor(a.Path, false))
+	case program == "rm" && missing != nil:
+	case program == "mkdir":
+		s.require(a, s.Sandbox.NeedFor(a.Path+separator, true))
+	case slices.Contains(replacers, program) || copiesFolder:
+		thing, possible := s.Sandbox.NeedToReplace(a.Path)
+		if possible {
+			s.require(a, thing)
+			return
 		}
-		s.require(a, s.Sandbox.NeedFor(path, writes))
+		a.Opinion = Opinion{Deny, SourceSandbox, "no grant lets a name be removed or replaced directly in " +
+			s.Shorten(filepath.Dir(a.Path)) + "; a file there can only be written in place"}
+	default:
+		s.require(a, s.Sandbox.NeedFor(a.Path, true))
 	}
 }
 

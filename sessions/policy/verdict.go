@@ -51,6 +51,9 @@ func (p *Policy) hearEveryone(ctx context.Context, a *Action, hooks []Hook) {
 			p.hearHook(ctx, a, hook)
 		}
 	}
+	if a.Opaque && p.Subject.trustsSandbox() && p.mayEvadeRules(a) {
+		a.unread = true
+	}
 	a.hear(p.Subject.floor(a))
 	p.Subject.guardCarried(a)
 	a.beyondAllowing = a.Verdict.Stricter(Allow)

@@ -195,7 +195,8 @@ func TestWhatARuleDeniesReadingIsHiddenAndLandsUnchanged(t *testing.T) {
 	s.Git("add", "-A")
 	s.Git("commit", "-qm", "secret")
 	s.Write("loose.secret", "decoy-loose\n")
-	s.Write("../config/permissions.toml", "[[rule]]\neffect='deny'\nkind='read'\npath=['**/*.secret', '~/notes/**']\n")
+	s.Write("../config/permissions.toml",
+		"[[rule]]\neffect='deny'\nkind='read'\npath=['conf/*.secret', '**/loose.*', '~/notes/**']\n")
 	s.Write("../config/config.toml", "[sandbox]\nhide = ['../lib']\n")
 	s.open()
 	const probe = "cat conf/* loose.secret ~/notes/* ../lib/*; mv conf moved; cat moved/*"
@@ -313,4 +314,41 @@ func TestAFileThatIsAttachedByItsPathIsShown(t *testing.T) {
 	s.Write("read.sh", "cat "+attached+"\n")
 	s.run("session", "-a", "demo", "-n", "s", "run sh read.sh > got", "--file", attached).Exits(0)
 	s.holds(s.tree("s")+"/got", "\xffattached")
+}
+
+func TestASandboxKeepsUpWithTheUsersFilesAndRules(t *testing.T) {
+	t.Parallel()
+	s := newSandboxed(t)
+	save := func(path, text string) { // as editors and tools do
+		s.Write(path+".next", text)
+		s.Check(os.Rename(s.Path(path+".next"), s.Path(path)))
+	}
+	s.Env = append(s.Env, "XDG_CONFIG_HOME="+s.Path("../home/moved"))
+	s.Write("../home/moved/git/credentials", "decoy-moved\n")
+	s.Write("../home/dotfiles/npmrc", "registry=http://mirror.invalid/\n//mirror.invalid/:_authToken=decoy-npm\n")
+	s.Check(os.Symlink("dotfiles/npmrc", s.Path("../home/.npmrc")))
+	s.Write("api/.env.local", "decoy-api\n")
+	s.Write("api/x.txt", "")
+	const rule = "[[rule]]\neffect='deny'\npath=['**/.env.local'"
+	s.Write("../config/permissions.toml", rule+"]\n")
+	s.open()
+	s.script("cat ~/moved/git/* ~/.npmrc ~/notes/*; git add api; git mv api/x.txt . && git mv x.txt api && "+
+		"mv api web && echo moved; cat web/.env.local").
+		Says("registry=http://mirror.invalid/", "note\n", "moved\n").Omits("decoy-")
+
+	s.Write("../home/.pgpass", "decoy-new\n")
+	s.Write("../config/permissions.toml", rule+", '~/notes/**']\n")
+	s.run("reload").Exits(0)
+	s.script("cat ~/.pgpass ~/notes/* web/.env.local").Omits("decoy-", "note\n")
+
+	const logins = "cat ~/.pgpass ~/.config/gh/hosts.yml"
+	s.run("grant", "s", "~/.pgpass", "gh").Exits(0)
+	s.script(logins).Says("decoy-new", "decoy-gh")
+	save("../home/.pgpass", "renewed-pg\n")
+	save("../home/.config/gh/hosts.yml", "renewed-gh\n")
+	s.script(logins).Says("renewed-pg", "renewed-gh")
+
+	s.run("grant", "s", "write:~/made/").Exits(0)
+	s.script("echo x > ~/made/file")
+	s.holds("../home/made/file", "x\n")
 }
