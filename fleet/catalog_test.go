@@ -16,7 +16,7 @@ func TestCatalogEntriesAreComplete(t *testing.T) {
 			t.Errorf("%s lacks a name, level, command or install command", e.ID)
 		}
 		for _, path := range slices.Concat(e.Candidates, e.State) {
-			if !strings.HasPrefix(path, "~/") {
+			if !strings.HasPrefix(strings.Replace(path, "{context}", e.Context.Default+"/", 1), "~/") {
 				t.Errorf("%s: %s is not under the home folder", e.ID, path)
 			}
 		}

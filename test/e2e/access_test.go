@@ -168,7 +168,7 @@ func newAccessBox(t *testing.T) workBox {
 	b.Repository()
 	startServe(b.Box)
 	b.Run("session", "-n", "own", "--here", "--detach").Exits(0)
-	b.Run("session", "-n", "peer", "--detach").Exits(0)
+	b.Run("session", "-n", "peer", "--autonomy", "safe", "--detach").Exits(0)
 	b.Run("session", "-n", "freer", "--autonomy", "autonomous", "--detach", "write new.txt new").Exits(0)
 	b.Run("wait", "freer").Exits(0)
 	return b
@@ -280,15 +280,18 @@ func TestServeWritesNoFileAndRunsNoCheckForAnAgent(t *testing.T) {
 }
 
 func TestAnAgentReachesAsFarAsItsOwnSession(t *testing.T) {
-	t.Parallel()
-	b := newAccessBox(t)
-	stem := b.Path("../calls/edits")
-	b.Run("direct", "freer", b.doing(parseCall(t, "session say_hi --autonomy=edits").script(b, stem))).Exits(0)
-	for _, route := range []string{".direct", ".bridged"} {
-		if output := b.Read(stem + route); !strings.Contains(output, `"text":"hi"`) {
-			t.Errorf("an autonomous agent could not open a session with less autonomy: %s", output)
+	bothWays(t, func(t *testing.T, mode string) {
+		t.Parallel()
+		b := newAccessBox(t)
+		stem := b.letSessionsWrite("calls") + "/edits"
+		opens := b.doing(parseCall(t, "session say_hi --autonomy=edits").script(b, stem))
+		b.Run("session", "--autonomy", "autonomous", "--sandbox", mode, opens).Exits(0)
+		for _, route := range []string{".direct", ".bridged"} {
+			if output := b.Read(stem + route); !strings.Contains(output, `"text":"hi"`) {
+				t.Errorf("an autonomous agent could not open a session with less autonomy: %s", output)
+			}
 		}
-	}
+	})
 }
 
 func TestARefusalOfAScriptsCommandDoesNotBlameAnAgent(t *testing.T) {

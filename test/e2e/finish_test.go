@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -92,11 +93,16 @@ func TestAYesToSeveralCoversOnlyWhatWasShown(t *testing.T) {
 	stale.Wait()
 	b.same(b.Git("log", "--format=%s"), "start")
 
-	// The first one's check changes the second, after the yes.
-	sneak := "test -e 3.txt || for d in ../three-*; do echo later > $d/later.txt; done"
-	asked := b.Terminal("land", "one", "three", "two", "--check", sneak)
+	// The second changes after the yes, while the first is being checked.
+	three := strings.TrimSpace(b.Run("path", "three").Exits(0).Stdout)
+	meeting := b.letSessionsWrite("meeting")
+	waits := "cd " + meeting + "; touch checking; until test -e go; do sleep 0.05; done"
+	asked := b.Terminal("land", "one", "three", "two", "--check", waits)
 	asked.Await(`Land one, three, two\?`)
 	asked.Enter("y")
+	b.Eventually("the first check", func() bool { return b.Exists(meeting + "/checking") })
+	b.Write(three+"/later.txt", "later\n")
+	b.Write(meeting+"/go", "")
 	asked.Await("three is skipped")
 	b.same(fmt.Sprint(asked.Wait(), " ", b.Git("log", "--format=%s")), "1 two\none\nstart")
 }
@@ -176,7 +182,7 @@ func TestTeardownRunsOnceWhereverAWorktreeGoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newWorkRepo(t)
 			b.Write("../config/config.toml", fmt.Sprintf("[project]\nteardown = %q\n",
-				`test -f a.txt && basename $PWD | cut -d- -f1 >> $MELTEMI_PROJECT/../torn; `+ending))
+				`test -f a.txt && git branch --show-current | cut -d- -f1 >> $MELTEMI_PROJECT/../torn; `+ending))
 			b.session("lands", "echo new > new.txt")
 			b.session("removed", "echo other > other.txt")
 			b.session("pruned", "echo x > x.local")
@@ -192,7 +198,7 @@ func TestTeardownRunsOnceWhereverAWorktreeGoes(t *testing.T) {
 					ran.Says("tear-down command", "no database")
 				}
 			}
-			b.same(b.Read("../torn"), "untouched\nlands\nremoved\npruned\n")
+			b.same(b.Read("../torn"), "meltemi/untouched\nmeltemi/lands\nmeltemi/removed\nmeltemi/pruned\n")
 			b.Run("worktrees").Says("No worktrees")
 		})
 	}

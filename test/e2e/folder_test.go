@@ -11,6 +11,7 @@ import (
 
 	"meltemi/commands"
 	"meltemi/runtime/runner"
+	"meltemi/test/harness"
 )
 
 // newFolderBox has one session, api, whose folder holds new.txt.
@@ -48,7 +49,11 @@ func TestExecLeavesStreamsAndStatusAlone(t *testing.T) {
 	b.same(ran.Stdout, raw)
 	b.same(ran.Stderr, "oops")
 	b.same(b.Run("exec", "api", "--", "echo", "$HOME; *", "--json").Exits(0).Stdout, "$HOME; * --json\n")
-	b.Run("exec", "api", "--", "env", "--").Exits(0).Says("\nPWD="+dir+"\n", runner.SessionVariable+"=")
+	seenAt := dir
+	if harness.CanSandbox() {
+		seenAt = b.Dir
+	}
+	b.Run("exec", "api", "--", "env", "--").Exits(0).Says("\nPWD="+seenAt+"\n", runner.SessionVariable+"=")
 	b.Run("exec", "api", "--", "kill -TERM $$").Exits(143)
 	b.Run("exec", "api", "--", "no-such-program", "x").Exits(1).Says("install it")
 	b.Write(filepath.Join(dir, "own.sh"), "#!/bin/sh\necho own $1\n")
@@ -129,7 +134,8 @@ func TestOpenGivesTheEditorOneArgument(t *testing.T) {
 }
 
 func TestAnAgentGetsOnlyThePathOfItsOwnSession(t *testing.T) {
-	b, dir := newFolderBox(t)
+	b := newWorkRepo(t)
+	dir := b.session("api", "echo fresh > new.txt", "--sandbox", "off")
 	b.session("other", "true")
 	b.Env = append(b.Env, "EDITOR=touch "+b.Path("ran"))
 	// s:exec starts the line as an agent is started: in the session's process scope.
@@ -154,5 +160,15 @@ func TestAnAgentGetsOnlyThePathOfItsOwnSession(t *testing.T) {
 	served().Exits(0)
 	if b.Exists("ran") {
 		t.Error("a refused command ran")
+	}
+}
+
+func TestACheckInASandboxGetsNoPathAndRunsNothingOutside(t *testing.T) {
+	harness.NeedSandbox(t)
+	b, _ := newFolderBox(t)
+	b.Env = append(b.Env, "EDITOR=true")
+	b.Write("../inside.lua", `print(require("meltemi").wait("api"):exec(arg[1]).output)`)
+	for verb, line := range map[string]string{"path": "path api", "exec": "exec api true", "open": "open api"} {
+		b.Run("run", "../inside.lua", "meltemi "+line).Exits(0).Says("cannot run `" + verb + "`")
 	}
 }

@@ -95,11 +95,12 @@ func TestUntrackedDataStaysWhenTheAgentIgnoresIt(t *testing.T) {
 
 func TestAHookThatMakesARepositoryLeavesTheUsersAlone(t *testing.T) {
 	b := newWorkRepo(t)
-	b.hook("pre-commit", `cd "$(mktemp -d `+b.Root+`/made.XXXXXX)"; git init -q; git config user.name Fixture`)
+	made := b.letSessionsWrite("made")
+	b.hook("pre-commit", `cd "$(mktemp -d `+made+`/XXXXXX)"; git init -q; git config user.name Fixture`)
 	config := b.Read(".git/config")
 	b.session("s", commitsWork)
 	b.Run("land", "s", "--yes").Exits(0).Says("as 1 commit")
-	b.same(b.sh("ls -d ../made.*/.git | wc -l"), "2\n") // by the agent's commit, and by the landing
+	b.same(b.sh("ls -d ../made/*/.git | wc -l"), "2\n") // by the agent's commit, and by the landing
 	b.Run("dispatch", "-a", "demo,demo", b.doing("echo more >> a.txt; git commit -qam More")).Exits(0)
 	b.same(b.Read(".git/config"), config)
 	b.same(b.sh("git log -1 --format=%an; git status --porcelain"), "Test\n")
@@ -107,6 +108,7 @@ func TestAHookThatMakesARepositoryLeavesTheUsersAlone(t *testing.T) {
 
 func TestTheAgentsPushDoesNotPublishAnUntrackedFile(t *testing.T) {
 	b := newWorkRepo(t)
+	b.letSessionsWrite("remote")
 	b.sh("git init -q --bare ../remote; git remote add origin ../remote; echo private > notes.txt")
 	b.session("s", commitsWork+"; git push -qu origin HEAD")
 	b.same(b.sh("cd ../remote; git log --all --format= --name-only | sort"), ".gitignore\na.txt\nb.txt\nwork.txt\n")
@@ -154,15 +156,23 @@ func TestHooksLaidOutAsHuskysRunWithTheirDependencies(t *testing.T) {
 }
 
 func TestANewSessionHasDependenciesAndExplainsPathsOutside(t *testing.T) {
-	b := newWorkRepo(t)
-	b.Write(".gitignore", "node_modules\n")
-	b.Write("package.json", "{}\n")
-	b.Write("node_modules/pad/index.js", "pad\n")
-	b.Write("go.mod", "module app\n\nreplace lib => ../lib\n")
-	b.Write("../lib/go.mod", "module lib\n")
-	b.Run("session", "-a", "demo", "-n", "s", b.doing("cp node_modules/pad/index.js seen.txt")).Exits(0).
-		Says("go.mod refers to ../lib", "--here")
-	b.Run("diff", "s").Says("+pad")
+	bothWays(t, func(t *testing.T, mode string) {
+		b := newWorkRepo(t)
+		b.Write(".gitignore", "node_modules\n")
+		b.Write("package.json", "{}\n")
+		b.Write("node_modules/pad/index.js", "pad\n")
+		b.Write("go.mod", "module app\n\nreplace lib => ../lib\n")
+		b.Write("../lib/go.mod", "module lib\n")
+		look := b.doing("cat node_modules/pad/index.js ../lib/go.mod > seen.txt || true")
+		opened := b.Run("session", "-a", "demo", "-n", "s", "--sandbox", mode, look).Exits(0)
+		seen := b.Run("diff", "s").Says("+pad")
+		if mode == "off" {
+			opened.Says("go.mod refers to ../lib", "--here")
+			return
+		}
+		opened.Omits("refers to")
+		seen.Says("+module lib")
+	})
 }
 
 func TestACheckImportsTheSessionsCodeDespiteAnEditableInstall(t *testing.T) {

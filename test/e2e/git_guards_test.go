@@ -98,6 +98,7 @@ func TestTheAgentsPushAsksWhileFilesOfTheUsersAreCarried(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newSubmoduleRepo(t)
 			b.Check(os.Remove(b.Path("../config/init.lua")))
+			b.letSessionsWrite("remote")
 			b.sh("git init -q --bare ../remote; git remote add origin ../remote; " + c.user)
 			b.Run("session", "-a", "demo", "-n", "s", "--autonomy", "autonomous", "write work.txt work").Exits(0)
 			const push = "run git push -q origin HEAD:refs/heads/work"

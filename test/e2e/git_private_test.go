@@ -30,8 +30,8 @@ func (b workBox) gitFolder() string {
 // agentSees runs script as a turn of the session s, and returns what it printed.
 func (b workBox) agentSees(script string) string {
 	b.T.Helper()
-	b.nextTurn("exec > " + b.Root + "/seen\n" + script)
-	return b.Read(b.Root + "/seen")
+	b.nextTurn(script)
+	return b.lastOutput("s")
 }
 
 func TestTheAgentSeesUncommittedEditsAsTheUserDoes(t *testing.T) {
@@ -46,8 +46,8 @@ func TestTheAgentSeesUncommittedEditsAsTheUserDoes(t *testing.T) {
 			b := newWorkRepo(t)
 			b.sh(edits)
 			const view = "git status --porcelain; git diff; git diff --cached; git log --oneline"
-			b.session("s", "exec > "+b.Root+"/seen\n"+view)
-			b.same(b.Read("../seen"), b.sh(view))
+			b.session("s", view)
+			b.same(b.lastOutput("s"), b.sh(view))
 			b.Run("worktrees").Says("No worktrees")
 		})
 	}
@@ -150,30 +150,33 @@ func (b workBox) useEveryVerb() {
 }
 
 func TestNothingThatTheAgentConfiguresIsRun(t *testing.T) {
-	b := newSubmoduleRepo(t)
-	b.hook("pre-commit", "git status --porcelain")
-	b.Write("../bin/mark", "#!/bin/sh\necho \"$PWD $*\" >> "+b.Root+"/ran\n")
-	b.Write("../ran", "")
-	b.Write("clean", "#!/bin/sh\ncat\n")
-	b.sh("git config filter.users.clean ./clean; git add clean; git commit -qm Filter")
-	b.session("s", `for repository in lib .; do (cd $repository
-			for key in core.fsmonitor core.pager core.sshCommand core.alternateRefsCommand diff.external gpg.program \
-				filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver; do git config $key "mark $key"; done
-			git config commit.gpgSign true
-			mkdir -p .git/hooks .git/info
-			for hook in pre-commit commit-msg post-checkout post-index-change reference-transaction; do
-				cp `+b.Root+`/bin/mark .git/hooks/$hook; done
-			echo '* filter=x diff=x merge=x' | tee .gitattributes > .git/info/attributes
-			sed -i s/^1$/x/ a.txt b.txt
-		) done
-		echo 'a.txt filter=users' >> .gitattributes; printf '#!/bin/sh\nmark clean; cat\n' > clean`)
-	b.Run("direct", "s", "write second.txt text").Exits(0)
-	b.Run("diff", "s").Exits(0).Says("+mark clean")
-	b.same(b.Read("../ran"), "")
-	b.Run("direct", "s", b.doing("cp "+b.Path("clean")+" clean")).Exits(0) // once landed, it would be the user's
-	b.useEveryVerb()
-	b.same(b.Read("../ran"), "")
-	b.same(b.sh("head -1 a.txt"), "x\n")
+	bothWays(t, func(t *testing.T, mode string) {
+		b := newSubmoduleRepo(t)
+		b.hook("pre-commit", "git status --porcelain")
+		ran := b.letSessionsWrite("marks") + "/ran"
+		b.Write("../bin/mark", "#!/bin/sh\necho \"$PWD $*\" >> "+ran+"\n")
+		b.Write(ran, "")
+		b.Write("clean", "#!/bin/sh\ncat\n")
+		b.sh("git config filter.users.clean ./clean; git add clean; git commit -qm Filter")
+		b.session("s", `for repository in lib .; do (cd $repository
+				for key in core.fsmonitor core.pager core.sshCommand core.alternateRefsCommand diff.external gpg.program \
+					filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver; do git config $key "mark $key"; done
+				git config commit.gpgSign true
+				mkdir -p .git/hooks .git/info
+				for hook in pre-commit commit-msg post-checkout post-index-change reference-transaction; do
+					cp `+b.Root+`/bin/mark .git/hooks/$hook; done
+				echo '* filter=x diff=x merge=x' | tee .gitattributes > .git/info/attributes
+				sed -i s/^1$/x/ a.txt b.txt
+			) done
+			echo 'a.txt filter=users' >> .gitattributes; printf '#!/bin/sh\nmark clean; cat\n' > clean`, "--sandbox", mode)
+		b.Run("direct", "s", "write second.txt text").Exits(0)
+		b.Run("diff", "s").Exits(0).Says("+mark clean")
+		b.same(b.Read(ran), "")
+		b.Run("direct", "s", b.doing(`printf '#!/bin/sh\ncat\n' > clean`)).Exits(0) // once landed, it would be the user's
+		b.useEveryVerb()
+		b.same(b.Read(ran), "")
+		b.same(b.sh("head -1 a.txt"), "x\n")
+	})
 }
 
 func TestLinksInTheAgentsGitFolderAreNotFollowed(t *testing.T) {
@@ -188,7 +191,12 @@ func TestLinksInTheAgentsGitFolderAreNotFollowed(t *testing.T) {
 			b.sh("cd ../decoy; mkdir -p lfs; touch shallow meltemi-next packed-refs")
 			const decoy = "find ../decoy | sort; find ../decoy -type f | sort | xargs git hash-object"
 			before := b.sh(decoy)
-			b.session("s", "echo work > work.txt; rm -rf "+name+"; ln -s "+b.Root+"/decoy"+inside+" "+name)
+			mode := "auto"
+			if name == ".git" { // which a sandbox does not let go
+				mode = "off"
+			}
+			b.session("s", "echo work > work.txt; rm -rf "+name+"; ln -s "+b.Root+"/decoy"+inside+" "+name,
+				"--sandbox", mode)
 			b.sh(movesLibrary + "; git commit -qam Pointer")
 			head := b.Git("rev-parse", "HEAD")
 			b.useEveryVerb()

@@ -52,7 +52,7 @@ func TestAPointerThatCannotTakeItsCommitAlongIsHeldBack(t *testing.T) {
 		"your copy of it has changes of its own":      {agent: commitsInLibrary, after: "echo user >> lib/a.txt"},
 		"its commit is in neither your copy nor the session's": {
 			agent: "rm -rf lib; git clone -q $(git config -f .gitmodules submodule.unused.url) lib; " +
-				commitsInLibrary + "; mv lib/.git ../moved.git; echo \"gitdir: $(dirname $PWD)/moved.git\" > lib/.git",
+				commitsInLibrary + "; mv lib/.git $OUTSIDE; echo \"gitdir: $OUTSIDE/.git\" > lib/.git",
 		},
 		"it has submodules of its own": {
 			before: "git -C lib submodule -q add ../library deep; git -C lib commit -qm Deep; git commit -qam Deep",
@@ -65,6 +65,7 @@ func TestAPointerThatCannotTakeItsCommitAlongIsHeldBack(t *testing.T) {
 	} {
 		t.Run(reason, func(t *testing.T) {
 			b := newSubmoduleRepo(t)
+			b.Env = append(b.Env, "OUTSIDE="+b.letSessionsWrite("outside"))
 			b.sh(c.before)
 			dir := b.session("s", c.agent+"; "+commitsWork)
 			b.sh(c.after)

@@ -182,7 +182,7 @@ func TestSetupOnATerminal(t *testing.T) {
 	asked.Await(`did you mean "demo"\?\nWhich agent`)
 	asked.Enter("demo")
 	asked.Await("Which profile")
-	asked.Enter("2")
+	asked.Enter("3")
 	asked.Await(`without asking\? \[y/N\]`)
 	asked.Enter("y")
 	if asked.Wait() != 0 {

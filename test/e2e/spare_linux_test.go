@@ -143,10 +143,11 @@ func TestASpareIsRightWhateverTheUserDidSince(t *testing.T) {
 			b.enlarge()
 			inode := b.prepareSpare()
 			b.sh(since)
-			b.session("s", "("+describe+") > "+b.Path("../seen")+"; ls -i .gitignore > "+b.Path("../inode"))
-			b.same(b.Read("../seen"), b.sh(describe))
+			b.session("s", "ls -i .gitignore; "+describe)
+			inodeSeen, described, _ := strings.Cut(b.lastOutput("s"), "\n")
+			b.same(described, b.sh(describe))
 			if name != "dependency tracked" {
-				b.same(strings.Fields(b.Read("../inode"))[0], inode)
+				b.same(strings.Fields(inodeSeen)[0], inode)
 			}
 			b.same(b.changedBy("s"), "")
 		})
@@ -164,8 +165,8 @@ func TestASpareIsNotUsedOnceFilesAreCheckedOutOtherwise(t *testing.T) {
 			b.prepareSpare()
 			b.sh(since + "; rm a.txt b.txt; git checkout -q .")
 			for range 2 { // the second has the spare that was made after the first
-				b.session("s", "cp a.txt "+b.Path("../seen"))
-				b.same(b.Read("../seen"), strings.ReplaceAll(tenLines, "\n", "\r\n"))
+				b.session("s", "cat a.txt")
+				b.same(b.lastOutput("s"), strings.ReplaceAll(tenLines, "\n", "\r\n"))
 				awaitNoProcess(b.Box)
 			}
 		})
@@ -190,16 +191,17 @@ func TestALargeWorktreeIsClosedInTheBackgroundOnlyIfItHoldsNothing(t *testing.T)
 	b := newDependentRepo(t)
 	b.enlarge()
 	b.Write("../config/config.toml", "[sessions]\nspare = false\n")
+	meeting := b.letSessionsWrite("meeting")
 	b.session("untouched", "true")
 	b.session("ignored", "echo kept > notes.local")
 	b.session("stashed", "echo work >> a.txt; git stash -q")
 	b.session("resumed", "true")
-	resumed := b.Start(b.Command("meltemi", "direct", "resumed", b.doing("touch "+b.Path("../begun")+`
-		until test -e `+b.Path("../go")+`; do sleep 0.1; done; test -e node_modules/many/9`)))
-	b.Eventually("the resumed turn", func() bool { return b.Exists("../begun") })
+	resumed := b.Start(b.Command("meltemi", "direct", "resumed", b.doing("touch "+meeting+`/begun
+		until test -e `+meeting+`/go; do sleep 0.1; done; test -e node_modules/many/9`)))
+	b.Eventually("the resumed turn", func() bool { return b.Exists(meeting + "/begun") })
 	b.session("later", "true") // whose background process meets the resumed one
 	b.Eventually("the closing", func() bool { return b.folders() == "ignored\nresumed\nstashed\n" })
-	b.Write("../go", "")
+	b.Write(meeting+"/go", "")
 	resumed().Exits(0).Omits("exit status")
 	awaitNoProcess(b.Box)
 	b.same(b.folders(), "ignored\nstashed\n")

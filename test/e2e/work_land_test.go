@@ -128,40 +128,47 @@ func TestRefusedLandChangesNothing(t *testing.T) {
 }
 
 func TestLandCarriesEveryKindOfFile(t *testing.T) {
-	t.Parallel()
-	b := newWorkBox(t)
-	b.Dir = filepath.Join(b.Root, "mi proyecto ñ")
-	for _, path := range []string{"private", "tool", "folder/inner", "file", "gone/deep/file", "crlf.bat"} {
-		b.Write(path, path+"\r\n")
-	}
-	b.Write(".gitattributes", "*.bat text eol=crlf\n")
-	b.Repository()
-	b.sh(`chmod 600 private; git config diff.noprefix true; git config diff.external false
-		git config color.ui always; git config diff.context 0
-		git config core.splitIndex true; git config status.showUntrackedFiles no
-		git clone -q . ../copy; git init -q ../decoy`)
-	const script = `for name in -rf ':(glob)*' 'sp ace' 'é"q\' "$(printf 'new\nline')" "$(printf 'tab\tbed\377')"
-		do echo odd > "./$name"; done
-		printf '\0\1\2' > binary; printf 'caf\351\r\n' > latin; echo more >> private
-		chmod +x tool; ln -s ../nowhere link; : > empty
-		rm -r folder file gone; echo now a file > folder; mkdir file; echo now a folder > file/inner
-		printf 'two\r\n' >> crlf.bat; echo '* -diff' > file/.gitattributes`
-	clean := b.Env
-	b.Env = append(b.Env[:len(b.Env):len(b.Env)], "GIT_DIR="+b.Root+"/decoy/.git",
-		"GIT_INDEX_FILE="+b.Root+"/decoy/index", "GIT_DIFF_OPTS=-u0", "GIT_GLOB_PATHSPECS=1")
-	dir := b.session("año", script+"\nrm -rf .git; echo 'gitdir: "+b.Root+"/decoy/.git' > .git")
-	b.Write("../all.patch", b.Run("diff", "año").Exits(0).Says("+now a folder", "GIT binary patch").Stdout)
-	b.Run("diff", "año", "--stat").Exits(0).Says("new␊line", "binary")
-	b.Run("diff", "año", "--json").Exits(0)
-	b.Run("land", "año", "--yes").Exits(0).Says("as 1 commit")
-	b.Env = clean
-	b.same(b.sh("cd ../copy; git apply --index ../all.patch; git write-tree"), b.sh("git rev-parse HEAD^{tree}"))
-	b.same(b.Git("status", "--porcelain", "-uall"), "")
-	b.same(b.Read("crlf.bat"), "crlf.bat\r\ntwo\r\n")
-	b.same(b.sh("find private -perm 600; find tool -perm -100; find ../decoy/.git/objects -type f"), "private\ntool\n")
-	if b.Exists("gone") || b.Exists(dir) {
-		t.Error("an emptied folder, or the landed worktree, is still there")
-	}
+	bothWays(t, func(t *testing.T, mode string) {
+		t.Parallel()
+		b := newWorkBox(t)
+		b.Dir = filepath.Join(b.Root, "mi proyecto ñ")
+		for _, path := range []string{"private", "tool", "folder/inner", "file", "gone/deep/file", "crlf.bat"} {
+			b.Write(path, path+"\r\n")
+		}
+		b.Write(".gitattributes", "*.bat text eol=crlf\n")
+		b.Repository()
+		b.sh(`chmod 600 private; git config diff.noprefix true; git config diff.external false
+			git config color.ui always; git config diff.context 0
+			git config core.splitIndex true; git config status.showUntrackedFiles no
+			git clone -q . ../copy; git init -q ../decoy`)
+		const script = `for name in -rf ':(glob)*' 'sp ace' 'é"q\' "$(printf 'new\nline')" "$(printf 'tab\tbed\377')"
+			do echo odd > "./$name"; done
+			printf '\0\1\2' > binary; printf 'caf\351\r\n' > latin; echo more >> private
+			chmod +x tool; ln -s ../nowhere link; : > empty
+			rm -r folder file gone; echo now a file > folder; mkdir file; echo now a folder > file/inner
+			printf 'two\r\n' >> crlf.bat; echo '* -diff' > file/.gitattributes`
+		clean := b.Env
+		b.Env = append(b.Env[:len(b.Env):len(b.Env)], "GIT_DIR="+b.Root+"/decoy/.git",
+			"GIT_INDEX_FILE="+b.Root+"/decoy/index", "GIT_DIFF_OPTS=-u0", "GIT_GLOB_PATHSPECS=1")
+		spoil := "rm -rf .git; echo 'gitdir: " + b.Root + "/decoy/.git' > .git"
+		if mode != "off" { // a sandbox lets the git folder be emptied, but not replaced
+			spoil = "rm -rf .git || test ! -e .git/HEAD"
+		}
+		dir := b.session("año", script+"\n"+spoil, "--sandbox", mode)
+		b.Write("../all.patch", b.Run("diff", "año").Exits(0).Says("+now a folder", "GIT binary patch").Stdout)
+		b.Run("diff", "año", "--stat").Exits(0).Says("new␊line", "binary")
+		b.Run("diff", "año", "--json").Exits(0)
+		b.Run("land", "año", "--yes").Exits(0).Says("as 1 commit")
+		b.Env = clean
+		b.same(b.sh("cd ../copy; git apply --index ../all.patch; git write-tree"), b.sh("git rev-parse HEAD^{tree}"))
+		b.same(b.Git("status", "--porcelain", "-uall"), "")
+		b.same(b.Read("crlf.bat"), "crlf.bat\r\ntwo\r\n")
+		b.same(b.sh("find private -perm 600; find tool -perm -100; find ../decoy/.git/objects -type f"),
+			"private\ntool\n")
+		if b.Exists("gone") || b.Exists(dir) {
+			t.Error("an emptied folder, or the landed worktree, is still there")
+		}
+	})
 }
 
 func TestLandGoesWhereTheUserIsNow(t *testing.T) {

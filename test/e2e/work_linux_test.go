@@ -72,10 +72,11 @@ func TestKillsDuringLandLoseNothing(t *testing.T) {
 func TestLandThatIsKilledInAHookLeavesTheSessionWhole(t *testing.T) {
 	b := newWorkRepo(t)
 	dir := b.session("s", "echo new > new.txt; git branch mine")
-	b.Write(".git/hooks/pre-commit", "#!/bin/sh\ntouch "+b.Path("../committing")+"\nexec sleep 1000\n")
+	committing := b.letSessionsWrite("meeting") + "/committing"
+	b.hook("pre-commit", "touch "+committing+"; exec sleep 1000")
 	land := b.Command("meltemi", "land", "s", "--yes")
 	wait := b.Start(land)
-	b.Eventually("the hook", func() bool { return b.Exists("../committing") })
+	b.Eventually("the hook", func() bool { return b.Exists(committing) })
 	b.Check(land.Process.Kill())
 	wait()
 	b.awaitQuiet()

@@ -1,16 +1,18 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"meltemi/internal/jsonx"
 	"meltemi/test/harness"
 )
 
-// workBox is a sandbox whose demo agent may run anything.
+// workBox is a machine whose demo agent may run anything.
 type workBox struct{ *harness.Box }
 
 const tenLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n"
@@ -29,6 +31,50 @@ func newWorkRepo(t *testing.T) workBox {
 	b := newWorkBox(t)
 	b.Repository()
 	return b
+}
+
+// bothWays runs a test with Meltemi's sandbox and without. mode is the value for --sandbox.
+func bothWays(t *testing.T, test func(t *testing.T, mode string)) {
+	t.Parallel()
+	t.Run("sandboxed", func(t *testing.T) {
+		harness.NeedSandbox(t)
+		test(t, "required")
+	})
+	t.Run("not sandboxed", func(t *testing.T) { test(t, "off") })
+}
+
+// letSessionsWrite makes a folder beside the project, and has config.toml grant writing to it.
+func (b workBox) letSessionsWrite(name string) (folder string) {
+	folder = filepath.Join(b.Root, name)
+	b.Check(os.MkdirAll(folder, 0o700))
+	settings, _ := os.ReadFile(b.Path("../config/config.toml"))
+	b.Write("../config/config.toml", fmt.Sprintf("%s\n[sandbox]\ngrants = [%q]\n", settings, "write:"+folder))
+	return folder
+}
+
+// lastOutput returns what the latest command of a session's demo agent printed.
+func (b workBox) lastOutput(name string) (output string) {
+	b.T.Helper()
+	for line := range strings.Lines(b.Run("export", name, "--format", "jsonl").Exits(0).Stdout) {
+		var record struct {
+			Update struct {
+				Status  string `json:"status"`
+				Content []struct {
+					Content struct {
+						Text string `json:"text"`
+					} `json:"content"`
+				} `json:"content"`
+			} `json:"update"`
+		}
+		if jsonx.Unmarshal([]byte(line), &record) != nil || record.Update.Status != "completed" {
+			continue
+		}
+		output = ""
+		for _, part := range record.Update.Content {
+			output += part.Content.Text
+		}
+	}
+	return output
 }
 
 // doing returns the prompt that makes the demo agent run a shell script.
@@ -247,16 +293,18 @@ func TestBusySessionsFilesAreLeftAlone(t *testing.T) {
 }
 
 func TestAnAgentCannotLandOrDestroyWork(t *testing.T) {
-	b := newWorkRepo(t)
-	b.session("other", "echo work > a.txt")
-	before := b.everything()
-	b.session("s", `for verb in 'land other' 'revert other' 'worktrees remove other' 'prune --older-than 0'; do
-		meltemi -C `+b.Dir+` $verb --yes 2>> `+b.Root+`/said || true; done`)
-	if said := b.Read("../said"); strings.Count(said, "a process that an agent started cannot") != 4 {
-		t.Errorf("want four refusals:\n%s", said)
-	}
-	b.same(b.everything(), before)
-	b.Run("diff", "other").Says("+work")
+	bothWays(t, func(t *testing.T, mode string) {
+		b := newWorkRepo(t)
+		b.session("other", "echo work > a.txt")
+		before := b.everything()
+		b.session("s", `for verb in 'land other' 'revert other' 'worktrees remove other' 'prune --older-than 0'; do
+			meltemi -C `+b.Dir+` $verb --yes || true; done`, "--sandbox", mode)
+		if said := b.lastOutput("s"); strings.Count(said, "a process that an agent started cannot") != 4 {
+			t.Errorf("want four refusals:\n%s", said)
+		}
+		b.same(b.everything(), before)
+		b.Run("diff", "other").Says("+work")
+	})
 }
 
 func TestPruneTakesOnlyOldSessionsWithNothingToLand(t *testing.T) {

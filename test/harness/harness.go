@@ -13,6 +13,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -77,6 +78,31 @@ func Build() (cleanup func()) {
 func DetectsRaces() bool {
 	info, _ := debug.ReadBuildInfo()
 	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// CanSandbox reports whether meltemi can give a session its own sandbox on this machine.
+var CanSandbox = sync.OnceValue(func() bool {
+	root, err := os.MkdirTemp("", "box")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(root) //nolint:errcheck // it is a temporary folder
+	fleet := exec.Command(filepath.Join(Bin, "meltemi"), "fleet", "demo", "--json")
+	fleet.Env = Environment(root)
+	fleet.Dir = root
+	out, err := fleet.Output()
+	if err != nil {
+		panic(err)
+	}
+	return bytes.Contains(out, []byte(`"sandbox":"meltemi"`))
+})
+
+// NeedSandbox skips a test where meltemi cannot sandbox a session.
+func NeedSandbox(t testing.TB) {
+	t.Helper()
+	if !CanSandbox() {
+		t.Skip("this machine cannot sandbox a session")
+	}
 }
 
 // Environment is all that a sandbox rooted at root passes on.

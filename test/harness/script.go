@@ -16,6 +16,8 @@ import (
 //
 //	status N COMMAND...   run a command that must exit with N
 //	repo                  commit the current folder to a new git repository
+//
+// The condition [sandbox] holds where meltemi can sandbox a session.
 func Scripts(t *testing.T, dir string) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireUniqueNames: true,
@@ -29,6 +31,12 @@ func Scripts(t *testing.T, dir string) {
 				}
 			})
 			return Prepare(env.WorkDir)
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "sandbox" {
+				return false, errors.New("unknown condition " + name)
+			}
+			return CanSandbox(), nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": func(ts *testscript.TestScript, _ bool, args []string) {
