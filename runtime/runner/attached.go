@@ -52,7 +52,7 @@ func (r Runner) program(dir, name string, args []string) (scope.Command, error) 
 			path = own // as from a virtual environment that the session has a copy of
 		}
 	}
-	command, err := scope.Program(append([]string{path}, args...))
+	command, err := scope.Program(append([]string{r.Seen(path)}, args...))
 	command.Dir = dir
 	return command, err
 }

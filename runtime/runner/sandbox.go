@@ -28,6 +28,9 @@ func (r Runner) InCheckout(path string) string {
 	if r.Place == nil {
 		return path
 	}
+	if r.purpose == sandbox.ForUser {
+		return fspath.Rebase(path, r.Project, r.Place.CheckoutForUser())
+	}
 	return fspath.Rebase(path, r.Project, r.Place.Checkout())
 }
 

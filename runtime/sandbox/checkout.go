@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"meltemi/fleet"
+	"meltemi/internal/enclosure"
 	"meltemi/internal/fspath"
 	"meltemi/sessions/policy"
 )
@@ -16,20 +17,24 @@ import (
 // The user's checkout is covered by the session's tree. What is needed of it is shown at Place.Checkout. That is
 // never all of it, since the files that git ignores there are where people keep their keys.
 
-func (r *Run) checkoutMounts() (l layout) {
-	if r.purpose == ForHooks {
+func (r *Run) checkoutMounts() layout {
+	switch r.purpose {
+	case ForHooks:
 		return r.checkoutForHooks()
+	case ForAgent:
+		return r.showing(r.agentsFiles(), r.Checkout())
 	}
-	var wanted []string
-	if r.purpose == ForAgent {
-		wanted = r.agentsFiles()
-	}
-	for _, path := range append(wanted, r.linkedFiles()...) {
+	return nil
+}
+
+// showing returns the mounts that show some paths of the checkout at their places in another folder.
+func (r *Run) showing(paths []string, folder string) (l layout) {
+	for _, path := range paths {
 		source, err := filepath.EvalSymlinks(path)
 		// A cloned project could have a link lead to any file of the user's.
 		isShown := err == nil && (isWithin(r.Project, source) || !r.layout().at(source).hides())
 		if isShown {
-			l = append(l, mount{target: fspath.Rebase(path, r.Project, r.Checkout()), source: source})
+			l = append(l, mount{target: fspath.Rebase(path, r.Project, folder), source: source})
 		}
 	}
 	return l
@@ -71,10 +76,84 @@ func (r *Run) checkoutForHooks() layout {
 			l = append(l, mount{target: fspath.Rebase(path, r.Project, r.Checkout()), how: hidden})
 		}
 	}
+	return append(l, r.linkedHooks()...)
+}
+
+// linkedHooks covers each hook that is a link to the project by its full path with a link to the checkout.
+// The hook would otherwise be the session's copy of that script, which the agent can write.
+func (r *Run) linkedHooks() (l layout) {
+	folder := filepath.Join(r.Project, ".git", "hooks")
+	names, _ := fspath.Names(folder)
+	for _, name := range names {
+		hook := filepath.Join(folder, name)
+		script := fspath.Canonical(hook)
+		if script == hook || !isWithin(r.Project, script) || fspath.Canonical(folder) != folder {
+			continue
+		}
+		staged := "hook-" + name
+		if r.box.Stage.Symlink(fspath.Rebase(script, r.Project, r.Checkout()), staged) == nil {
+			l = append(l, mount{target: fspath.Rebase(hook, r.Project, r.Checkout()), source: enclosure.Staged(staged)})
+		}
+	}
 	return l
 }
 
-// linkedList is the file that lists, with a NUL after each, what the set-up command has linked to in the checkout.
+// surroundings stands for the folder that holds the user's checkout. Outside it is a link to that folder, so that a
+// link which the set-up command makes through it works everywhere.
+func (p Place) surroundings() string { return p.in("surroundings") }
+
+// CheckoutForUser is where the user's own commands see their checkout, read-only. It has its real name and
+// neighbours there, so that a command may also use $MELTEMI_PROJECT/.. and the like.
+func (p Place) CheckoutForUser() string {
+	return filepath.Join(p.surroundings(), filepath.Base(p.Project))
+}
+
+// showLinked makes the set-up command's links work. The agent's sandbox is made while that command may still be
+// running, so this is left until the tree's files are there. The caller holds the run's lock.
+func (r *Run) showLinked() error {
+	paths := r.linkedFiles()
+	if len(paths) == 0 {
+		return nil
+	}
+	// A link to a neighbour leads through this folder, and out again.
+	if err := r.box.Stage.MkdirAll(filepath.Join(stagedMasks, r.CheckoutForUser()), 0o700); err != nil {
+		return err
+	}
+	slices.Sort(paths) // so that a folder comes before what is in it
+	var inCheckout []string
+	for _, path := range paths {
+		if isWithin(r.Project, path) {
+			inCheckout = append(inCheckout, path)
+			continue
+		}
+		// A neighbour is seen as it is at its own path. The link fails if it, or one to its folder, is there.
+		_ = r.link(fspath.Rebase(path, filepath.Dir(r.Project), r.surroundings()), path)
+	}
+	for _, m := range r.showing(inCheckout, r.CheckoutForUser()) {
+		if err := r.keepShown(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepShown makes a mount unless its source is seen there. It no longer is once the user's editor has replaced it.
+func (r *Run) keepShown(m mount) error {
+	seen, _ := r.box.Inside.Stat(enclosure.Relative(m.target))
+	source, _ := os.Stat(m.source)
+	if os.SameFile(seen, source) {
+		return nil
+	}
+	if r.box.IsMounted(m.target) {
+		if err := r.box.Unmount(m.target); err != nil {
+			return err
+		}
+	}
+	return r.mount(m)
+}
+
+// linkedList is the file that lists, with a NUL after each, what the set-up command has linked to, in or beside
+// the checkout.
 func (p Place) linkedList() string { return p.in("linked") }
 
 func (p Place) linkedFiles() (paths []string) {
@@ -90,8 +169,8 @@ func (p Place) NoteLinks() error {
 		if err != nil || entry.Type()&fs.ModeSymlink == 0 {
 			return nil //nolint:nilerr // what cannot be read has no link that matters
 		}
-		if target, _ := os.Readlink(path); isWithin(p.Checkout(), filepath.Clean(target)) {
-			list.WriteString(fspath.Rebase(target, p.Checkout(), p.Project) + "\x00")
+		if target, _ := os.Readlink(path); isWithin(p.surroundings(), filepath.Clean(target)) {
+			list.WriteString(fspath.Rebase(target, p.surroundings(), filepath.Dir(p.Project)) + "\x00")
 		}
 		return nil
 	})
@@ -105,14 +184,18 @@ func (r *Run) furnishForUser() error {
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
-	if err := os.Symlink(r.Project, r.Checkout()); err != nil && !errors.Is(err, fs.ErrExist) {
+	around := filepath.Dir(r.Project)
+	if err := os.Symlink(around, r.surroundings()); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	mounts := layout{{target: r.Project, how: shared, source: r.Tree}}
 	if isWithin(r.Project, r.Paths.Data) {
 		mounts = append(mounts, mount{target: r.Paths.Data, how: shared})
 	}
-	mounts = append(mounts, mount{target: folder, how: forbidden}, mount{target: r.Checkout(), source: r.Project})
+	mounts = append(mounts,
+		mount{target: folder, how: forbidden},
+		mount{target: r.surroundings(), how: shared, source: around},
+		mount{target: r.CheckoutForUser(), source: r.Project})
 	if os.Getuid() != 0 {
 		mounts = append(mounts, sshCopies("")...)
 	}

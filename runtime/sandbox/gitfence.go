@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -18,8 +19,11 @@ func (p Place) outerGit() string { return p.in("git") }
 
 const commonFile = ".git/commondir"
 
-// fenceGit makes that arrangement, unless it stands. A tree whose git folder is gone is given one before its next turn.
-func (r *Run) fenceGit() error {
+// fenceGit is the part of Prepare that depends on what has been put in the tree.
+func (r *Run) fenceGit() error { return errors.Join(r.divertGit(), r.showLinked()) }
+
+// divertGit makes that arrangement, unless it stands. A tree whose git folder is gone gets one before its next turn.
+func (r *Run) divertGit() error {
 	seen := filepath.Join(r.Project, commonFile)
 	info, err := os.Lstat(filepath.Join(r.Tree, ".git"))
 	if r.purpose == ForHooks || err != nil || !info.IsDir() || r.box.IsMounted(seen) { // hooks get a stand-in
@@ -35,14 +39,37 @@ func (r *Run) fenceGit() error {
 	defer tree.Close() //nolint:errcheck // its files are closed already
 	// The file of another run is kept, since replacing it would undo that run's pin.
 	if !holds(tree, commonFile, r.outerGit()+"\n") {
-		if err := errors.Join(tree.RemoveAll(commonFile), enclosure.WriteFile(tree, commonFile, r.outerGit()+"\n")); err != nil {
+		if err := tree.RemoveAll(commonFile); err != nil {
+			return err
+		}
+		if err := enclosure.WriteFile(tree, commonFile, r.outerGit()+"\n"); err != nil {
 			return err
 		}
 	}
-	if err := r.pinFolders(r.Project, seen); err != nil {
+	// Git makes these when it first needs them, which it cannot do through a link that leads nowhere.
+	for _, name := range []string{"logs", "info", "lfs"} {
+		_ = tree.Mkdir(filepath.Join(".git", name), 0o777) // mostly it is there
+	}
+	if err := r.pinGitFolder(); err != nil {
 		return err
 	}
 	return r.box.Pin(seen, enclosure.ReadOnly)
+}
+
+// pinGitFolder keeps the git folder from being moved aside or removed. Linux refuses both for a folder that has
+// a mount on it anywhere in the sandbox, so that mount is made on a second view of the folder, which it also
+// covers. A mount in the tree itself would keep git from moving a submodule's git folder into this one.
+func (r *Run) pinGitFolder() error {
+	name := filepath.Join("pins", rand.Text())
+	empty := filepath.Join(stagedOwn, name)
+	if err := r.box.Stage.MkdirAll(empty, 0o700); err != nil {
+		return err
+	}
+	view := filepath.Join(ownFolder, name)
+	if err := r.box.Mount(filepath.Join(r.Tree, ".git"), view, enclosure.ReadOnly); err != nil {
+		return err
+	}
+	return r.box.Mount(enclosure.Staged(empty), view, enclosure.ReadOnly)
 }
 
 func holds(root *os.Root, name, text string) bool {
@@ -65,7 +92,7 @@ func (p Place) makeOuterGit() error {
 	if err := fspath.Put(filepath.Join(p.outerGit(), "config"), string(settings)+more); err != nil {
 		return err
 	}
-	for _, name := range []string{"objects", "refs", "packed-refs", "logs", "info", "shallow"} {
+	for _, name := range []string{"objects", "refs", "packed-refs", "logs", "info", "shallow", "lfs"} {
 		err := os.Symlink(filepath.Join(p.Tree, ".git", name), filepath.Join(p.outerGit(), name))
 		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"meltemi/internal/crash"
@@ -33,7 +34,7 @@ func (f *Files) Isolate(ctx context.Context, header *sessions.Header, from strin
 	if err != nil {
 		return err
 	}
-	within, err := filepath.Rel(header.Project, header.Dir)
+	within, err := filepath.Rel(f.topOf(header), header.Dir)
 	if err != nil {
 		return err
 	}
@@ -55,6 +56,19 @@ func (f *Files) Isolate(ctx context.Context, header *sessions.Header, from strin
 	header.Dir = filepath.Join(header.Tree, within)
 	prep.repo = repo
 	return nil
+}
+
+// topOf returns the top of the files that a new session is opened from: the project, or another session's tree.
+func (f *Files) topOf(header *sessions.Header) string {
+	key := store.ProjectKey(header.Project)
+	for _, folder := range f.Store.TreeFolders() {
+		trees := filepath.Join(folder, key) + string(filepath.Separator)
+		if rest, isInTree := strings.CutPrefix(header.Dir, trees); isInTree {
+			name, _, _ := strings.Cut(rest, string(filepath.Separator))
+			return trees + name
+		}
+	}
+	return header.Project
 }
 
 // Workspace returns the files of a session that is starting or resuming. When it returns, header.Dir

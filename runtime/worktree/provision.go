@@ -86,8 +86,9 @@ const commandLimit = 30 * time.Minute
 
 // runCommand runs one of the project's commands at the top of the worktree.
 func (w *Work) runCommand(ctx context.Context, line string) (runner.Exit, error) {
-	command := runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+w.Runner.InCheckout(w.Project))
-	return w.Runner.For(sandbox.ForUser).Run(ctx, commandLimit, command)
+	users := w.Runner.For(sandbox.ForUser)
+	command := runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+users.InCheckout(w.Project))
+	return users.Run(ctx, commandLimit, command)
 }
 
 // runSetup runs the set-up command. What it writes joins the start, so that it is not taken for the session's work.
