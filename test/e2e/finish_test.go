@@ -61,7 +61,8 @@ const atMostOneFlag = `test $(ls | grep -c flag) -le 1`
 
 func TestLandOfSeveralChecksEachMergedResult(t *testing.T) {
 	b := newThreeSessions(t)
-	b.Run("land", "two", "one", "three", "--check", "touch ../../ran").Exits(1).
+	ran := b.letSessionsWrite("marks") + "/ran"
+	b.Run("land", "two", "one", "three", "--check", "touch "+ran).Exits(1).
 		Says("two would land", "three would land")
 	b.same(b.sh("find .. -name ran"), "")
 	var result struct {

@@ -93,6 +93,24 @@ func TestADataFolderOnAnotherDiskGoesThroughASession(t *testing.T) {
 	b.goThroughASession()
 }
 
+func TestADataFolderInsideTheProjectGoesThroughASession(t *testing.T) {
+	b := newWorkRepo(t)
+	b.Env = append(b.Env, "MELTEMI_DATA_DIR="+b.Path("data.local"))
+	b.Write("../config/config.toml", "[project]\nsetup = 'test -f $MELTEMI_PROJECT/mine.txt'\n")
+	b.goThroughASession()
+}
+
+func TestAWorktreeOfTheUsersOwnGoesThroughASession(t *testing.T) {
+	b := newWorkRepo(t)
+	b.hook("pre-commit", refusesSecrets)
+	b.Git("worktree", "add", "-q", "../second")
+	b.Dir = b.Path("../second")
+	b.session("bad", "echo SECRET > key")
+	b.Run("land", "bad", "--yes").Exits(1).Says("+SECRET")
+	b.session("s", commitsWork)
+	b.Run("land", "s", "--yes", "--check", "git status").Exits(0).Says("as 1 commit")
+}
+
 func TestWorkOutsideASparseCheckoutSurvivesASyncAndLands(t *testing.T) {
 	for name, c := range map[string]struct{ agent, file, text string }{
 		"a new file":      {"mkdir far; echo agent > far/new.txt", "far/new.txt", "agent\n"},

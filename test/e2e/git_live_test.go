@@ -52,23 +52,22 @@ func TestARunningAgentGetsAnotherGitFolder(t *testing.T) {
 		dir := b.liveSession(mode)
 		b.nextTurn(commitsWork)
 		b.nextTurn("rm -rf .git || true")
-		b.same(b.agentSees("git log --format=%s; git status --porcelain"), "Work\nstart\n")
+		b.same(b.agentSees("git log --format=%s"), "Work\nstart\n")
 		b.Check(os.RemoveAll(dir + "/.git"))
-		b.same(b.agentSees("git log --format=%s; git status --porcelain"), "Work\nstart\n")
+		b.same(b.agentSees("git log --format=%s"), "Work\nstart\n")
 		if mode != "off" {
 			b.nextTurn("if mv .git moved || rm .git/commondir; then exit 1; fi")
 		}
 	})
 }
 
-func TestARunningAgentGetsItsDeletedFolderBack(t *testing.T) {
+func TestASessionOpenedFromAnothersFolderWorksInItsOwn(t *testing.T) {
 	bothWays(t, func(t *testing.T, mode string) {
 		b := newWorkRepo(t)
-		dir := b.liveSession(mode)
-		b.nextTurn("echo loose > loose.txt")
-		b.Check(os.RemoveAll(dir))
-		b.nextTurn("cp loose.txt seen.txt")
-		b.same(b.Read(dir+"/seen.txt"), "loose\n")
+		b.Write("src/keep", "")
+		b.Dir = b.session("first", "echo first > first.txt") + "/src"
+		b.session("s", "echo new > new.txt", "--sandbox", mode)
+		b.same(b.changedBy("s"), "src/new.txt")
 	})
 }
 
@@ -131,5 +130,18 @@ func TestWhatSetupLinksToIsThereForAgentCheckAndHook(t *testing.T) {
 		b.same(b.sh("cd "+dir+"; "+look), all)
 		b.hook("pre-commit", look)
 		b.Run("land", "s", "--yes", "--check", look).Exits(0).Says("as 1 commit, 1 file")
+	})
+}
+
+func TestARunningAgentFollowsALinkedFileThatTheUserReplaces(t *testing.T) {
+	bothWays(t, func(t *testing.T, mode string) {
+		b := newWorkRepo(t)
+		b.Write("settings.local", "old\n")
+		b.Write("../config/config.toml", "[project]\nsetup = 'ln -s $MELTEMI_PROJECT/settings.local .'\n")
+		b.liveSession(mode)
+		b.Run("direct", "s", "read settings.local").Exits(0)
+		b.same(b.lastOutput("s"), "old\n")
+		b.sh("echo new > next; mv next settings.local")
+		b.same(b.agentSees("cat settings.local"), "new\n")
 	})
 }

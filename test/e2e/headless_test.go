@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,6 +45,9 @@ func TestHeadlessWorksOnlyInAWorktreeAndLandsOnlyWhatRulesAllow(t *testing.T) {
 		landed := b.Run("land", "s", "--yes").Says("secret.key")
 		if landed.Status == 0 || b.Exists("secret.key") || b.Read("tracked") != "old\n" {
 			t.Fatalf("the denied path should block the landing: %s", landed)
+		}
+		if mode != "off" { // a sandbox hides the file from the next turn on, so it is for the user to remove
+			b.Check(os.Remove(strings.TrimSpace(b.Run("path", "s").Stdout) + "/secret.key"))
 		}
 		b.Run("direct", "s", "undo").Exits(0).Says("did undo")
 		b.Run("land", "s", "--yes").Exits(0)
