@@ -7,6 +7,7 @@ import (
 	"meltemi/fleet/autonomy"
 	"meltemi/internal/fault"
 	"meltemi/runtime"
+	"meltemi/runtime/sandbox"
 	"meltemi/runtime/store"
 	"meltemi/runtime/worktree"
 	"meltemi/sessions"
@@ -103,7 +104,16 @@ func continues(h *sessions.Header, a AgentChoice) bool {
 		MaxCost:   cmp.Or(a.MaxCost, was.MaxCost),
 		MaxTurns:  cmp.Or(a.MaxTurns, was.MaxTurns),
 	}
-	return asked == was && cmp.Or(a.Agent, h.Agent) == h.Agent && (!a.Here || h.Worktree == nil)
+	isPlacedAlike := (!a.Here || h.Worktree == nil) && satisfies(h, a.Sandbox)
+	return asked == was && cmp.Or(a.Agent, h.Agent) == h.Agent && isPlacedAlike
+}
+
+// satisfies reports whether a session has the sandbox that is asked for. A resumed one keeps what it had.
+func satisfies(h *sessions.Header, mode sandbox.Mode) bool {
+	if h.Sandboxed() {
+		return mode.Tries()
+	}
+	return mode != sandbox.Required
 }
 
 // inheriting fills in, when no agent is named, the agent and levers of an earlier session.

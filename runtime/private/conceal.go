@@ -12,7 +12,7 @@ import (
 func (r Repository) Conceal(ctx context.Context, paths []string) error {
 	agent, err := r.OpenAgent()
 	if err != nil {
-		return nil //nolint:nilerr // then it has no git to mislead
+		return nil // then it has no git to mislead
 	}
 	defer agent.Close()
 	if err := agent.addLines("info/exclude", patternsFor(paths)); err != nil {

@@ -27,7 +27,7 @@ func (r *Run) divertGit() error {
 	seen := filepath.Join(r.Project, commonFile)
 	info, err := os.Lstat(filepath.Join(r.Tree, ".git"))
 	if r.purpose == ForHooks || err != nil || !info.IsDir() || r.box.IsMounted(seen) { // hooks get a stand-in
-		return nil //nolint:nilerr // as the comment above says
+		return nil
 	}
 	if err := r.makeOuterGit(); err != nil {
 		return err

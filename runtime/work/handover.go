@@ -48,7 +48,8 @@ func (f *Files) handover(session store.Found, r HandoverRequest, say Say, checke
 		if *checked.Check == Blocked {
 			return failure.Try("grant that if the check needs it, and run this again")
 		}
-		return failure.Try("`sync %s` gives its agent the merged result, and `direct %[1]s` has it fix that", header.Name)
+		return failure.
+			Try("`sync %s` gives its agent the merged result, and `direct %[1]s` has it fix that", header.Name)
 	}
 	return h
 }

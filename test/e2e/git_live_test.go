@@ -125,7 +125,7 @@ func TestWhatSetupLinksToIsThereForAgentCheckAndHook(t *testing.T) {
 		const look = "cat .env.local data.local/rows beside.local/file copy.local name.local"
 		const all = "key\nrows\nbeside\nbeside\nproject\n"
 		dir := b.session("s", "echo work > work.txt; "+look, "--sandbox", mode)
-		b.same(b.lastOutput("s"), all)
+		b.same(b.lastOutput(), all)
 		b.same(b.agentSees(look), all)
 		b.same(b.sh("cd "+dir+"; "+look), all)
 		b.hook("pre-commit", look)
@@ -140,7 +140,7 @@ func TestARunningAgentFollowsALinkedFileThatTheUserReplaces(t *testing.T) {
 		b.Write("../config/config.toml", "[project]\nsetup = 'ln -s $MELTEMI_PROJECT/settings.local .'\n")
 		b.liveSession(mode)
 		b.Run("direct", "s", "read settings.local").Exits(0)
-		b.same(b.lastOutput("s"), "old\n")
+		b.same(b.lastOutput(), "old\n")
 		b.sh("echo new > next; mv next settings.local")
 		b.same(b.agentSees("cat settings.local"), "new\n")
 	})

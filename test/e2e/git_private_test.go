@@ -31,7 +31,7 @@ func (b workBox) gitFolder() string {
 func (b workBox) agentSees(script string) string {
 	b.T.Helper()
 	b.nextTurn(script)
-	return b.lastOutput("s")
+	return b.lastOutput()
 }
 
 func TestTheAgentSeesUncommittedEditsAsTheUserDoes(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTheAgentSeesUncommittedEditsAsTheUserDoes(t *testing.T) {
 			b.sh(edits)
 			const view = "git status --porcelain; git diff; git diff --cached; git log --oneline"
 			b.session("s", view)
-			b.same(b.lastOutput("s"), b.sh(view))
+			b.same(b.lastOutput(), b.sh(view))
 			b.Run("worktrees").Says("No worktrees")
 		})
 	}
@@ -159,8 +159,9 @@ func TestNothingThatTheAgentConfiguresIsRun(t *testing.T) {
 		b.Write("clean", "#!/bin/sh\ncat\n")
 		b.sh("git config filter.users.clean ./clean; git add clean; git commit -qm Filter")
 		b.session("s", `for repository in lib .; do (cd $repository
-				for key in core.fsmonitor core.pager core.sshCommand core.alternateRefsCommand diff.external gpg.program \
-					filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver; do git config $key "mark $key"; done
+				for key in core.fsmonitor core.pager core.sshCommand core.alternateRefsCommand diff.external \
+					gpg.program filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver
+				do git config $key "mark $key"; done
 				git config commit.gpgSign true
 				mkdir -p .git/hooks .git/info
 				for hook in pre-commit commit-msg post-checkout post-index-change reference-transaction; do
@@ -168,11 +169,12 @@ func TestNothingThatTheAgentConfiguresIsRun(t *testing.T) {
 				echo '* filter=x diff=x merge=x' | tee .gitattributes > .git/info/attributes
 				sed -i s/^1$/x/ a.txt b.txt
 			) done
-			echo 'a.txt filter=users' >> .gitattributes; printf '#!/bin/sh\nmark clean; cat\n' > clean`, "--sandbox", mode)
+			echo 'a.txt filter=users' >> .gitattributes
+			printf '#!/bin/sh\nmark clean; cat\n' > clean`, "--sandbox", mode)
 		b.Run("direct", "s", "write second.txt text").Exits(0)
 		b.Run("diff", "s").Exits(0).Says("+mark clean")
 		b.same(b.Read(ran), "")
-		b.Run("direct", "s", b.doing(`printf '#!/bin/sh\ncat\n' > clean`)).Exits(0) // once landed, it would be the user's
+		b.nextTurn(`printf '#!/bin/sh\ncat\n' > clean`) // once landed, it would be the user's
 		b.useEveryVerb()
 		b.same(b.Read(ran), "")
 		b.same(b.sh("head -1 a.txt"), "x\n")

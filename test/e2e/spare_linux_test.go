@@ -144,7 +144,7 @@ func TestASpareIsRightWhateverTheUserDidSince(t *testing.T) {
 			inode := b.prepareSpare()
 			b.sh(since)
 			b.session("s", "ls -i .gitignore; "+describe)
-			inodeSeen, described, _ := strings.Cut(b.lastOutput("s"), "\n")
+			inodeSeen, described, _ := strings.Cut(b.lastOutput(), "\n")
 			b.same(described, b.sh(describe))
 			if name != "dependency tracked" {
 				b.same(strings.Fields(inodeSeen)[0], inode)
@@ -166,7 +166,7 @@ func TestASpareIsNotUsedOnceFilesAreCheckedOutOtherwise(t *testing.T) {
 			b.sh(since + "; rm a.txt b.txt; git checkout -q .")
 			for range 2 { // the second has the spare that was made after the first
 				b.session("s", "cat a.txt")
-				b.same(b.lastOutput("s"), strings.ReplaceAll(tenLines, "\n", "\r\n"))
+				b.same(b.lastOutput(), strings.ReplaceAll(tenLines, "\n", "\r\n"))
 				awaitNoProcess(b.Box)
 			}
 		})

@@ -52,10 +52,10 @@ func (b workBox) letSessionsWrite(name string) (folder string) {
 	return folder
 }
 
-// lastOutput returns what the latest command of a session's demo agent printed.
-func (b workBox) lastOutput(name string) (output string) {
+// lastOutput returns what the latest command of the session s printed.
+func (b workBox) lastOutput() (output string) {
 	b.T.Helper()
-	for line := range strings.Lines(b.Run("export", name, "--format", "jsonl").Exits(0).Stdout) {
+	for line := range strings.Lines(b.Run("export", "s", "--format", "jsonl").Exits(0).Stdout) {
 		var record struct {
 			Update struct {
 				Status  string `json:"status"`
@@ -299,7 +299,7 @@ func TestAnAgentCannotLandOrDestroyWork(t *testing.T) {
 		before := b.everything()
 		b.session("s", `for verb in 'land other' 'revert other' 'worktrees remove other' 'prune --older-than 0'; do
 			meltemi -C `+b.Dir+` $verb --yes || true; done`, "--sandbox", mode)
-		if said := b.lastOutput("s"); strings.Count(said, "a process that an agent started cannot") != 4 {
+		if said := b.lastOutput(); strings.Count(said, "a process that an agent started cannot") != 4 {
 			t.Errorf("want four refusals:\n%s", said)
 		}
 		b.same(b.everything(), before)
