@@ -12,6 +12,7 @@ import (
 	"meltemi/fleet"
 	"meltemi/internal/fault"
 	"meltemi/internal/fspath"
+	"meltemi/sessions"
 	"meltemi/sessions/grant"
 	"meltemi/sessions/policy"
 )
@@ -39,6 +40,8 @@ type Config struct {
 	// Conceal, if set, keeps the agent's git from taking files that are hidden from it for changed.
 	// Their paths are relative to the tree.
 	Conceal func(paths []string) error
+	// OnPorts, if set, is told of those that are forwarded for a command on the person's terminal.
+	OnPorts func([]sessions.Port)
 }
 
 // Sandbox is one session's. Its methods are safe for concurrent use.
@@ -56,13 +59,14 @@ type Sandbox struct {
 }
 
 // New returns a session's sandbox. It creates nothing.
-func New(config Config) (*Sandbox, error) {
-	saved, err := readSaved(config.Paths)
+func New(config Config) (_ *Sandbox, err error) {
+	s := &Sandbox{Config: config, home: Home()}
+	where := grant.Where{Home: s.home, Dir: config.Project}
+	s.saved, err = savedFor(config.Paths, where)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Config: config, home: Home(), saved: saved.Projects[config.Project]}
-	s.configured, s.hide, err = config.Settings.parse(grant.Where{Home: s.home, Dir: config.Project})
+	s.configured, s.hide, err = config.Settings.parse(where)
 	if err != nil {
 		return nil, err
 	}
