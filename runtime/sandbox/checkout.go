@@ -122,6 +122,9 @@ func (r *Run) showLinked() error {
 	slices.Sort(paths) // so that a folder comes before what is in it
 	var inCheckout []string
 	for _, path := range paths {
+		if r.Policy().Denies(path) {
+			continue
+		}
 		if isWithin(r.Project, path) {
 			inCheckout = append(inCheckout, path)
 			continue
@@ -133,8 +136,26 @@ func (r *Run) showLinked() error {
 		if err := r.keepShown(m); err != nil {
 			return err
 		}
+		if err := r.hideDeniedIn(m); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// hideDeniedIn hides what a rule denies reading below a mount. Like the search of the tree, it passes over
+// dependencies.
+func (r *Run) hideDeniedIn(m mount) (err error) {
+	if slices.Contains([]string{"node_modules", ".venv", "vendor"}, filepath.Base(m.source)) {
+		return nil
+	}
+	for _, path := range policy.Search(m.source, m.source, r.Policy().Denies) {
+		seen := fspath.Rebase(path, m.source, m.target)
+		if !r.box.IsMounted(seen) {
+			err = errors.Join(err, r.hidePath(mount{target: seen, how: hidden}))
+		}
+	}
+	return err
 }
 
 // keepShown makes a mount unless its source is seen there. It no longer is once the user's editor has replaced it.

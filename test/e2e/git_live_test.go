@@ -5,6 +5,8 @@ package e2e
 import (
 	"os"
 	"testing"
+
+	"meltemi/test/harness"
 )
 
 // These tests are about what changes a session's files from outside while its agent runs, and about what those
@@ -144,4 +146,18 @@ func TestARunningAgentFollowsALinkedFileThatTheUserReplaces(t *testing.T) {
 		b.sh("echo new > next; mv next settings.local")
 		b.same(b.agentSees("cat settings.local"), "new\n")
 	})
+}
+
+func TestWhatARuleDeniesStaysHiddenBehindALinkOfSetups(t *testing.T) {
+	harness.NeedSandbox(t)
+	b := newWorkRepo(t)
+	b.Write(".gitignore", "*.local\n*.key\n")
+	b.Write("top.key", "decoy\n")
+	b.Write("data.local/deep/inner.key", "decoy\n")
+	b.Write("data.local/rows", "rows\n")
+	b.Write("../config/permissions.toml", "[[rule]]\neffect = \"deny\"\npath = \"**/*.key\"\n")
+	b.Write("../config/config.toml",
+		"[project]\nsetup = 'ln -s $MELTEMI_PROJECT/top.key $MELTEMI_PROJECT/data.local .'\n")
+	b.session("s", "cat top.key data.local/deep/inner.key data.local/rows 2> /dev/null || true")
+	b.same(b.lastOutput(), "rows\n")
 }
