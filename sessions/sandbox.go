@@ -9,6 +9,7 @@ import (
 
 	acp "github.com/coder/acp-go-sdk"
 
+	"meltemi/fleet"
 	"meltemi/internal/fspath"
 	"meltemi/sessions/grant"
 	"meltemi/sessions/policy"
@@ -231,7 +232,7 @@ func (s *Session) withSandbox(prompt Prompt, blocks []acp.ContentBlock) ([]acp.C
 	if strings.HasPrefix(prompt.Text, "/") { // a slash command would take it for its arguments
 		return blocks, nil
 	}
-	news := sandbox.News(!s.briefed)
+	news := sandbox.News(!s.briefed || s.config.Header.Level == fleet.LevelHeadless) // which remembers nothing
 	s.briefed = true
 	if news == "" {
 		return blocks, nil

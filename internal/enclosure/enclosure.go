@@ -125,10 +125,13 @@ func WriteFile(root *os.Root, name, text string) error {
 	return root.WriteFile(name, []byte(text), 0o600)
 }
 
-// Pin mounts what is at path onto itself, so that it can be neither replaced nor removed from inside.
-func (e *Enclosure) Pin(path string, access Access) error {
-	return e.bind(fromInside, path, path, access)
+// Repeat shows what is seen at path at target too, read-only.
+func (e *Enclosure) Repeat(path, target string) error {
+	return e.bind(fromInside, path, target, ReadOnly)
 }
+
+// Pin mounts what is at path onto itself, so that it can be neither changed, replaced nor removed from inside.
+func (e *Enclosure) Pin(path string) error { return e.Repeat(path, path) }
 
 // Layers are the folders of a copy-on-write mount.
 type Layers struct {

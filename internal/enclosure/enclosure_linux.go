@@ -146,7 +146,7 @@ func (e *Enclosure) ShieldMachine() error {
 	// Root owns these, and so needs no capability to change the machine through them. In a container, any user id
 	// may stand for the machine's root.
 	for _, path := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"} {
-		if err := e.Pin(path, ReadOnly); err != nil && !errors.Is(err, unix.ENOENT) {
+		if err := e.Pin(path); err != nil && !errors.Is(err, unix.ENOENT) {
 			return err
 		}
 	}

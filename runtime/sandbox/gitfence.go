@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -18,9 +17,6 @@ import (
 func (p Place) outerGit() string { return p.in("git") }
 
 const commonFile = ".git/commondir"
-
-// fenceGit is the part of Prepare that depends on what has been put in the tree.
-func (r *Run) fenceGit() error { return errors.Join(r.divertGit(), r.showLinked()) }
 
 // divertGit makes that arrangement, unless it stands. A tree whose git folder is gone gets one before its next turn.
 func (r *Run) divertGit() error {
@@ -50,26 +46,10 @@ func (r *Run) divertGit() error {
 	for _, name := range []string{"logs", "info", "lfs"} {
 		_ = tree.Mkdir(filepath.Join(".git", name), 0o777) // mostly it is there
 	}
-	if err := r.pinGitFolder(); err != nil {
+	if err := r.anchorFolders(r.Project, seen); err != nil {
 		return err
 	}
-	return r.box.Pin(seen, enclosure.ReadOnly)
-}
-
-// pinGitFolder keeps the git folder from being moved aside or removed. Linux refuses both for a folder that has
-// a mount on it anywhere in the sandbox, so that mount is made on a second view of the folder, which it also
-// covers. A mount in the tree itself would keep git from moving a submodule's git folder into this one.
-func (r *Run) pinGitFolder() error {
-	name := filepath.Join("pins", rand.Text())
-	empty := filepath.Join(stagedOwn, name)
-	if err := r.box.Stage.MkdirAll(empty, 0o700); err != nil {
-		return err
-	}
-	view := filepath.Join(ownFolder, name)
-	if err := r.box.Mount(filepath.Join(r.Tree, ".git"), view, enclosure.ReadOnly); err != nil {
-		return err
-	}
-	return r.box.Mount(enclosure.Staged(empty), view, enclosure.ReadOnly)
+	return r.box.Pin(seen)
 }
 
 func holds(root *os.Root, name, text string) bool {

@@ -149,7 +149,12 @@ func (r *Run) hidePath(m mount) error {
 		return err
 	}
 	r.covered[m.target] = true
-	return r.box.Mount(enclosure.Staged(mask), m.target, m.how == replaced)
+	err = r.box.Mount(enclosure.Staged(mask), m.target, m.how == replaced)
+	if m.how == forbidden {
+		return err
+	}
+	// What the supervisor cannot reach, such as another user's socket that root can see, the command cannot either.
+	return unlessOutOfReach(err)
 }
 
 // makeRoom makes a mount's point where that lies in a folder which is read-only to the session, but is staged.

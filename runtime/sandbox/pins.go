@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -39,10 +40,10 @@ func (r *Run) keepHidden(m mount) error {
 	if (r.covered[m.target] && r.box.IsMounted(m.target)) || r.isShownByGrant(m.target) {
 		return nil
 	}
-	// A file that a rule names wherever it is may move with its folder. Nothing can be renamed out of a pinned one.
+	// A file that a rule names wherever it is may move with its folder.
 	isDeniedAnywhere := r.Policy().Denies(filepath.Join(r.Project, "any", "folder", filepath.Base(m.target)))
 	if isWithin(r.Project, m.target) && !isDeniedAnywhere {
-		if err := r.pinFolders(r.Project, m.target); err != nil {
+		if err := r.anchorFolders(r.Project, m.target); err != nil {
 			return err
 		}
 	}
@@ -67,10 +68,10 @@ func (r *Run) pin(pin fleet.Pin) error {
 	if !fspath.Exists(pin.Path) {
 		return nil
 	}
-	if err := r.pinFolders(r.Agent.Shared[0], pin.Path); err != nil {
+	if err := r.anchorFolders(r.Agent.Shared[0], pin.Path); err != nil {
 		return err
 	}
-	return r.box.Pin(pin.Path, enclosure.ReadOnly)
+	return r.box.Pin(pin.Path)
 }
 
 func makeBlank(pin fleet.Pin) error {
@@ -94,16 +95,37 @@ func makeBlank(pin fleet.Pin) error {
 	return errors.Join(err, file.Close())
 }
 
-// pinFolders keeps the folders between top and path from being moved aside, with the mount in them.
-func (r *Run) pinFolders(top, path string) error {
-	folder := filepath.Dir(path)
-	if folder == top || r.box.IsMounted(folder) {
-		return nil
+// anchorFolders keeps the folders between top and path from being moved aside, with the mount in them.
+func (r *Run) anchorFolders(top, path string) error {
+	for folder := filepath.Dir(path); folder != top && isWithin(top, folder); folder = filepath.Dir(folder) {
+		info, err := r.box.Inside.Lstat(enclosure.Relative(folder))
+		if err != nil {
+			return unlessOutOfReach(err)
+		}
+		if slices.ContainsFunc(r.anchored, func(done fs.FileInfo) bool { return os.SameFile(done, info) }) {
+			continue
+		}
+		if err := r.anchor(folder); err != nil {
+			return err
+		}
+		r.anchored = append(r.anchored, info)
 	}
-	if err := r.pinFolders(top, folder); err != nil {
+	return nil
+}
+
+// anchor makes use of Linux refusing to move or remove a folder that has a mount on it anywhere in the sandbox. That
+// mount is made on a second view of the folder, since nothing could be renamed into one that is a mount itself.
+func (r *Run) anchor(folder string) error {
+	name := filepath.Join("anchors", rand.Text())
+	empty := filepath.Join(stagedOwn, name)
+	if err := r.box.Stage.MkdirAll(empty, 0o700); err != nil {
 		return err
 	}
-	return r.box.Pin(folder, enclosure.Writable)
+	view := filepath.Join(ownFolder, name)
+	if err := r.box.Repeat(folder, view); err != nil {
+		return err
+	}
+	return r.box.Mount(enclosure.Staged(empty), view, enclosure.ReadOnly)
 }
 
 // watch has protect run again when the names in a folder change. If the system has no watch to spare, that waits
@@ -138,7 +160,7 @@ func (r *Run) Prepare() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.concealed = paths
-	if err := errors.Join(r.fenceGit(), r.protect()); err != nil {
+	if err := errors.Join(r.divertGit(), r.showLinked(), r.protect()); err != nil {
 		return fmt.Errorf("protecting the sandbox's files: %w", err)
 	}
 	var inTree []string

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"crypto/rand"
 	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"path"
@@ -54,6 +55,7 @@ type Run struct {
 	masked      []string   // the folders that are hidden
 	concealed   []string   // what the rules hide
 	granted     layout
+	anchored    []fs.FileInfo // the folders that cannot be moved
 	watched     []string
 	covered     map[string]bool // the paths that have been given a mask
 	layered     []string        // the folders that are copy-on-write

@@ -100,6 +100,7 @@ func (c *connection) notified(method string, params jsonx.Raw) {
 	switch {
 	case method == methodStarted:
 		c.service.NeighbourStarted()
+	case c.origin.Principal.Confined: // its endpoint says who it is, where its own view of its ancestors cannot
 	case method == methodPrincipal && jsonx.Unmarshal(params, &claimed) == nil:
 		c.origin.Principal = c.origin.Principal.And(claimed)
 	}

@@ -85,10 +85,10 @@ func (w *Work) copyIncluded(ctx context.Context) (copied []string, err error) {
 const commandLimit = 30 * time.Minute
 
 // runCommand runs one of the project's commands at the top of the worktree.
-func (w *Work) runCommand(ctx context.Context, line string) (runner.Exit, error) {
-	users := w.Runner.For(sandbox.ForUser)
-	command := runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+users.InCheckout(w.Project))
-	return users.Run(ctx, commandLimit, command)
+func (w *Work) runCommand(ctx context.Context, line string, purpose sandbox.Purpose) (runner.Exit, error) {
+	processes := w.Runner.For(purpose)
+	command := runner.Shell(w.Tree, line, "MELTEMI_PROJECT="+processes.InCheckout(w.Project))
+	return processes.Run(ctx, commandLimit, command)
 }
 
 // runSetup runs the set-up command. What it writes joins the start, so that it is not taken for the session's work.
@@ -97,7 +97,14 @@ func (c *creation) runSetup(ctx context.Context) error {
 	if line == "" {
 		return nil
 	}
-	exit, err := c.runCommand(ctx, line)
+	if c.restoring && c.Sandboxed { // the files are the agent's, so the command may run its code
+		exit, err := c.runCommand(ctx, line, sandbox.ForHooks)
+		if err == nil && !exit.OK {
+			c.Notify("the set-up command `" + line + "`, which now runs in the sandbox, " + exit.Failure())
+		}
+		return err
+	}
+	exit, err := c.runCommand(ctx, line, sandbox.ForUser)
 	if err != nil {
 		return err
 	}
@@ -126,7 +133,7 @@ func (c *creation) runSetup(ctx context.Context) error {
 }
 
 // runTeardown runs the tear-down command. Its failure is told, and does not keep the worktree.
-func (w *Work) runTeardown(ctx context.Context) {
+func (w *Work) runTeardown(ctx context.Context, st *state) {
 	settings, err := w.Settings()
 	if err != nil {
 		w.Notify("no tear-down command was run, because " + err.Error())
@@ -134,13 +141,47 @@ func (w *Work) runTeardown(ctx context.Context) {
 	if settings.Teardown == "" {
 		return
 	}
-	exit, err := w.runCommand(ctx, settings.Teardown)
+	if err := w.undoAgentsFiles(ctx, st); err != nil {
+		w.Notify("the tear-down command could not be run: " + err.Error())
+		return
+	}
+	exit, err := w.runCommand(ctx, settings.Teardown, sandbox.ForUser)
 	switch {
 	case err != nil:
 		w.Notify("the tear-down command could not be run: " + err.Error())
 	case !exit.OK:
 		w.Notify("the tear-down command `" + settings.Teardown + "` " + exit.Failure())
 	}
+}
+
+// undoAgentsFiles leaves nothing that a sandboxed agent has written in a worktree that is about to be deleted. The
+// tear-down command has the user's rights, and must not run the agent's code with them.
+func (w *Work) undoAgentsFiles(ctx context.Context, st *state) error {
+	if !w.Sandboxed {
+		return nil
+	}
+	if err := w.save(st); err != nil { // with the checkpoint that keeps any work
+		return err
+	}
+	err := filepath.WalkDir(w.Tree, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if path == w.private.AgentFolder() && entry.IsDir() { // whose settings and hooks git does not read there
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil || entry.IsDir() || !fspath.ChangeTime(info).After(st.Ready) {
+			return err
+		}
+		return os.Remove(path)
+	})
+	if err != nil {
+		return err
+	}
+	index := w.files.NewIndex()
+	defer index.Discard()
+	return index.CheckOut(ctx, st.History.Start.Files)
 }
 
 // touch makes files newer than a time. It passes over links, and files that a sparse checkout leaves out.

@@ -107,7 +107,7 @@ func (w *Work) Forget(ctx context.Context) error {
 func (w *Work) remove(ctx context.Context, st *state, history bool) error {
 	if w.isolated() {
 		if w.onDisk(st) {
-			w.runTeardown(context.WithoutCancel(ctx))
+			w.runTeardown(context.WithoutCancel(ctx), st)
 		}
 		st.Present = false
 		st.Landing = nil

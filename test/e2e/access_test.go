@@ -286,11 +286,7 @@ func TestAnAgentReachesAsFarAsItsOwnSession(t *testing.T) {
 		stem := b.letSessionsWrite("calls") + "/edits"
 		opens := b.doing(parseCall(t, "session say_hi --autonomy=edits").script(b, stem))
 		b.Run("session", "--autonomy", "autonomous", "--sandbox", mode, opens).Exits(0)
-		routes := []string{".direct"}
-		if mode == "off" {
-			routes = append(routes, ".bridged")
-		}
-		for _, route := range routes {
+		for _, route := range []string{".direct", ".bridged"} {
 			if output := b.Read(stem + route); !strings.Contains(output, `"text":"hi"`) {
 				t.Errorf("an autonomous agent could not open a session with less autonomy: %s", output)
 			}

@@ -352,3 +352,23 @@ func TestASandboxKeepsUpWithTheUsersFilesAndRules(t *testing.T) {
 	s.script("echo x > ~/made/file")
 	s.holds("../home/made/file", "x\n")
 }
+
+func TestSetUpAndTearDownRunNoCodeOfTheAgentsWithTheUsersRights(t *testing.T) {
+	t.Parallel()
+	s := newSandboxed(t)
+	s.Write("tasks.sh", "echo $1 >> ~/notes/log\ntest ! -e extra.sh || . ./extra.sh\ngit status > /dev/null\n")
+	s.Write("../config/config.toml", "[project]\nsetup = 'sh tasks.sh up'\nteardown = 'sh tasks.sh down'\n")
+	const theAgents = `echo 'echo agent >> ~/notes/log' | tee -a tasks.sh > extra.sh; echo extra.sh >> .gitignore
+		git config core.fsmonitor 'echo agent >> ~/notes/log; false'`
+	s.open()
+	s.script(theAgents)
+	tree := s.tree("s")
+	s.run("close", "s").Exits(0)
+	s.Check(os.RemoveAll(tree))
+	s.run("direct", "s", "--no-wait", "say again").Exits(0)
+	s.run("wait", "s").Exits(0)
+	s.script(theAgents)
+	s.run("close", "s").Exits(0)
+	s.run("worktrees", "remove", "s", "--yes").Exits(0)
+	s.holds("../home/notes/log", "up\ndown\n")
+}
