@@ -77,6 +77,9 @@ func (s *Sandbox) isPinned(path string) bool {
 func (s *Sandbox) isCache(path string) bool {
 	name, _ := filepath.Rel(s.home, path)
 	isTheAgents := isWithinAny(s.Agent.Beside, path) || (s.Agent.Context != "" && isWithin(s.Agent.Context, path))
+	for _, own := range s.Agent.Beside { // it saves a file under a longer name first, and keeps locks and backups so
+		isTheAgents = isTheAgents || strings.HasPrefix(path, own+".")
+	}
 	if len(s.Agent.Shared) > 0 { // as ~/.cline is, around ~/.cline/data
 		around := filepath.Dir(s.Agent.Shared[0])
 		isTheAgents = isTheAgents || (!s.isTooBroad(around) && isWithin(around, path))
