@@ -17,6 +17,7 @@ var claudeHome = Home{
 	Records:  []string{"history.jsonl"},
 	Notes:    claude.MemoryFolder,
 	Beside:   []string{"~/.claude.json"},
+	Afresh:   []string{"~/.claude.json"},
 	Settings: []string{"settings.json"},
 	Keys:     []string{"ANTHROPIC_", "CLAUDE_", "AWS_BEARER_TOKEN_BEDROCK"},
 }
@@ -48,6 +49,7 @@ var openCodeHome = Home{
 	Records:       []string{"*.db*"},
 	Env:           map[string]string{"OPENCODE_DB": "{history}/opencode.db"},
 	Beside:        []string{"~/.config/opencode", "~/.local/state/opencode"},
+	Afresh:        []string{"~/.config/opencode", "~/.opencode"},
 	Settings:      []string{"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"},
 }
 
@@ -86,12 +88,15 @@ var droidHome = Home{
 var clineHome = Home{
 	Pinned:   []string{"settings/cline_mcp_settings.json"},
 	Blanks:   map[string]string{"settings/cline_mcp_settings.json": `{"mcpServers":{}}` + "\n"},
+	Afresh:   []string{"{context}/hooks", "{context}/plugins", "~/.agents/plugins"},
 	History:  strings.Fields("sessions db logs tasks"),
 	Settings: []string{"settings/cline_mcp_settings.json"},
 }
 
 var piHome = Home{
-	Pinned:        strings.Fields("settings.json models.json SYSTEM.md APPEND_SYSTEM.md extensions/ skills/ prompts/ bin/"),
+	Pinned: strings.Fields(`settings.json models.json SYSTEM.md APPEND_SYSTEM.md AGENTS.md extensions/ skills/
+		prompts/ bin/`),
+	Shadows:       map[string]string{"AGENTS.md": "CLAUDE.md"},
 	PinnedIfThere: strings.Fields("git npm themes"),
 	Blanks:        map[string]string{"models.json": `{"providers":{}}` + "\n"},
 	History:       []string{"sessions"},

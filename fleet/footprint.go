@@ -20,6 +20,11 @@ type Home struct {
 	PinnedIfThere []string
 	// Blanks has the text of each pinned file that is not right as an empty object, if it is JSON, or as nothing.
 	Blanks map[string]string
+	// Shadows has, for a pinned file, another that the agent would ignore because of it. While that other is there,
+	// no blank is made.
+	Shadows map[string]string
+	// Afresh are settings and hooks that are copy-on-write, outside its login folder. Each launch gets the user's.
+	Afresh []string
 	// History are the folders of its conversations, of which each session has its own. Records are globs for
 	// files of the same kind, and Env sends those to the session's own folder, {history}.
 	History, Records []string
@@ -46,6 +51,7 @@ type Footprint struct {
 	Records []string
 	Notes   string
 	Beside  []string
+	Afresh  []string
 	// Context is the folder that holds the login folder, if the account has one of its own.
 	Context string
 	// Reads are its skills in other agents' folders.
@@ -70,6 +76,7 @@ func (a Agent) Footprint(site Site) Footprint {
 	home := a.Entry.Home
 	f := Footprint{Shared: a.loginFolders(), Env: home.Env}
 	f.Beside = a.resolveAll(home.Beside)
+	f.Afresh = a.resolveAll(home.Afresh)
 	f.Reads = a.resolveAll(a.Entry.Skills.Global)
 	f.Wants = a.wants(site)
 	if dir := a.ContextDir(); dir != "" && dir != a.Expand(a.Entry.Context.Default) {
@@ -124,7 +131,11 @@ func (a Agent) resolveAll(paths []string) (resolved []string) {
 func (a Agent) pins(login string, hasOwnContext bool) (pins []Pin) {
 	home := a.Entry.Home
 	for _, name := range home.Pinned {
-		pins = append(pins, home.pin(login, name))
+		pin := home.pin(login, name)
+		if other, shadows := home.Shadows[name]; shadows {
+			pin.Optional = fspath.Exists(a.locate(other))
+		}
+		pins = append(pins, pin)
 	}
 	for _, name := range home.PinnedIfThere {
 		pins = append(pins, Pin{Path: filepath.Join(login, name), Optional: true})

@@ -48,6 +48,9 @@ type Launch struct {
 
 // Enclose prepares the agent's run.
 func (l *Live) Enclose(command scope.Command) (*Run, error) {
+	if err := l.resetAgentsSettings(); err != nil {
+		return nil, NotMade(err)
+	}
 	r, err := l.newRun(command, ForAgent)
 	if err != nil {
 		return nil, err

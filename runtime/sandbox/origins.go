@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,6 +35,40 @@ func identities(all enclosure.Processes) (found []enclosure.Identity) {
 		found = append(found, process.Identity)
 	}
 	return found
+}
+
+// resetAgentsSettings drops the session's private changes to settings that the agent obeys. A plugin that a command
+// had put there would otherwise run, at the next launch, as the agent itself: unasked, and with its network.
+func (s *Sandbox) resetAgentsSettings() error {
+	for _, path := range s.Agent.Afresh {
+		for folder := filepath.Dir(path); folder != "/"; folder = filepath.Dir(folder) { // any may have the overlay
+			if err := removeBelow(s.private(folder), strings.TrimPrefix(path, folder+"/")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// removeBelow removes a name from a layer. If the session has put a link or a file in place of a folder on the way,
+// it removes that.
+func removeBelow(layer, name string) error {
+	root, err := os.OpenRoot(layer)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	var reached string
+	for element := range strings.SplitSeq(name, "/") {
+		reached = filepath.Join(reached, element)
+		if info, err := root.Lstat(reached); err != nil || !info.IsDir() {
+			break
+		}
+	}
+	return root.RemoveAll(reached)
 }
 
 // beforePrompt notes, the first time, which processes are the agent's.
@@ -105,7 +141,8 @@ func (o *origins) runsFromTree(process enclosure.Process) bool {
 		return true
 	}
 	return slices.ContainsFunc(process.Args, func(arg string) bool {
-		if arg == "-m" && strings.HasPrefix(filepath.Base(process.Program), "python") { // which looks in its folder first
+		// Python looks for a module in its folder first.
+		if arg == "-m" && strings.HasPrefix(filepath.Base(process.Program), "python") {
 			return isWithin(o.run.Project, process.Dir)
 		}
 		if !filepath.IsAbs(arg) {
@@ -127,6 +164,7 @@ func (a allowance) covers(process enclosure.Process) bool {
 	return !slices.Contains(a.earlier, process.Identity) &&
 		slices.ContainsFunc(words[:min(len(words), 3)], func(word string) bool {
 			name := strings.ToLower(filepath.Base(word))
-			return slices.Contains(a.programs, name) || slices.Contains(a.programs, strings.TrimSuffix(name, filepath.Ext(name)))
+			stem := strings.TrimSuffix(name, filepath.Ext(name))
+			return slices.Contains(a.programs, name) || slices.Contains(a.programs, stem)
 		})
 }
