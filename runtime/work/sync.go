@@ -65,7 +65,8 @@ const resolveOpening = "Resolve the merge conflicts in your working tree."
 func resolvePrompt(header *sessions.Header, conflicts []string) string {
 	var files strings.Builder
 	for _, path := range conflicts {
-		files.WriteString("- " + prose.Visible(filepath.Join(header.Tree, filepath.FromSlash(path))) + "\n")
+		seen := header.Seen(filepath.Join(header.Tree, filepath.FromSlash(path)))
+		files.WriteString("- " + prose.Visible(seen) + "\n")
 	}
 	return resolveOpening + "\n\n" +
 		"The project has moved on, and your work has been put on top of it, uncommitted. These files conflict:\n\n" +
