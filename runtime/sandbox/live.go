@@ -194,7 +194,7 @@ func (l *Live) origin(conn net.Conn) origin {
 	return l.origins.of(socket)
 }
 
-func (l *Live) isAgents(socket enclosure.Socket) bool { return l.origins.of(socket) == fromAgent }
+func (l *Live) isAgents(socket enclosure.Socket) bool { return l.origins.mayBeAgents(socket) }
 
 func (l *Live) portsChanged(ports []sessions.Port) {
 	l.mu.Lock()

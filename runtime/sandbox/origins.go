@@ -110,6 +110,19 @@ func (o *origins) of(socket enclosure.Socket) origin {
 	return fromCommand
 }
 
+// mayBeAgents reports whether a socket is the agent's, or nobody's, as the agent's is while that exits.
+func (o *origins) mayBeAgents(socket enclosure.Socket) bool {
+	if o.of(socket) == fromAgent {
+		return true
+	}
+	for _, process := range o.run.box.Processes() {
+		if o.run.box.Holds(process, socket) {
+			return false
+		}
+	}
+	return true
+}
+
 func (o *origins) ofProcess(all enclosure.Processes, process enclosure.Process) origin {
 	lineage := all.Lineage(process)
 	cameFirst := !o.prompted || slices.Contains(o.first, process.Identity)
