@@ -75,8 +75,9 @@ var qwenHome = Home{
 
 var droidHome = Home{
 	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json AGENTS.md hooks/ plugins/ droids/
-		commands/ skills/`),
-	PinnedIfThere: strings.Fields("bin config.json"),
+		commands/ skills/ output-styles/ crons/`),
+	PinnedIfThere: strings.Fields("bin config.json tools certs org-managed-settings.json"),
+	Shadows:       map[string]string{"hooks.json": "hooks/hooks.json"},
 	Blanks:        map[string]string{"mcp.json": `{"mcpServers":{}}` + "\n"},
 	History:       strings.Fields("sessions logs temp cache"),
 	Records:       []string{"history.json", "sessions-index.json"},
