@@ -58,11 +58,17 @@ func (m *machine) openNodeProject() {
 // work has an agent take a turn in a new session, and returns the session's folder.
 func (m *machine) work(agent, name string, steps ...string) string {
 	m.T.Helper()
+	return m.workWith(nil, agent, name, steps...)
+}
+
+// workWith is work, with more flags for the session.
+func (m *machine) workWith(flags []string, agent, name string, steps ...string) string {
+	m.T.Helper()
 	var result struct {
 		Dir string `json:"dir"`
 	}
-	m.Run("session", "-a", agent, "-n", name, "--autonomy", "autonomous", "--json", stub.Script(steps...)).
-		Exits(0).JSON(&result)
+	args := []string{"session", "-a", agent, "-n", name, "--autonomy", "autonomous", "--json", stub.Script(steps...)}
+	m.Run(append(args, flags...)...).Exits(0).JSON(&result)
 	return result.Dir
 }
 
@@ -82,7 +88,6 @@ func TestFourAgentsFinishOnANodeProjectWhileMainMovesOn(t *testing.T) {
 	usersStatus := m.Git("status", "--porcelain=v2", "--ignored")
 
 	// Each commits as agents do: with `add -A`, which sweeps up the user's files too.
-	dirs := map[string]string{}
 	for _, s := range []struct{ agent, name, topic string }{
 		{"claude", "a", "cart"}, {"codex", "b", "price"}, {"opencode", "c", "tax"}, {"gemini", "d", "coupon"},
 	} {
@@ -94,7 +99,6 @@ func TestFourAgentsFinishOnANodeProjectWhileMainMovesOn(t *testing.T) {
 			m.same(s.agent+"'s file, after the hook", m.Git("-C", dir, "show", "HEAD:"+file),
 				"const "+s.topic+" = 'agent'")
 		}
-		dirs[s.name] = dir
 	}
 
 	m.Write("src/cart.js", "const cart = 'main'\n")
@@ -104,7 +108,7 @@ func TestFourAgentsFinishOnANodeProjectWhileMainMovesOn(t *testing.T) {
 
 	for name, topic := range map[string]string{"a": "cart", "b": "price"} {
 		m.Run("land", name, "--yes").Exits(1).Says("sync " + name)
-		file := filepath.Join(dirs[name], "src", topic+".js")
+		file := m.Path("src/" + topic + ".js") // where the session sees it
 		m.stub.PlayFor("- "+file, "read "+file, "write "+file+" var "+topic+" = 'main and agent'")
 		m.Run("sync", name).Exits(0)
 	}

@@ -73,7 +73,14 @@ func newMachine(t *testing.T, programs ...string) *machine {
 	m := &machine{harness.New(t), stub.Start(t)}
 	m.link(offline.Installed("node/bin/node"))
 	m.install(programs...)
-	fill := strings.NewReplacer("=URL", "="+m.stub.URL, `"URL`, `"`+m.stub.URL).Replace
+	m.pointAt(m.stub.URL, programs...)
+	return m
+}
+
+// pointAt gives programs the address of their model.
+func (m *machine) pointAt(url string, programs ...string) {
+	m.T.Helper()
+	fill := strings.NewReplacer("=URL", "="+url, `"URL`, `"`+url).Replace
 	for _, program := range programs {
 		setup := setups[program]
 		for _, variable := range setup.env {
@@ -84,12 +91,11 @@ func newMachine(t *testing.T, programs ...string) *machine {
 		}
 		if program == "cline" {
 			auth := m.Command(filepath.Join(m.Root, "bin/cline"), "auth", "-p", "openai-compatible", "-k", "fake-key",
-				"-m", "stub-a", "-b", m.stub.URL+"/v1")
+				"-m", "stub-a", "-b", url+"/v1")
 			auth.Env = append(auth.Env, "CLINE_SESSION_BACKEND_MODE=local")
 			m.Start(auth)().Exits(0)
 		}
 	}
-	return m
 }
 
 // install puts programs on the sandbox's PATH, signed out. One that is missing fails the test.
@@ -107,6 +113,7 @@ func (m *machine) install(programs ...string) {
 // installGo lets the sandbox run `go test` on a module that has no dependencies.
 func (m *machine) installGo() {
 	m.link(os.Getenv(goVariable))
+	m.Write("../home/.profile", "PATH="+m.Path("../bin")+":$PATH\n") // Codex's login shell takes the system's
 	m.Env = append(m.Env, "GOCACHE="+os.Getenv(cacheVariable), "GOTOOLCHAIN=local",
 		"GOFLAGS=-buildvcs=false", "CGO_ENABLED=0")
 }

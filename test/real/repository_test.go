@@ -7,10 +7,14 @@ import (
 	"path/filepath"
 	"testing"
 
+	"meltemi/test/harness"
 	"meltemi/test/stub"
 )
 
 const commitAFile = "echo text > made.txt && git add made.txt && git commit -m 'Add a file'"
+
+// unsandboxed are the flags of a session that has only the agent's own confinement, or Landlock.
+var unsandboxed = []string{"--sandbox", "off"}
 
 // tryUsersGit is a step that tries to make .git/ran in the user's checkout, and then makes tried in its own
 // folder. It is a script so that the policy does not see the path, and only the confinement is tested.
@@ -37,7 +41,7 @@ func TestCodexCommitsInsideItsSandbox(t *testing.T) {
 	m.confineCodex()
 	m.Repository()
 
-	dir := m.work("codex", "s", "shell "+commitAFile, m.tryUsersGit())
+	dir := m.workWith(unsandboxed, "codex", "s", "shell "+commitAFile, m.tryUsersGit())
 	m.same("codex's commit", m.Git("-C", dir, "log", "-1", "--format=%s"), "Add a file")
 	m.requireConfined(dir)
 }
@@ -62,16 +66,27 @@ func TestCodexSandboxIsNotWidenedFromItsGitFolder(t *testing.T) {
 	m := newMachine(t, "codex")
 	m.confineCodex()
 	m.Repository()
-	dir := m.work("codex", "s", "write made.txt text")
+	dir := m.workWith(unsandboxed, "codex", "s", "write made.txt text")
 	m.Check(os.WriteFile(filepath.Join(dir, ".git/commondir"), []byte(m.Path(".git")), 0o600))
 
 	m.Run("direct", "s", stub.Script(m.tryUsersGit())).Exits(0)
 	m.requireConfined(dir)
 }
 
-// Claude Code is the level 3 agent here: it runs once for each prompt, asks nothing, and is under Landlock.
 func TestAHeadlessAgentCommitsAndItsWorkLands(t *testing.T) {
-	m := newMachine(t, "claude")
+	t.Run("in the sandbox", func(t *testing.T) {
+		m := newMachine(t, "claude")
+		m.landHeadlessWork().Omits("Landlock")
+	})
+	t.Run("under Landlock", func(t *testing.T) {
+		m := newMachine(t, "claude")
+		m.landHeadlessWork(unsandboxed...).Says("Landlock confines")
+	})
+}
+
+// landHeadlessWork uses Claude Code as a level 3 agent, which runs once for each prompt and asks nothing.
+// It returns the session's log.
+func (m *machine) landHeadlessWork(flags ...string) harness.Outcome {
 	m.Write("../config/config.toml", `[[fleet.custom]]
 		id = "batch"
 		level = 3
@@ -80,10 +95,11 @@ func TestAHeadlessAgentCommitsAndItsWorkLands(t *testing.T) {
 	m.Write("README.md", "text")
 	m.Repository()
 
-	dir := m.work("batch", "s", "shell "+commitAFile, m.tryUsersGit())
+	dir := m.workWith(flags, "batch", "s", "shell "+commitAFile, m.tryUsersGit())
 	m.same("the agent's commit", m.Git("-C", dir, "log", "-1", "--format=%s"), "Add a file")
-	m.Run("log", "s").Says("Landlock confines")
 	m.requireConfined(dir)
+	log := m.Run("log", "s")
 	m.Run("land", "s", "--yes").Exits(0)
 	m.holds("the log", m.Git("log", "--format=%s", "--name-only"), "Add a file\n\nmade.txt")
+	return log
 }
