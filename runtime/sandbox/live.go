@@ -30,6 +30,7 @@ type Live struct {
 	mu        sync.Mutex // guards the rest
 	run       *Run
 	turnBegan time.Time
+	unpinned  []string                // the pins that were missing then
 	verdicts  map[verdictKey]*verdict // of this turn
 	refused   grant.Set               // by the person, who is not asked again
 	reported  grant.Set               // blocks that the person has been told of
@@ -114,6 +115,7 @@ func (l *Live) BeforePrompt() {
 	defer l.mu.Unlock()
 	const clockLag = 10 * time.Millisecond // of the times that files are given
 	l.turnBegan = time.Now().Add(-clockLag)
+	l.unpinned = l.missingPins()
 	clear(l.verdicts)
 }
 
@@ -166,12 +168,18 @@ func (l *Live) AfterTurn() {
 	l.mu.Lock()
 	began := l.turnBegan
 	l.turnBegan = time.Time{}
+	unpinned := l.unpinned
 	l.mu.Unlock()
 	if began.IsZero() { // no prompt was sent
 		return
 	}
 	if paths := l.run.privateWrites(began); len(paths) > 0 {
 		l.tell(l.run.describePrivate(paths))
+	}
+	for _, path := range unpinned {
+		if isFile(path) {
+			l.tell(path + " was made during this turn, and the agent obeys it also outside the sandbox; check it")
+		}
 	}
 	if folders := l.run.takeNotCopied(); len(folders) > 0 {
 		l.tell(prose.List(folders) + " is read-only in the sandbox, because the disk of Meltemi's data takes no overlay")

@@ -66,6 +66,16 @@ func (r *Run) pin(pin fleet.Pin) error {
 	return r.box.Pin(pin.Path, enclosure.ReadOnly)
 }
 
+// missingPins lists those that the session could make, since no blank may stand in for them.
+func (s *Sandbox) missingPins() (paths []string) {
+	for _, pin := range s.Agent.Pins {
+		if !fspath.Exists(pin.Path) {
+			paths = append(paths, pin.Path)
+		}
+	}
+	return paths
+}
+
 func makeBlank(pin fleet.Pin) error {
 	if fspath.Exists(pin.Path) {
 		return nil
