@@ -33,7 +33,9 @@ func startServer(cli agentside.CLI, dir string, handler rpc.Handler) (*appServer
 	if cli.Account != "" {
 		changes = append(changes, "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
 	}
-	process, err := cli.Start(dir, agentside.Environ(changes...), "app-server")
+	// Every thread has plugins off. With them on here, codex would still have git fetch their catalog as it starts,
+	// and a sandbox would ask the person about that connection.
+	process, err := cli.Start(dir, agentside.Environ(changes...), "app-server", "-c", "features.plugins=false")
 	if err != nil {
 		return nil, err
 	}
