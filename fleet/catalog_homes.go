@@ -57,12 +57,16 @@ var copilotHome = Home{
 	Pinned: strings.Fields(`settings.json config.json mcp-config.json copilot-instructions.md hooks/
 		installed-plugins/ agents/ skills/`),
 	PinnedIfThere: strings.Fields("permissions-config.json lsp-config.json extensions pkg"),
-	Blanks:        map[string]string{"mcp-config.json": `{"mcpServers":{}}` + "\n"},
-	History:       strings.Fields("session-state logs ide"),
-	Records:       []string{"*.db*", "command-history-state.json"},
-	Settings:      []string{"mcp-config.json"},
-	Keys:          []string{"COPILOT_"},
-	Keyring:       []string{},
+	Blanks: map[string]string{
+		"mcp-config.json": `{"mcpServers":{}}` + "\n",
+		"config.json":     `{"firstLaunchAt":"2026-01-01T00:00:00.000Z"}` + "\n",
+	},
+	Completes: map[string]string{"config.json": "firstLaunchAt"},
+	History:   strings.Fields("session-state logs ide"),
+	Records:   []string{"*.db*", "command-history-state.json"},
+	Settings:  []string{"mcp-config.json"},
+	Keys:      []string{"COPILOT_"},
+	Keyring:   []string{},
 }
 
 var qwenHome = Home{
@@ -74,9 +78,9 @@ var qwenHome = Home{
 }
 
 var droidHome = Home{
-	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json AGENTS.md hooks/ plugins/ droids/
+	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json hooks/ plugins/ droids/
 		commands/ skills/ output-styles/ crons/`),
-	PinnedIfThere: strings.Fields("bin config.json tools certs org-managed-settings.json"),
+	PinnedIfThere: strings.Fields("AGENTS.md CLAUDE.md bin config.json tools certs org-managed-settings.json"),
 	Shadows:       map[string]string{"hooks.json": "hooks/hooks.json"},
 	Blanks:        map[string]string{"mcp.json": `{"mcpServers":{}}` + "\n"},
 	History:       strings.Fields("sessions logs temp cache"),
@@ -95,10 +99,9 @@ var clineHome = Home{
 }
 
 var piHome = Home{
-	Pinned: strings.Fields(`settings.json models.json SYSTEM.md APPEND_SYSTEM.md AGENTS.md extensions/ skills/
+	Pinned: strings.Fields(`settings.json models.json SYSTEM.md APPEND_SYSTEM.md extensions/ skills/
 		prompts/ bin/`),
-	Shadows:       map[string]string{"AGENTS.md": "CLAUDE.md"},
-	PinnedIfThere: strings.Fields("git npm themes"),
+	PinnedIfThere: strings.Fields("AGENTS.md CLAUDE.md git npm themes"),
 	Blanks:        map[string]string{"models.json": `{"providers":{}}` + "\n"},
 	History:       []string{"sessions"},
 	Settings:      []string{"settings.json", "models.json"},
