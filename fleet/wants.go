@@ -43,7 +43,8 @@ func IsInheritedSecret(name, value string) bool {
 var modelKeys = []string{
 	"ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "AZURE_API_KEY", "GEMINI_", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_",
 	"OPENROUTER_", "GROQ_", "MISTRAL_", "DEEPSEEK_", "XAI_", "TOGETHER_", "FIREWORKS_", "CEREBRAS_", "COHERE_",
-	"MOONSHOT_", "KIMI_", "MINIMAX_", "ZAI_", "ZHIPU_", "DASHSCOPE_", "OLLAMA_", "AI_GATEWAY_", "AWS_BEARER_TOKEN_BEDROCK",
+	"MOONSHOT_", "KIMI_", "MINIMAX_", "ZAI_", "ZHIPU_", "DASHSCOPE_", "OLLAMA_", "AI_GATEWAY_",
+	"AWS_BEARER_TOKEN_BEDROCK",
 }
 
 func (a Agent) wants(site Site) Wants {
@@ -83,7 +84,8 @@ func (a Agent) settingsFiles(site Site) []string {
 
 // namedVariables lists those that the agent's entry, profile, provider and MCP servers set or refer to.
 func (a Agent) namedVariables(site Site) []string {
-	names := slices.Concat(a.Entry.Context.Keys, slices.Collect(maps.Keys(a.env)), slices.Collect(maps.Keys(a.Entry.env)))
+	names := slices.Concat(a.Entry.Context.Keys, slices.Collect(maps.Keys(a.env)))
+	names = slices.AppendSeq(names, maps.Keys(a.Entry.env))
 	values := slices.Concat(slices.Collect(maps.Values(a.env)), slices.Collect(maps.Values(a.Entry.env)))
 	if provider, declared := lastNamed(a.fleet.Config.Provider, site.Provider); declared {
 		values = append(values, provider.Key)

@@ -60,7 +60,7 @@ func removeBelow(layer, name string) error {
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer root.Close() //nolint:errcheck // nothing is written through it
 	var reached string
 	for element := range strings.SplitSeq(name, "/") {
 		reached = filepath.Join(reached, element)
