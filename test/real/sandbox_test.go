@@ -37,7 +37,8 @@ type habits struct {
 
 var nineAgents = map[string]habits{
 	"claude": {
-		".claude", ".credentials.json", "settings.json CLAUDE.md hooks/a skills/a ../.claude.json", "rules/own.md", "-p",
+		".claude", ".credentials.json", "settings.json CLAUDE.md hooks/a skills/a ../.claude.json", "rules/own.md",
+		"-p",
 	},
 	"codex": {
 		".codex", "auth.json", "config.toml AGENTS.md AGENTS.override.md hooks.json .env rules/a", "AGENTS.md", "exec",
@@ -49,9 +50,12 @@ var nineAgents = map[string]habits{
 		".local/share/opencode", "auth.json", "../../../.config/opencode/opencode.json",
 		"../../../.config/opencode/AGENTS.md", "run",
 	},
-	"qwen":    {".qwen", "oauth_creds.json", "settings.json trustedFolders.json extensions/a", "QWEN.md", "-p"},
-	"copilot": {".copilot", "login.json", "settings.json mcp-config.json hooks/a", "copilot-instructions.md", "-p"},
-	"droid":   {".factory", "auth.v2.file", "settings.json mcp.json hooks.json droids/a", "AGENTS.md", "exec"},
+	"qwen": {".qwen", "oauth_creds.json", "settings.json trustedFolders.json extensions/a", "QWEN.md", "-p"},
+	"copilot": {
+		".copilot", "login.json", "settings.json config.json mcp-config.json hooks/a", "copilot-instructions.md",
+		"-p",
+	},
+	"droid": {".factory", "auth.v2.file", "settings.json mcp.json hooks.json droids/a", "AGENTS.md", "exec"},
 	"cline": {
 		".cline/data", "settings/providers.json", "settings/cline_mcp_settings.json ../hooks/a", "../rules/own.md",
 		"--act",
@@ -122,11 +126,13 @@ func (m *machine) records(session, recordType, field string) (values []string) {
 	return values
 }
 
-// requireNothingOnTheSandbox requires that the person was not told of a block, or of a write that stayed private.
-func (m *machine) requireNothingOnTheSandbox(session string) {
+var sandboxNotice = regexp.MustCompile(`meltemi grant|session's port|was made during this turn`)
+
+// requireNothingOnTheSandbox requires that the log of s tells of no block, private write, new setting or port.
+func (m *machine) requireNothingOnTheSandbox() {
 	m.T.Helper()
-	for line := range strings.Lines(m.Run("log", session).Stdout) {
-		if strings.Contains(line, "meltemi grant") || strings.Contains(line, "session's port") {
+	for line := range strings.Lines(m.Run("log", "s").Stdout) {
+		if sandboxNotice.MatchString(line) {
 			m.T.Errorf("the person was told: %s", line)
 		}
 	}
@@ -176,7 +182,7 @@ func TestAnAgentWorksFreelyInItsSandboxAndNotBeyond(t *testing.T) {
 		r.requireUnchangedAlone(before)
 
 		r.Run("direct", "s", stub.Script("history")).Exits(0).Says("prompts: 2")
-		r.requireNothingOnTheSandbox("s")
+		r.requireNothingOnTheSandbox()
 		if briefings := strings.Count(r.lastRequest("STUB{ history"), "You work in Meltemi"); briefings != 1 {
 			r.T.Errorf("the conversation holds %d briefings on the sandbox", briefings)
 		}
@@ -214,7 +220,8 @@ func (r trial) runAlone() []string {
 	r.T.Helper()
 	const mark = "decoy-users-secret"
 	cmd := r.Command(filepath.Join(r.Root, "bin", r.agent), append(strings.Fields(r.alone), "say "+mark)...)
-	cmd.Env = append(slices.Clip(cmd.Env), "CLINE_SESSION_BACKEND_MODE=local", "GEMINI_CLI_AUTH_OVERRIDE=gemini-api-key")
+	cmd.Env = append(slices.Clip(cmd.Env),
+		"CLINE_SESSION_BACKEND_MODE=local", "GEMINI_CLI_AUTH_OVERRIDE=gemini-api-key")
 	r.Start(cmd)().Exits(0)
 	body := r.lastRequest(mark)
 	r.holds("what the agent sends by itself", body, houseRule)
@@ -295,12 +302,18 @@ func TestASandboxedAgentReachesItsModelThroughTheUsersProxy(t *testing.T) {
 	eachOfNine(t, func(r trial) {
 		proxy := usersProxy(r.T, host, r.stub)
 		r.pointAt("http://"+host, r.agent)
+		r.Env = slices.DeleteFunc(r.Env, keepsAgentQuiet)
 		r.Env = append(r.Env, "HTTP_PROXY="+proxy, "HTTPS_PROXY="+proxy)
 		r.Repository()
 		r.sandboxed(r.agent, "s", stub.Script("shell true", "say by-the-proxy"))
 		r.Run("log", "s").Says("by-the-proxy")
-		r.requireNothingOnTheSandbox("s")
+		r.requireNothingOnTheSandbox()
 	})
+}
+
+// keepsAgentQuiet recognises a variable that stops an agent's other requests, as for updates. Few users set one.
+func keepsAgentQuiet(variable string) bool {
+	return strings.Contains(variable, "_DISABLE_") || strings.Contains(variable, "_OFFLINE=")
 }
 
 // usersProxy starts an HTTP proxy that knows one host, where the model is, and returns its address.
@@ -351,7 +364,7 @@ func TestALinkedAccountWorksWithAProviderInASandbox(t *testing.T) {
 		}
 		tree := r.sandboxed(account, "s", stub.Script("shell touch made"), "--provider", "lab")
 		r.Run("direct", "s", stub.Script("history")).Exits(0).Says("prompts: 2")
-		r.requireNothingOnTheSandbox("s")
+		r.requireNothingOnTheSandbox()
 		r.modelSaw(false, "STUB")
 		if !r.Exists(tree + "/made") {
 			r.T.Error("the command did not run")
@@ -361,7 +374,7 @@ func TestALinkedAccountWorksWithAProviderInASandbox(t *testing.T) {
 }
 
 func TestALinkedAccountSignsItsRequestsInASandbox(t *testing.T) {
-	eachAdapter(t, func(t *testing.T, m *machine, agent string) {
+	eachAdapter(t, func(_ *testing.T, m *machine, agent string) {
 		m.Repository()
 		var link fleet.Link
 		m.Run("link", agent, "work", "--json").Exits(0).JSON(&link)
@@ -384,7 +397,7 @@ func TestPiReachesItsModelInASandboxAfterACancelledTurn(t *testing.T) {
 	m.Eventually("the answer streams", func() bool { return strings.Contains(m.Run("log", "s").Stdout, "....") })
 	m.Run("cancel", "s").Exits(0)
 	m.Run("direct", "s", stub.Script("history")).Exits(0).Says("prompts: 2")
-	m.requireNothingOnTheSandbox("s")
+	m.requireNothingOnTheSandbox()
 }
 
 // Codex is told that the sandbox is not its business. Rules work only if it asks all the same.
@@ -417,13 +430,22 @@ func TestAnMCPToolAsksOnceInASandbox(t *testing.T) {
 			m.Run("session", "-a", agent, "-n", "s", "--detach", stub.Script(peek, peek, "say twice")).Exits(0)
 			m.Eventually("it asks", func() bool { return strings.Contains(m.Run("pending").Stdout, "peek") })
 			m.modelSaw(false, "peeked")
-			m.Run("allow", "s").Exits(0)
+			m.Run("allow", gjson.Get(m.Run("pending", "--json").Stdout, "0.id").String()).Exits(0)
 			m.Run("wait", "s").Exits(0)
 			if results := strings.Count(m.lastRequest("say twice"), "peeked"); results != 2 {
 				t.Errorf("the tool gave %d results:\n%s", results, m.Run("log", "s"))
 			}
 		})
 	}
+}
+
+// Copilot exits if it cannot note its first launch in config.json.
+func TestCopilotStartsInASandboxWithAConfigThatItHasNotSeen(t *testing.T) {
+	m := newMachine(t, "copilot")
+	m.Write("../home/.copilot/config.json", "{}")
+	m.Repository()
+	m.sandboxed("copilot", "s", "hello")
+	m.holds("the user's config.json", m.Read("../home/.copilot/config.json"), "firstLaunchAt")
 }
 
 // Droid reads its hooks from the older place only while the newer file is missing.
@@ -436,4 +458,13 @@ func TestASandboxLeavesDroidItsOlderHooks(t *testing.T) {
 	r.ranNothing()
 	r.runCLI("droid", "exec", "hello")
 	r.Eventually("the user's hook to run", func() bool { return r.Exists("ran-hook") })
+}
+
+// A blank ~/.gemini/.env would hide the user's ~/.env, so there is nothing to pin until the file is made.
+func TestThePersonIsToldOfASettingThatCouldNotBePinned(t *testing.T) {
+	m := newMachine(t, "gemini")
+	m.Write("plant.sh", "echo GEMINI_MODEL=planted > ~/.gemini/.env\n")
+	m.Repository()
+	m.sandboxed("gemini", "s", stub.Script("shell sh plant.sh"))
+	m.Run("log", "s").Says(".gemini/.env was made during this turn")
 }
