@@ -17,6 +17,7 @@ var claudeHome = Home{
 	Records:  []string{"history.jsonl"},
 	Notes:    claude.MemoryFolder,
 	Beside:   []string{"~/.claude.json"},
+	Afresh:   []string{"~/.claude.json"},
 	Settings: []string{"settings.json"},
 	Keys:     []string{"ANTHROPIC_", "CLAUDE_", "AWS_BEARER_TOKEN_BEDROCK"},
 }
@@ -48,6 +49,7 @@ var openCodeHome = Home{
 	Records:       []string{"*.db*"},
 	Env:           map[string]string{"OPENCODE_DB": "{history}/opencode.db"},
 	Beside:        []string{"~/.config/opencode", "~/.local/state/opencode"},
+	Afresh:        []string{"~/.config/opencode", "~/.opencode"},
 	Settings:      []string{"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"},
 }
 
@@ -55,12 +57,16 @@ var copilotHome = Home{
 	Pinned: strings.Fields(`settings.json config.json mcp-config.json copilot-instructions.md hooks/
 		installed-plugins/ agents/ skills/`),
 	PinnedIfThere: strings.Fields("permissions-config.json lsp-config.json extensions pkg"),
-	Blanks:        map[string]string{"mcp-config.json": `{"mcpServers":{}}` + "\n"},
-	History:       strings.Fields("session-state logs ide"),
-	Records:       []string{"*.db*", "command-history-state.json"},
-	Settings:      []string{"mcp-config.json"},
-	Keys:          []string{"COPILOT_"},
-	Keyring:       []string{},
+	Blanks: map[string]string{
+		"mcp-config.json": `{"mcpServers":{}}` + "\n",
+		"config.json":     `{"firstLaunchAt":"2026-01-01T00:00:00.000Z"}` + "\n",
+	},
+	Completes: map[string]string{"config.json": "firstLaunchAt"},
+	History:   strings.Fields("session-state logs ide"),
+	Records:   []string{"*.db*", "command-history-state.json"},
+	Settings:  []string{"mcp-config.json"},
+	Keys:      []string{"COPILOT_"},
+	Keyring:   []string{},
 }
 
 var qwenHome = Home{
@@ -72,9 +78,10 @@ var qwenHome = Home{
 }
 
 var droidHome = Home{
-	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json AGENTS.md hooks/ plugins/ droids/
-		commands/ skills/`),
-	PinnedIfThere: strings.Fields("bin config.json"),
+	Pinned: strings.Fields(`settings.json settings.local.json mcp.json hooks.json hooks/ plugins/ droids/
+		commands/ skills/ output-styles/ crons/`),
+	PinnedIfThere: strings.Fields("AGENTS.md CLAUDE.md bin config.json tools certs org-managed-settings.json"),
+	Shadows:       map[string]string{"hooks.json": "hooks/hooks.json"},
 	Blanks:        map[string]string{"mcp.json": `{"mcpServers":{}}` + "\n"},
 	History:       strings.Fields("sessions logs temp cache"),
 	Records:       []string{"history.json", "sessions-index.json"},
@@ -86,13 +93,15 @@ var droidHome = Home{
 var clineHome = Home{
 	Pinned:   []string{"settings/cline_mcp_settings.json"},
 	Blanks:   map[string]string{"settings/cline_mcp_settings.json": `{"mcpServers":{}}` + "\n"},
+	Afresh:   []string{"{context}/hooks", "{context}/plugins", "~/.agents/plugins"},
 	History:  strings.Fields("sessions db logs tasks"),
 	Settings: []string{"settings/cline_mcp_settings.json"},
 }
 
 var piHome = Home{
-	Pinned:        strings.Fields("settings.json models.json SYSTEM.md APPEND_SYSTEM.md extensions/ skills/ prompts/ bin/"),
-	PinnedIfThere: strings.Fields("git npm themes"),
+	Pinned: strings.Fields(`settings.json models.json SYSTEM.md APPEND_SYSTEM.md extensions/ skills/
+		prompts/ bin/`),
+	PinnedIfThere: strings.Fields("AGENTS.md CLAUDE.md git npm themes"),
 	Blanks:        map[string]string{"models.json": `{"providers":{}}` + "\n"},
 	History:       []string{"sessions"},
 	Settings:      []string{"settings.json", "models.json"},

@@ -26,6 +26,7 @@ type Live struct {
 	mu        sync.Mutex // guards the rest
 	run       *Run
 	turnBegan time.Time
+	unpinned  []string  // the pins that were missing then
 	reported  grant.Set // blocks that the person has been told of
 	news      []string  // for the agent's next prompt
 	toldPorts []sessions.Port
@@ -42,6 +43,9 @@ type Launch struct {
 
 // Enclose prepares the agent's run.
 func (l *Live) Enclose(command scope.Command) (*Run, error) {
+	if err := l.resetAgentsSettings(); err != nil {
+		return nil, NotMade(err)
+	}
 	r, err := l.newRun(command, ForAgent)
 	if err != nil {
 		return nil, err
@@ -106,6 +110,7 @@ func (l *Live) BeforePrompt() {
 	defer l.mu.Unlock()
 	const clockLag = 10 * time.Millisecond // of the times that files are given
 	l.turnBegan = time.Now().Add(-clockLag)
+	l.unpinned = l.missingPins()
 }
 
 // News implements sessions.Sandbox.
@@ -157,12 +162,18 @@ func (l *Live) AfterTurn() {
 	l.mu.Lock()
 	began := l.turnBegan
 	l.turnBegan = time.Time{}
+	unpinned := l.unpinned
 	l.mu.Unlock()
 	if began.IsZero() { // no prompt was sent
 		return
 	}
 	if paths := l.run.privateWrites(began); len(paths) > 0 {
 		l.tell(l.run.describePrivate(paths))
+	}
+	for _, path := range unpinned {
+		if isFile(path) {
+			l.tell(path + " was made during this turn, and the agent obeys it also outside the sandbox; check it")
+		}
 	}
 	if folders := l.run.takeNotCopied(); len(folders) > 0 {
 		l.tell(prose.List(folders) +
