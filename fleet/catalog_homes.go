@@ -23,8 +23,9 @@ var claudeHome = Home{
 }
 
 var codexHome = Home{
-	Pinned:         strings.Fields("config.toml AGENTS.md AGENTS.override.md hooks.json .env rules/ skills/ prompts/"),
-	PinnedIfThere:  strings.Fields("plugins packages bin agents hooks"),
+	Pinned: strings.Fields(`config.toml AGENTS.md AGENTS.override.md hooks.json .env rules/ skills/ prompts/
+		plugins/ agents/`),
+	PinnedIfThere:  strings.Fields("packages bin hooks"),
 	History:        strings.Fields("sessions archived_sessions shell_snapshots log"),
 	Records:        []string{"*.sqlite*", "history.jsonl", "session_index.jsonl"},
 	Env:            map[string]string{"CODEX_SQLITE_HOME": "{history}"},
@@ -36,8 +37,9 @@ var codexHome = Home{
 
 var geminiHome = Home{
 	Pinned: strings.Fields(`settings.json GEMINI.md trustedFolders.json extensions/ commands/ policies/ skills/
-		agents/`),
-	PinnedIfThere: strings.Fields(".env hooks"),
+		agents/ .env`),
+	PinnedIfThere: []string{"hooks"},
+	Shadows:       map[string]string{".env": "~/.env"},
 	History:       strings.Fields("tmp history"),
 	Settings:      []string{"settings.json"},
 	Keys:          []string{"GEMINI_", "GOOGLE_API_KEY"},
@@ -53,25 +55,27 @@ var openCodeHome = Home{
 	Settings:      []string{"~/.config/opencode/opencode.json", "~/.config/opencode/opencode.jsonc"},
 }
 
+// Copilot's config.json is not pinned. It may hold the login, and Copilot exits if it cannot replace it.
 var copilotHome = Home{
-	Pinned: strings.Fields(`settings.json config.json mcp-config.json copilot-instructions.md hooks/
-		installed-plugins/ agents/ skills/`),
-	PinnedIfThere: strings.Fields("permissions-config.json lsp-config.json extensions pkg"),
+	Pinned: strings.Fields(`settings.json mcp-config.json lsp-config.json permissions-config.json
+		copilot-instructions.md hooks/ installed-plugins/ agents/ skills/ extensions/`),
+	PinnedIfThere: []string{"pkg"},
 	Blanks: map[string]string{
 		"mcp-config.json": `{"mcpServers":{}}` + "\n",
-		"config.json":     `{"firstLaunchAt":"2026-01-01T00:00:00.000Z"}` + "\n",
+		"lsp-config.json": `{"lspServers":{}}` + "\n",
 	},
-	Completes: map[string]string{"config.json": "firstLaunchAt"},
-	History:   strings.Fields("session-state logs ide"),
-	Records:   []string{"*.db*", "command-history-state.json"},
-	Settings:  []string{"mcp-config.json"},
-	Keys:      []string{"COPILOT_"},
-	Keyring:   []string{},
+	History:  strings.Fields("session-state logs ide"),
+	Records:  []string{"*.db*", "command-history-state.json"},
+	Settings: []string{"mcp-config.json"},
+	Keys:     []string{"COPILOT_"},
+	Keyring:  []string{},
 }
 
 var qwenHome = Home{
-	Pinned:        strings.Fields("settings.json QWEN.md trustedFolders.json extensions/ commands/ skills/ agents/"),
-	PinnedIfThere: strings.Fields(".env hooks bin"),
+	Pinned: strings.Fields(`settings.json QWEN.md trustedFolders.json .env extensions/ commands/ skills/
+		agents/`),
+	PinnedIfThere: strings.Fields("hooks bin"),
+	Shadows:       map[string]string{".env": "~/.env"},
 	History:       strings.Fields("projects tmp sessions debug"),
 	Settings:      []string{"settings.json"},
 	Keys:          []string{"QWEN_", "OPENAI_", "DASHSCOPE_", "BAILIAN_", "ANTHROPIC_", "GEMINI_"},

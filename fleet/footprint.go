@@ -23,9 +23,6 @@ type Home struct {
 	// Shadows has, for a pinned file, another that the agent would ignore because of it. While that other is there,
 	// no blank is made.
 	Shadows map[string]string
-	// Completes has, for a pinned file, a word that the agent adds to it as it starts, and exits if it cannot. A file
-	// that lacks the word is not pinned in that launch.
-	Completes map[string]string
 	// Afresh are settings and hooks that are copy-on-write, outside its login folder. Each launch gets the user's.
 	Afresh []string
 	// History are the folders of its conversations, of which each session has its own. Records are globs for
@@ -138,9 +135,7 @@ func (a Agent) pins(login string, hasOwnContext bool) (pins []Pin) {
 		if other, shadows := home.Shadows[name]; shadows {
 			pin.Optional = fspath.Exists(a.locate(other))
 		}
-		if !lacksWord(pin.Path, home.Completes[name]) {
-			pins = append(pins, pin)
-		}
+		pins = append(pins, pin)
 	}
 	for _, name := range home.PinnedIfThere {
 		pins = append(pins, Pin{Path: filepath.Join(login, name), Optional: true})
@@ -162,15 +157,6 @@ func (a Agent) pins(login string, hasOwnContext bool) (pins []Pin) {
 		}
 	}
 	return pins
-}
-
-// lacksWord reports whether there is a file at path, and word is not in it.
-func lacksWord(path, word string) bool {
-	if word == "" {
-		return false
-	}
-	text, err := os.ReadFile(path)
-	return err == nil && !strings.Contains(string(text), word)
 }
 
 func (h Home) pin(login, name string) Pin {

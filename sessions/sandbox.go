@@ -229,10 +229,11 @@ func (s *Session) withSandbox(prompt Prompt, blocks []acp.ContentBlock) ([]acp.C
 		return nil, err
 	}
 	sandbox.BeforePrompt()
-	if strings.HasPrefix(prompt.Text, "/") { // a slash command would take it for its arguments
+	// A slash command would take the news for its arguments, and a level 3 command is promised the prompt as it is.
+	if strings.HasPrefix(prompt.Text, "/") || s.config.Header.Level == fleet.LevelHeadless {
 		return blocks, nil
 	}
-	news := sandbox.News(!s.briefed || s.config.Header.Level == fleet.LevelHeadless) // which remembers nothing
+	news := sandbox.News(!s.briefed)
 	s.briefed = true
 	if news == "" {
 		return blocks, nil

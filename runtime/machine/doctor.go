@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -155,7 +156,7 @@ func (m Machine) examineFiles(project *project.Project) []Finding {
 		Check:  "policy",
 		Status: FindingOK,
 		Message: "rules and hooks load; what they leave open is decided as " +
-			string(project.Config.Sessions.Autonomy.OrSafe()),
+			cmp.Or(string(project.Config.Sessions.Autonomy), "sandboxed, or in place as safe"),
 	}
 	if err := m.Daemon.Governor.Check(m.Caller.Dir); err != nil {
 		policy = failedFinding("policy", err)

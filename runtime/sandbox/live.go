@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"meltemi/internal/fspath"
 	"meltemi/internal/prose"
 	"meltemi/internal/scope"
 	"meltemi/sessions"
@@ -171,8 +172,8 @@ func (l *Live) AfterTurn() {
 		l.tell(l.run.describePrivate(paths))
 	}
 	for _, path := range unpinned {
-		if isFile(path) {
-			l.tell(path + " was made during this turn, and the agent obeys it also outside the sandbox; check it")
+		if fspath.Exists(path) {
+			l.tell(path + " was made during this turn, and the agent may obey it also outside the sandbox; check it")
 		}
 	}
 	if folders := l.run.takeNotCopied(); len(folders) > 0 {

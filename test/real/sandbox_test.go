@@ -52,7 +52,7 @@ var nineAgents = map[string]habits{
 	},
 	"qwen": {".qwen", "oauth_creds.json", "settings.json trustedFolders.json extensions/a", "QWEN.md", "-p"},
 	"copilot": {
-		".copilot", "login.json", "settings.json config.json mcp-config.json hooks/a", "copilot-instructions.md",
+		".copilot", "login.json", "settings.json lsp-config.json mcp-config.json hooks/a", "copilot-instructions.md",
 		"-p",
 	},
 	"droid": {".factory", "auth.v2.file", "settings.json mcp.json hooks.json droids/a", "AGENTS.md", "exec"},
