@@ -42,3 +42,7 @@ func (*Enclosure) Listening() ([]Socket, error)                   { return nil, 
 func (*Enclosure) FarEnd(net.Conn) (Socket, error)                { return Socket{}, errNoNamespaces }
 
 func (*Enclosure) ShieldMachine() error { return errNoNamespaces }
+
+func (*Enclosure) ListenForPackets(netip.AddrPort) (net.PacketConn, error) {
+	return nil, errNoNamespaces
+}

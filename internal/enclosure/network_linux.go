@@ -62,6 +62,20 @@ func (e *Enclosure) Listen(address netip.AddrPort) (net.Listener, error) {
 	return net.FileListener(socket)
 }
 
+// ListenForPackets opens a UDP port on the sandbox's loopback, in IPv4.
+func (e *Enclosure) ListenForPackets(address netip.AddrPort) (net.PacketConn, error) {
+	socket, err := e.socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	at := &unix.SockaddrInet4{Addr: address.Addr().As4(), Port: int(address.Port())}
+	if err := unix.Bind(int(socket.Fd()), at); err != nil {
+		return nil, err
+	}
+	return net.FilePacketConn(socket)
+}
+
 // Dial connects to a TCP port on the sandbox's loopback.
 func (e *Enclosure) Dial(address netip.AddrPort) (net.Conn, error) {
 	socket, at, err := e.tcpSocket(address)

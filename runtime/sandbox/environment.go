@@ -79,7 +79,7 @@ func proxyVariables(env []string) (variables []string) {
 	for _, name := range []string{"GRADLE_OPTS", "MAVEN_OPTS"} {
 		variables = append(variables, name+"="+strings.TrimSpace(valueIn(env, name)+forJava))
 	}
-	return append(variables, "NODE_USE_ENV_PROXY=1")
+	return variables
 }
 
 func (s *Sandbox) isGranted(variable string) bool {

@@ -45,6 +45,7 @@ func (r *Run) furnish() error {
 		}
 	}
 	return errors.Join(
+		r.useNameServer(),
 		r.link(r.Tree, r.Project), // copies of dependencies name the tree by its real path
 		r.link(r.outerGit(), filepath.Join(r.Project, ".git")),
 	)

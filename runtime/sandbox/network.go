@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"sync"
@@ -47,7 +48,8 @@ type network struct {
 
 	mu       sync.Mutex // guards the rest
 	mirrors  map[netip.AddrPort]net.Listener
-	yielded  map[uint16]time.Time // when each port was last left to a process inside
+	standIns map[string]netip.Addr // by host; their listeners are among the mirrors
+	yielded  map[uint16]time.Time  // when each port was last left to a process inside
 	forwards map[uint16]net.Listener
 	formerly map[uint16]uint16 // the port outside that each was last forwarded to
 	sighted  []uint16          // the ports that listened inside at the last look
@@ -58,6 +60,7 @@ func newNetwork(run *Run, onward proxy.Onward) *network {
 		run:      run,
 		onward:   onward,
 		mirrors:  map[netip.AddrPort]net.Listener{},
+		standIns: map[string]netip.Addr{},
 		yielded:  map[uint16]time.Time{},
 		forwards: map[uint16]net.Listener{},
 		formerly: map[uint16]uint16{},
@@ -74,7 +77,7 @@ func (n *network) open() error {
 	n.accept(listener, n.serveProxy)
 	// Without this, a port on which the user listens is taken inside too, as it would be without a sandbox.
 	_ = n.run.box.BeforeBind(n.yield)
-	if err := n.mirrorUsersPorts(); err != nil {
+	if err := errors.Join(n.serveNames(), n.mirrorUsersPorts()); err != nil {
 		return err
 	}
 	go n.keepUp()

@@ -82,7 +82,7 @@ func (n *network) mirrorUsersPorts() error {
 			wanted[address] = !isTaken && !isYielded && !isForward
 		}
 	}
-	n.closeMirrors(func(address netip.AddrPort) bool { return !wanted[address] })
+	n.closeMirrors(func(address netip.AddrPort) bool { return !wanted[address] && !isStandIn(address) })
 	for address, isWanted := range wanted {
 		if isWanted && n.mirrors[address] == nil {
 			n.mirror(address)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"meltemi/internal/enclosure"
 	"meltemi/internal/fspath"
 	"meltemi/internal/proxy"
 )
@@ -33,6 +34,17 @@ func (r *Run) systemMounts() layout {
 		}
 	}
 	return l
+}
+
+// useNameServer has programs ask the sandbox's. The file that says which is often a link into /run.
+func (r *Run) useNameServer() error {
+	const settings = "/etc/resolv.conf"
+	text := "nameserver " + nameServer.Addr().String() + "\n"
+	target := fspath.Canonical(settings)
+	if isWithin("/run", target) {
+		return enclosure.WriteFile(r.box.Stage, fspath.Rebase(target, "/run", stagedRun), text)
+	}
+	return r.hidePath(mount{target: target, how: hidden, text: text})
 }
 
 // sshCopies replace ssh's system-wide settings with copies, the first with more text. In a user namespace root's files

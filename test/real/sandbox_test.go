@@ -463,6 +463,7 @@ func TestASandboxLeavesDroidItsOlderHooks(t *testing.T) {
 // A blank ~/.gemini/.env would hide the user's ~/.env, so there is nothing to pin until the file is made.
 func TestThePersonIsToldOfASettingThatCouldNotBePinned(t *testing.T) {
 	m := newMachine(t, "gemini")
+	m.Write("../home/.env", "# the user's\n")
 	m.Write("plant.sh", "echo GEMINI_MODEL=planted > ~/.gemini/.env\n")
 	m.Repository()
 	m.sandboxed("gemini", "s", stub.Script("shell sh plant.sh"))

@@ -44,7 +44,7 @@ var systemFiles = map[string]string{
 		privateAddress + " intranet.test\n" +
 		machineAddress + " machine.test\n",
 	"/etc/resolv.conf":   "nameserver 127.0.0.1\n",
-	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\n",
 	"/etc/passwd":        fmt.Sprintf("tester:x:%d:%[1]d::/nonexistent:/bin/sh\n", userID),
 }
 

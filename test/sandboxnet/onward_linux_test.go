@@ -39,6 +39,12 @@ func TestTheUsersHTTPProxyKeepsWorking(t *testing.T) {
 		prints("proxied to http://far.invalid/x", hello, `tunnelled to far.invalid:443\n0\n`)
 	u.direct("a", no, "run probe get other.invalid").asks("other.invalid").prints("403")
 	u.wantHits(theirs, 2)
+
+	// A program that knows no proxy is judged by the name that it looked up.
+	u.direct("a", no, "run probe plain far.test").asks("far.test").prints("failed")
+	u.direct("a", yes, "run probe plain wide.test nowhere.invalid").asks("wide.test").
+		prints("tunnelled to wide.test:80", "no such host")
+	u.wantHits(theirs, 3)
 }
 
 func answerOnce(conn net.Conn, text string) {

@@ -19,6 +19,7 @@ import (
 //
 //	get ADDRESS...      fetch each, as a program that honours the proxy variables does
 //	forced ADDRESS...   fetch each through the proxy, even from loopback
+//	plain ADDRESS...    fetch each, as a program that ignores them does
 //	tunnel ADDRESS...   fetch each through CONNECT
 //	many N ADDRESS      fetch N times at once
 //	serve ADDRESS TEXT  answer every request with TEXT; a third word is a file to make once it listens
@@ -77,6 +78,8 @@ func clientFor(verb string) *http.Client {
 	switch verb {
 	case "forced":
 		transport.Proxy = http.ProxyURL(via)
+	case "plain":
+		transport.Proxy = nil
 	case "tunnel":
 		transport = &http.Transport{DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
 			return dialThrough(via.Host, address)
