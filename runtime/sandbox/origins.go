@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,40 +33,6 @@ func identities(all enclosure.Processes) (found []enclosure.Identity) {
 		found = append(found, process.Identity)
 	}
 	return found
-}
-
-// resetAgentsSettings drops the session's private changes to settings that the agent obeys. A plugin that a command
-// had put there would otherwise run, at the next launch, as the agent itself: unasked, and with its network.
-func (s *Sandbox) resetAgentsSettings() error {
-	for _, path := range s.Agent.Afresh {
-		for folder := filepath.Dir(path); folder != "/"; folder = filepath.Dir(folder) { // any may have the overlay
-			if err := removeBelow(s.private(folder), strings.TrimPrefix(path, folder+"/")); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// removeBelow removes a name from a layer. If the session has put a link or a file in place of a folder on the way,
-// it removes that.
-func removeBelow(layer, name string) error {
-	root, err := os.OpenRoot(layer)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer root.Close() //nolint:errcheck // nothing is written through it
-	var reached string
-	for element := range strings.SplitSeq(name, "/") {
-		reached = filepath.Join(reached, element)
-		if info, err := root.Lstat(reached); err != nil || !info.IsDir() {
-			break
-		}
-	}
-	return root.RemoveAll(reached)
 }
 
 // beforePrompt notes, the first time, which processes are the agent's.
@@ -140,11 +104,10 @@ func (o *origins) ofProcess(all enclosure.Processes, process enclosure.Process) 
 // isPiloted recognises the program that an adapter has started: the first child of a supervisor, which is the adapter's
 // child. A command's orphan may become that supervisor's child too, but never its first.
 func (o *origins) isPiloted(all enclosure.Processes, lineage []enclosure.Process) bool {
-	const adapterID = 2 // its place in the lineage
-	if !o.piloted || len(lineage) != adapterID+1 {
+	if !o.piloted || len(lineage) != 3 { // the program, its supervisor, the adapter
 		return false
 	}
-	supervisor, adapter := lineage[1], lineage[adapterID]
+	supervisor, adapter := lineage[1], lineage[2]
 	return all.IsFirstChild(adapter) && supervisor.Program == adapter.Program && all.IsFirstChild(lineage[0])
 }
 

@@ -1560,6 +1560,7 @@ function m.project(change, options) end
 ---@field standing string[]
 ---@field added? meltemi.sessions.Need[]
 ---@field revoked? string[]
+---@field caveats? string[]
 ---@field tmp string
 
 ---@class meltemi.runtime.OptionSet: meltemi.Session

@@ -228,7 +228,8 @@ func runsDeployment(words []string) bool {
 		}
 		// Alone these act; in a longer name, such as release_notes, they are mostly nouns.
 		stem, _, _ := strings.Cut(strings.TrimSuffix(name, path.Ext(name)), ":")
-		return (has("deploy", "publish") || slices.Contains(deployments, stem)) && !has("test", "spec", "check", "build")
+		deploys := has("deploy", "publish") || slices.Contains(deployments, stem)
+		return deploys && !has("test", "spec", "check", "build")
 	})
 }
 
