@@ -74,12 +74,18 @@ func (r *Run) copyOnWrite(folder string) error {
 	if r.hasMountBelow(folder) {
 		return r.copyOnWriteByParts(folder)
 	}
-	source, err := r.overlay(folder, folder)
+	_, err := r.mountOverlay(folder, folder)
+	return err
+}
+
+// mountOverlay covers folder with an overlay on lower. If none can be made, it mounts the folder itself read-only.
+func (r *Run) mountOverlay(folder, lower string) (isOverlaid bool, err error) {
+	source, err := r.overlay(folder, lower)
 	if err != nil {
 		r.notCopied = append(r.notCopied, folder)
-		return r.box.Mount(folder, folder, enclosure.ReadOnly)
+		return false, r.box.Mount(folder, folder, enclosure.ReadOnly)
 	}
-	return r.box.Mount(source, folder, enclosure.Writable)
+	return true, r.box.Mount(source, folder, enclosure.Writable)
 }
 
 // overlay lays the session's writes to folder over lower. Only the agent's run adds to those. Any other sees them,
@@ -133,12 +139,8 @@ func (r *Run) copyOnWriteByParts(folder string) error {
 	if err != nil {
 		return err
 	}
-	source, err := r.overlay(folder, enclosure.Staged(outline))
-	if err != nil {
-		r.notCopied = append(r.notCopied, folder)
-		return r.box.Mount(folder, folder, enclosure.ReadOnly)
-	}
-	if err := r.box.Mount(source, folder, enclosure.Writable); err != nil {
+	isOverlaid, err := r.mountOverlay(folder, enclosure.Staged(outline))
+	if err != nil || !isOverlaid {
 		return err
 	}
 	for _, entry := range entries {

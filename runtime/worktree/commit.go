@@ -104,10 +104,7 @@ func (w *Work) commitInWorktree(ctx context.Context, st *state, message string) 
 
 // advance puts the agent on a new commit of changes that its files have already. A kill leaves them staged.
 func (w *Work) advance(ctx context.Context, st *state, to moment, changes []git.Change) error {
-	if err := w.mendGitFolder(ctx, st); err != nil {
-		return err
-	}
-	agent, err := w.private.OpenAgent()
+	agent, err := w.openMended(ctx, st)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,14 @@ import (
 	"meltemi/runtime/private"
 )
 
+// openMended opens the agent's git folder, after making another if it has been deleted.
+func (w *Work) openMended(ctx context.Context, st *state) (private.Agent, error) {
+	if err := w.mendGitFolder(ctx, st); err != nil {
+		return private.Agent{}, err
+	}
+	return w.private.OpenAgent()
+}
+
 // mendGitFolder gives a tree whose .git has been deleted another, at the last commit that is known.
 func (w *Work) mendGitFolder(ctx context.Context, st *state) error {
 	agent, err := w.private.OpenAgent()

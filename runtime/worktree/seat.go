@@ -125,10 +125,7 @@ func (w *Work) takeSeat(ctx context.Context, st *state, index git.Index, files s
 }
 
 func (w *Work) seatAgent(ctx context.Context, st *state, index git.Index, files string) error {
-	if err := w.mendGitFolder(ctx, st); err != nil {
-		return err
-	}
-	agent, err := w.private.OpenAgent()
+	agent, err := w.openMended(ctx, st)
 	if err != nil {
 		return err
 	}
